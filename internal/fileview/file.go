@@ -1,0 +1,49 @@
+// Package fileview decides which base files make up a table.
+package fileview
+
+import (
+	"cmp"
+	"path"
+	"strings"
+)
+
+const (
+	extension = ".parquet"
+	// An instant writes a file group once, so the token has nothing to tell apart.
+	writeToken = "0-0-0"
+)
+
+// File is one version of a file group.
+type File struct {
+	Partition, ID, Instant, Name string
+	Size                         int64
+}
+
+// Group identifies a file group.
+type Group struct{ Partition, ID string }
+
+// NewFile names the version of a group that an instant writes.
+func NewFile(g Group, instant string) File {
+	return File{Partition: g.Partition, ID: g.ID, Instant: instant, Name: g.ID + "_" + writeToken + "_" + instant + extension}
+}
+
+// ParseFile splits the name of a base file: id, write token and instant.
+func ParseFile(partition, name string, size int64) (File, bool) {
+	stem, ok := strings.CutSuffix(name, extension)
+	parts := strings.Split(stem, "_")
+	if !ok || len(parts) != 3 {
+		return File{}, false
+	}
+	return File{Partition: partition, ID: parts[0], Instant: parts[2], Name: name, Size: size}, true
+}
+
+// Path is the file's name in the store.
+func (f File) Path() string { return path.Join(f.Partition, f.Name) }
+
+// Group is the group that the file is a version of.
+func (f File) Group() Group { return Group{f.Partition, f.ID} }
+
+// Compare orders files by partition, id and instant.
+func Compare(a, b File) int {
+	return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Instant, b.Instant), cmp.Compare(a.Name, b.Name))
+}

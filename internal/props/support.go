@@ -1,0 +1,110 @@
+package props
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+)
+
+const copyOnWrite = "COPY_ON_WRITE"
+
+func checkVersion(version int) error {
+	if version == 6 || version == 8 || version == 9 {
+		return nil
+	}
+	return fmt.Errorf("%w: table version %d; Weir knows versions 6, 8 and 9", ErrUnsupported, version)
+}
+
+// A requirement is a key that must be absent, empty or hold one value.
+type requirement struct{ key, value, feature string }
+
+var forReading = []requirement{
+	{typeKey, copyOnWrite, "a table type other than copy-on-write"},
+	{"hoodie.table.base.file.format", "PARQUET", "base files other than Parquet"},
+	{"hoodie.table.multiple.base.file.formats.enable", "false", "mixed base file formats"},
+	{formatKey, "native", "a table format other than Hudi's own"},
+	{dropColumnsKey, "false", "partition columns left out of the files"},
+	{"hoodie.bootstrap.base.path", "", "a bootstrapped table"},
+	{"hoodie.table.storage.layout", "default", "a sorted storage layout"},
+}
+
+var forWriting = []requirement{
+	{"hoodie.populate.meta.fields", "true", "a table without meta columns"},
+	{"hoodie.meta.fields.mode", "ALL", "a table without all meta columns"},
+	{"hoodie.table.partial.update.mode", "NONE", "Hudi's partial update modes"},
+	{"hoodie.table.cdc.enabled", "false", "change data capture"},
+	{"hoodie.partition.metafile.use.base.format", "false", "partition metadata in Parquet"},
+}
+
+func (p *Properties) require(all []requirement) error {
+	for _, r := range all {
+		if value := strings.TrimSpace(p.Get(r.key)); value != "" && !strings.EqualFold(value, r.value) {
+			return fmt.Errorf("%w: %s (%s=%s)", ErrUnsupported, r.feature, r.key, value)
+		}
+	}
+	return nil
+}
+
+// Readable returns an error that names the setting, if any, under which the
+// latest base files alone are not the table's rows.
+func (p *Properties) Readable() error { return p.require(forReading) }
+
+// Writable returns an error that names the setting, if any, under which Weir
+// would write the table wrongly.
+func (p *Properties) Writable() error {
+	if err := cmp.Or(p.Readable(), p.require(forWriting)); err != nil {
+		return err
+	}
+	if mode := p.mergeMode(); mode != eventTime && mode != commitTime {
+		return fmt.Errorf("%w: custom merging (%s)", ErrUnsupported, mode.name)
+	}
+	for key, value := range p.raw {
+		if strings.HasPrefix(key, "hoodie.record.merge.property.") && value != "" {
+			return fmt.Errorf("%w: custom merging (%s=%s)", ErrUnsupported, key, value)
+		}
+	}
+	if len(p.KeyFields) == 0 {
+		return fmt.Errorf("%w: generated record keys (%s is not set)", ErrUnsupported, keyFieldsKey)
+	}
+	if _, known := generatorClasses[p.KeyGenerator]; !known {
+		return fmt.Errorf("%w: the key generator %s", ErrUnsupported, p.KeyGenerator)
+	}
+	if indexes := p.MetadataPartitions(); len(indexes) > 0 {
+		return fmt.Errorf("%w: it has a metadata table (%s), and readers that use it would miss Weir's commits; `weir adopt` drops it",
+			ErrUnsupported, strings.Join(indexes, ", "))
+	}
+	return nil
+}
+
+// MetadataPartitions names the indexes of the metadata table, built or begun.
+func (p *Properties) MetadataPartitions() []string {
+	return append(p.list(metadataKey), p.list(metadataPending)...)
+}
+
+// WithoutMetadataTable returns the settings that switch the metadata table off.
+func (p *Properties) WithoutMetadataTable() *Properties {
+	p = p.Clone()
+	p.Set(metadataKey, "")
+	p.Set(metadataPending, "")
+	return p
+}
+
+// TimelineDir is the directory of the active timeline.
+func (p *Properties) TimelineDir() string {
+	if p.Version == 6 {
+		return Dir
+	}
+	return within(Dir, cmp.Or(p.Get(timelineKey), "timeline"))
+}
+
+// ArchiveDir is the directory of the archived timeline.
+func (p *Properties) ArchiveDir() string {
+	if p.Version == 6 {
+		return within(Dir, cmp.Or(p.Get(archiveKey), "archived"))
+	}
+	return within(p.TimelineDir(), cmp.Or(p.Get(historyKey), "history"))
+}
+
+// within joins so that a stored name cannot lead out of dir.
+func within(dir, name string) string { return dir + path.Clean("/"+name) }
