@@ -25,7 +25,9 @@ type Store interface {
 	// PutNew creates a small object, or returns fs.ErrExist. A lost reply can
 	// make a writer meet its own object, so callers that race read it back.
 	PutNew(ctx context.Context, name string, data []byte) error
-	// Delete removes objects. Missing ones are no error.
+	// Delete removes objects, in no set order. Missing ones are no error. On
+	// disk it also removes unfinished writes of these names, and directories
+	// below the second level that it leaves empty.
 	Delete(ctx context.Context, names ...string) error
 	// List returns the entries of a directory in name order; a missing
 	// directory has none. The root is "".

@@ -1,0 +1,126 @@
+package storetest
+
+import (
+	"context"
+	"sync"
+
+	"github.com/weirlake/weir/store"
+)
+
+// URL implements store.Store.
+func (s *Store) URL() string { return s.inner.URL() }
+
+// Close implements store.Store.
+func (s *Store) Close() error { return nil }
+
+// Traits implements store.Store.
+func (s *Store) Traits() store.Traits {
+	traits := s.inner.Traits()
+	traits.Remote = traits.Remote || s.options.Remote
+	return traits
+}
+
+// result is call for a call with a result, which a fault withholds.
+func result[T any](ctx context.Context, s *Store, op Op, name string, c *cost, do func() (T, error), undo func(T)) (T, error) {
+	var value, none T
+	var landed bool
+	err := s.call(ctx, op, name, c, func() (err error) {
+		value, err = do()
+		landed = err == nil
+		return err
+	})
+	if err == nil {
+		return value, nil
+	}
+	if landed && undo != nil {
+		undo(value)
+	}
+	return none, err
+}
+
+// Get implements store.Store.
+func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
+	c := cost{request: true}
+	return result(ctx, s, Get, name, &c, func() ([]byte, error) {
+		data, err := s.inner.Get(ctx, name)
+		c.read = int64(len(data))
+		return data, err
+	}, nil)
+}
+
+// Put implements store.Store.
+func (s *Store) Put(ctx context.Context, name string, data []byte) error {
+	return s.call(ctx, Put, name, &cost{request: true, written: int64(len(data))}, func() error { return s.inner.Put(ctx, name, data) })
+}
+
+// PutNew implements store.Store.
+func (s *Store) PutNew(ctx context.Context, name string, data []byte) error {
+	return s.call(ctx, PutNew, name, &cost{request: true, written: int64(len(data))}, func() error { return s.inner.PutNew(ctx, name, data) })
+}
+
+// Delete makes one call for each name, so that a fault can leave part of them
+// deleted. Together they count as one round trip.
+func (s *Store) Delete(ctx context.Context, names ...string) error {
+	for i, name := range names {
+		if err := s.call(ctx, Delete, name, &cost{request: i == 0}, func() error { return s.inner.Delete(ctx, name) }); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stats.Requests += max(0, len(names)-1)
+	return nil
+}
+
+// List implements store.Store.
+func (s *Store) List(ctx context.Context, dir string) ([]store.Entry, error) {
+	return result(ctx, s, List, dir, &cost{request: true}, func() ([]store.Entry, error) { return s.inner.List(ctx, dir) }, nil)
+}
+
+// Walk implements store.Store.
+func (s *Store) Walk(ctx context.Context, dir string) ([]store.Entry, error) {
+	return result(ctx, s, Walk, dir, &cost{request: true}, func() ([]store.Entry, error) { return s.inner.Walk(ctx, dir) }, nil)
+}
+
+// Lock implements store.Store. A lock whose reply is lost is freed at once,
+// where a real one would expire.
+func (s *Store) Lock(ctx context.Context, name string) (store.Lease, error) {
+	inner, err := result(ctx, s, Lock, name, &cost{request: true},
+		func() (store.Lease, error) { return s.inner.Lock(ctx, name) },
+		func(l store.Lease) { _ = l.Release(context.Background()) })
+	if err != nil {
+		return nil, err
+	}
+	l := &lease{store: s, name: name, inner: inner}
+	s.mu.Lock()
+	s.leases[l] = true
+	s.mu.Unlock()
+	if s.Crashed() { // while it waited
+		s.ExpireLeases()
+		return nil, ErrCrashed
+	}
+	return l, nil
+}
+
+type lease struct {
+	store *Store
+	name  string
+	inner store.Lease
+}
+
+// Release frees the lock even when it fails, where a real one would expire.
+func (l *lease) Release(ctx context.Context) error {
+	free := sync.OnceValue(func() error {
+		l.store.mu.Lock()
+		held := l.store.leases[l]
+		delete(l.store.leases, l)
+		l.store.mu.Unlock()
+		if !held {
+			return nil
+		}
+		return l.inner.Release(ctx)
+	})
+	err := l.store.call(ctx, Release, l.name, &cost{request: true}, free)
+	_ = free() // err has the outcome
+	return err
+}
