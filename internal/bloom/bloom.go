@@ -1,0 +1,132 @@
+// Package bloom is the key index in a base file's footer: Hudi's bloom filter
+// and the order of its key range.
+package bloom
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"sync/atomic"
+)
+
+// Keys of a Parquet footer, and the values of TypeKey.
+const (
+	FooterKey = "org.apache.hudi.bloomfilter"
+	TypeKey   = "hoodie_bloom_filter_type_code"
+	MinKey    = "hoodie_min_record_key"
+	MaxKey    = "hoodie_max_record_key"
+
+	TypeSimple  = "SIMPLE"
+	TypeDynamic = "DYNAMIC_V0"
+)
+
+const (
+	// These give 0.9% false positives, and room for a quarter more keys.
+	newHashes, bitsPerKey = 3, 13
+	// In a filter of few bits the rate swings widely with the luck of the keys.
+	minBits = 4096
+	// growthHashes is the most hashes at which adding keys beats a new filter.
+	growthHashes = 7
+	// growthRate leaves a margin below the promised 2%.
+	growthRate = 0.016
+)
+
+// Filter answers whether a file may hold a record key.
+type Filter struct {
+	hashes int
+	size   uint32 // bits in a row
+	// A key is in any one row. A SIMPLE filter has one.
+	rows    [][]uint32
+	dynamic bool
+}
+
+// New returns a SIMPLE filter for so many keys.
+func New(keys int) *Filter {
+	size := uint32(min(max(int64(keys)*bitsPerKey, minBits), math.MaxInt32))
+	return &Filter{hashes: newHashes, size: size, rows: [][]uint32{newRow(size)}}
+}
+
+func newRow(size uint32) []uint32 { return make([]uint32, (size+31)/32) }
+
+// Add records a key. It is safe beside other calls of Add.
+func (f *Filter) Add(key []byte) {
+	var h uint32
+	for range f.hashes {
+		h = murmur(key, h)
+		at := f.position(h)
+		atomic.OrUint32(&f.rows[0][at/32], 1<<(at%32))
+	}
+}
+
+// MayContain is false only for a key that was never added.
+func (f *Filter) MayContain(key []byte) bool {
+	for _, row := range f.rows {
+		if f.inRow(row, key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *Filter) inRow(row []uint32, key []byte) bool {
+	var h uint32
+	for range f.hashes {
+		h = murmur(key, h)
+		if at := f.position(h); atomic.LoadUint32(&row[at/32])&(1<<(at%32)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// position is Java's Math.abs(h % size) of a signed h.
+func (f *Filter) position(h uint32) uint32 {
+	sign := uint32(int32(h) >> 31)
+	return ((h ^ sign) - sign) % f.size
+}
+
+// HasRoom reports whether the filter can take more keys and stay under 2% false
+// positives. If not, the file needs a new one.
+func (f *Filter) HasRoom(more int) bool {
+	if f.dynamic || f.hashes > growthHashes || f.size < minBits {
+		return false
+	}
+	set := 0
+	for _, word := range f.rows[0] {
+		set += bits.OnesCount32(word)
+	}
+	size, hashes := float64(f.size), float64(f.hashes)
+	unset := (1 - float64(set)/size) * math.Exp(-hashes*float64(more)/size)
+	return math.Pow(1-unset, hashes) <= growthRate
+}
+
+// AppendBase64 appends the footer value of a filter that New made or that HasRoom.
+func (f *Filter) AppendBase64(dst []byte) []byte {
+	raw := make([]byte, 0, headerBytes+4*len(f.rows[0]))
+	raw = binary.BigEndian.AppendUint32(raw, version)
+	raw = append(binary.BigEndian.AppendUint32(raw, uint32(f.hashes)), murmurHash)
+	raw = binary.BigEndian.AppendUint32(raw, f.size)
+	for _, word := range f.rows[0] {
+		raw = binary.LittleEndian.AppendUint32(raw, word)
+	}
+	return base64.StdEncoding.AppendEncode(dst, raw[:headerBytes+rowBytes(f.size)])
+}
+
+// murmur is Hadoop's MurmurHash2, whose last bytes are signed and reversed.
+func murmur(key []byte, seed uint32) uint32 {
+	const m = 0x5bd1e995
+	h := seed ^ uint32(len(key))
+	for ; len(key) >= 4; key = key[4:] {
+		k := binary.LittleEndian.Uint32(key) * m
+		h = h*m ^ (k^k>>24)*m
+	}
+	if len(key) > 0 {
+		for i, b := range key {
+			h ^= uint32(int8(b)) << (8 * (len(key) - 1 - i))
+		}
+		h *= m
+	}
+	h = (h ^ h>>13) * m
+	return h ^ h>>15
+}

@@ -1,0 +1,21 @@
+package bloom
+
+import "cmp"
+
+// CompareUTF16 orders UTF-8 texts as Java orders strings. That is byte order,
+// except that U+E000 to U+FFFF come after the characters that need surrogates.
+func CompareUTF16(a, b []byte) int {
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] {
+			return cmp.Compare(utf16Rank(a[i]), utf16Rank(b[i]))
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func utf16Rank(b byte) int {
+	if b == 0xEE || b == 0xEF { // the first bytes of U+E000 to U+FFFF
+		return int(b) + 0x100
+	}
+	return int(b)
+}
