@@ -1,0 +1,35 @@
+WEIR_CACHE ?= $(HOME)/.cache/weir
+export WEIR_CACHE
+VENV := $(WEIR_CACHE)/venv/bin
+
+# Writers that `make bench` leaves out, such as WITHOUT=hudi-rs,spark.
+WITHOUT ?=
+# More arguments for the benchmark or for pytest.
+ARGS ?=
+
+.PHONY: demo test race interop bench lint
+
+demo:
+	go run ./examples/demo
+
+test:
+	go test -timeout 20m ./...
+
+# The race detector needs a C compiler.
+race:
+	CGO_ENABLED=1 go test -race -timeout 40m ./...
+
+interop:
+	scripts/install python hudi minio
+	$(VENV)/pytest interop $(ARGS)
+
+bench:
+	scripts/install python $(if $(findstring spark,$(WITHOUT)),,hudi) $(if $(findstring hudi-rs,$(WITHOUT)),,hudi-rs)
+	go run ./bench -writers all -without '$(WITHOUT)' $(ARGS)
+
+lint:
+	scripts/install python golangci-lint
+	$(WEIR_CACHE)/bin/golangci-lint run
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
