@@ -1,0 +1,179 @@
+// Command bench measures Weir and its peers, and checks every table that they
+// leave. docs/benchmarks.md describes the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	_ "github.com/weirlake/weir/store/s3" // for -minio
+)
+
+const usage = `Usage: go run ./bench [SUITE] [flags], from the root of the checkout
+
+Suites:
+  scenarios  load, upsert and delete, by Weir and its peers (the default)
+  budget     peak RSS and time inside a byte budget
+  scaling    ten times the rows, and one core against two
+  pool       the adaptive pool against fixed task counts
+  commits    the cost of a commit in old, distant and much-partitioned tables
+  decay      a table after 200 commits against a fresh load of its rows
+
+Flags:
+`
+
+var suites = map[string]func(*bench, context.Context) error{
+	"scenarios": (*bench).scenarios,
+	"budget":    (*bench).budget,
+	"scaling":   (*bench).scaling,
+	"pool":      (*bench).pool,
+	"commits":   (*bench).commits,
+	"decay":     (*bench).decay,
+}
+
+type settings struct {
+	cases, writers, without string
+	codec, json, profiles   string
+	dir, cache              string
+	scale                   float64
+	upserts                 int
+	minio, loadByUpsert     bool
+}
+
+type bench struct {
+	settings
+	scratch  string              // removed at the end
+	root     string              // the directory or bucket that holds tables
+	tables   int                 // made so far
+	running  map[string]*process // by writer
+	samples  []sample
+	failures int
+}
+
+func main() {
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	name := "scenarios"
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		name, args = args[0], args[1:]
+	}
+	if name == childCommand && len(args) == 1 {
+		return runChild(ctx, args[0])
+	}
+	suite := suites[name]
+	if suite == nil {
+		return fmt.Errorf("no suite is named %q: see -help", name)
+	}
+	s, err := parseFlags(args)
+	if err != nil {
+		return err
+	}
+	b := &bench{settings: s, running: map[string]*process{}}
+	if err = b.setUp(ctx); err == nil {
+		err = suite(b, ctx)
+	}
+	return errors.Join(err, b.finish())
+}
+
+func parseFlags(args []string) (s settings, err error) {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.Usage = func() { log.Print(usage); flags.PrintDefaults() }
+	flags.StringVar(&s.cases, "only", "", "the scenarios, or the suite's cases, to run (default all)")
+	flags.StringVar(&s.writers, "writers", "weir,floor", "all, or some of weir, weir-open, weir-cli, floor, delta-rs, hudi-rs, spark, duckdb, lance")
+	flags.StringVar(&s.without, "without", "", "writers to leave out")
+	flags.StringVar(&s.codec, "codec", "zstd", "zstd, snappy, gzip or none")
+	flags.Float64Var(&s.scale, "scale", 1, "multiplies the rows of every table")
+	flags.IntVar(&s.upserts, "upserts", 3, "upserts between the load and the delete")
+	flags.BoolVar(&s.minio, "minio", false, "keep tables on a MinIO started on loopback")
+	flags.BoolVar(&s.loadByUpsert, "load-by-upsert", false, "Weir loads with Upsert, which resolves repeated keys, in place of Insert")
+	flags.StringVar(&s.dir, "dir", os.TempDir(), "where scratch tables go")
+	flags.StringVar(&s.json, "json", "", "save every timed operation to this `file`")
+	flags.StringVar(&s.profiles, "profiles", "", "save CPU profiles of Weir's writes in this `directory`")
+	_ = flags.Parse(args) // exits on error
+	switch {
+	case flags.NArg() > 0:
+		return s, fmt.Errorf("unexpected %q: the suite comes before the flags", flags.Arg(0))
+	case !(s.scale > 0) || s.upserts < 1:
+		return s, errors.New("-scale and -upserts must be positive")
+	case !slices.Contains([]string{"zstd", "snappy", "gzip", "none"}, s.codec):
+		return s, fmt.Errorf("no codec is named %q: see -help", s.codec)
+	}
+	if s.dir, err = filepath.Abs(s.dir); err != nil {
+		return s, err
+	}
+	if s.cache = os.Getenv("WEIR_CACHE"); s.cache == "" {
+		s.cache, err = os.UserHomeDir()
+		s.cache = filepath.Join(s.cache, ".cache", "weir")
+	}
+	return s, err
+}
+
+func (b *bench) inputs() string { return filepath.Join(b.cache, "inputs") }
+
+func (b *bench) setUp(ctx context.Context) (err error) {
+	if b.scratch, err = os.MkdirTemp(b.dir, "weir-bench-"); err != nil {
+		return err
+	}
+	b.root = b.scratch
+	if b.profiles != "" {
+		if err := os.MkdirAll(b.profiles, 0o755); err != nil {
+			return err
+		}
+	}
+	if b.minio {
+		return b.startMinIO(ctx)
+	}
+	return nil
+}
+
+// startMinIO points this process and its children at a new server, and at nothing else.
+func (b *bench) startMinIO(ctx context.Context) error {
+	server, err := start(ctx, b.python("scripts/services.py"), "TMPDIR="+b.scratch)
+	if err != nil {
+		return fmt.Errorf("%w: run scripts/install python minio", err)
+	}
+	b.running["minio"], b.root = server, "s3://weir"
+	var environment map[string]string
+	if err := server.receive(&environment); err != nil {
+		return err
+	}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
+			err = errors.Join(err, os.Unsetenv(name))
+		}
+	}
+	for name, value := range environment {
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return err
+}
+
+func (b *bench) finish() (err error) {
+	for _, p := range b.running {
+		err = errors.Join(err, p.stop())
+	}
+	if b.json != "" {
+		err = errors.Join(err, writeJSON(b.json, b.samples))
+	}
+	if b.failures > 0 {
+		err = errors.Join(err, fmt.Errorf("%d trials failed", b.failures))
+	}
+	return errors.Join(err, os.RemoveAll(b.scratch))
+}
