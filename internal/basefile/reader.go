@@ -25,6 +25,9 @@ type Reader struct {
 	size   int64
 	footer *metadata.FileMetaData
 	leaves map[string][]int // of each top-level column
+
+	workers int
+	buffer  int64
 }
 
 // Open reads the footer. The caller closes f after the last read.
@@ -39,7 +42,7 @@ func Open(f store.File, size int64) (_ *Reader, err error) {
 		return nil, err
 	}
 	footer.WriterVersion() // cached on first use, which must not be concurrent
-	r := &Reader{source: f, size: size, footer: footer, leaves: map[string][]int{}}
+	r := &Reader{source: f, size: size, footer: footer, leaves: map[string][]int{}, workers: 1, buffer: readAhead}
 	for leaf := range footer.Schema.NumColumns() {
 		name := footer.Schema.ColumnRoot(leaf).Name()
 		r.leaves[name] = append(r.leaves[name], leaf)
@@ -72,6 +75,26 @@ func (r *Reader) checkGroups() error {
 	return nil
 }
 
+// Tuned returns a reader of the same file that decodes up to workers columns at
+// once, and whose open columns share about bufferBytes for reading ahead.
+func (r *Reader) Tuned(workers int, bufferBytes int64, want *arrow.Schema) *Reader {
+	tuned := *r
+	tuned.workers, tuned.buffer = workers, max(bufferBytes/int64(len(r.wantedLeaves(want))+1), readAhead)
+	return &tuned
+}
+
+// Footprint estimates the memory that Rows needs for a row group: a batch in the
+// making, and for each column a dictionary and a page, compressed and not.
+func (r *Reader) Footprint(want *arrow.Schema, group int) int64 {
+	const page = 1 << 20 // the default of Spark's files; ours are smaller
+	bytes := int64(2 * BatchBytes)
+	for _, leaf := range r.wantedLeaves(want) {
+		chunk := r.footer.RowGroups[group].Columns[leaf].MetaData
+		bytes += readAhead + min(chunk.TotalUncompressedSize, 2*page) + min(chunk.TotalCompressedSize, page)
+	}
+	return bytes
+}
+
 // Footer returns the file's metadata, with lists in the standard three levels.
 func (r *Reader) Footer() *metadata.FileMetaData { return r.footer }
 
@@ -89,7 +112,7 @@ func (r *Reader) Parquet() (*file.Reader, error) { return r.open(r.source) }
 func (r *Reader) open(source io.ReaderAt) (*file.Reader, error) {
 	// Page buffers stay on the Go heap: arrow-go frees them by finalizer.
 	settings := parquet.NewReaderProperties(memory.DefaultAllocator)
-	settings.BufferedStreamEnabled, settings.BufferSize = true, readAhead
+	settings.BufferedStreamEnabled, settings.BufferSize = true, r.buffer
 	settings.MaxCompressedPageSize, settings.MaxUncompressedPageSize = math.MaxInt32, math.MaxInt32
 	return file.NewParquetReader(io.NewSectionReader(source, 0, r.size), file.WithReadProps(settings), file.WithMetadata(r.footer))
 }

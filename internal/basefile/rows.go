@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weirlake/weir/internal/columnar"
 )
@@ -50,7 +51,14 @@ func (r *Reader) Rows(ctx context.Context, mem memory.Allocator, want *arrow.Sch
 // watchedSource keeps a failed read, which arrow-go can take for the end of a chunk.
 type watchedSource struct {
 	io.ReaderAt
-	err error
+	err atomic.Pointer[error]
+}
+
+func (w *watchedSource) failure() error {
+	if err := w.err.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (w *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
@@ -59,7 +67,8 @@ func (w *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
-		w.err = cmp.Or(w.err, err)
+		failure := err
+		w.err.CompareAndSwap(nil, &failure)
 	}
 	return n, err
 }
@@ -119,7 +128,7 @@ func (r *rowReader) Next() bool {
 	r.dropBatch()
 	if r.err == nil {
 		if err := r.advance(); err != nil {
-			r.err = cmp.Or(r.source.err, err)
+			r.err = cmp.Or(r.source.failure(), err)
 		}
 	}
 	return r.current != nil
@@ -182,19 +191,40 @@ func (r *rowReader) openGroup(group int) (err error) {
 
 func (r *rowReader) read(rows int64) (arrow.RecordBatch, error) {
 	arrays := make([]arrow.Array, len(r.columns))
-	for i, column := range r.columns {
-		chunks, err := column.NextBatch(rows)
-		if err != nil {
-			return nil, fmt.Errorf("column %q: %w", column.Field().Name, err)
+	defer func() {
+		for _, a := range arrays {
+			if a != nil {
+				a.Release()
+			}
 		}
-		defer chunks.Release()
-		if len(chunks.Chunks()) != 1 || int64(chunks.Len()) != rows {
-			return nil, fmt.Errorf("damaged Parquet file: column %q ends before its row group does", column.Field().Name)
+	}()
+	var next atomic.Int64
+	work := func() (err error) {
+		for i := next.Add(1) - 1; i < int64(len(arrays)) && err == nil; i = next.Add(1) - 1 {
+			arrays[i], err = readColumn(r.columns[i], rows)
 		}
-		arrays[i] = chunks.Chunk(0)
+		return err
 	}
-	if r.source.err != nil {
-		return nil, r.source.err
+	var helpers errgroup.Group
+	for range min(r.file.workers, len(arrays)) - 1 {
+		helpers.Go(work)
+	}
+	if err := cmp.Or(work(), helpers.Wait(), r.source.failure()); err != nil {
+		return nil, err
 	}
 	return array.NewRecordBatch(r.stored, arrays, rows), nil
+}
+
+func readColumn(column *pqarrow.ColumnReader, rows int64) (_ arrow.Array, err error) {
+	defer Recover(&err)
+	chunks, err := column.NextBatch(rows)
+	if err != nil {
+		return nil, fmt.Errorf("column %q: %w", column.Field().Name, err)
+	}
+	defer chunks.Release()
+	if len(chunks.Chunks()) != 1 || int64(chunks.Len()) != rows {
+		return nil, fmt.Errorf("damaged Parquet file: column %q cannot be read to the end of its row group", column.Field().Name)
+	}
+	chunks.Chunk(0).Retain()
+	return chunks.Chunk(0), nil
 }

@@ -144,21 +144,22 @@ func (g *Generator) NeedsSample() bool { return g.guessed || g.disputed }
 // stored. The batch has the key columns and _hoodie_record_key; one row is enough.
 // If no spelling of ours fits, the error wraps props.ErrUnsupported.
 func (g *Generator) Settle(stored arrow.RecordBatch) (*Generator, error) {
-	err := g.checkSpelling(stored)
+	err := g.CheckStored(stored)
 	if err == nil {
 		return g, nil
 	}
 	if g.guessed {
 		other := *g
 		other.named = !g.named
-		if other.checkSpelling(stored) == nil {
+		if other.CheckStored(stored) == nil {
 			return &other, nil
 		}
 	}
 	return nil, fmt.Errorf("%w: %w", props.ErrUnsupported, err)
 }
 
-func (g *Generator) checkSpelling(stored arrow.RecordBatch) error {
+// CheckStored compares each _hoodie_record_key of a batch with its key columns.
+func (g *Generator) CheckStored(stored arrow.RecordBatch) error {
 	keys, err := columnar.Leaf(stored, schema.RecordKey)
 	if err != nil {
 		return err

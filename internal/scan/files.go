@@ -1,0 +1,157 @@
+package scan
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/weirlake/weir/internal/basefile"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/store"
+)
+
+// openFile is a file whose footer is read, or being read.
+type openFile struct {
+	fileview.File
+	users atomic.Int32  // the planner, and the tasks of its row groups
+	ready chan struct{} // closed once the fields below are set
+
+	source store.File
+	reader *basefile.Reader
+	groups []int // that may hold wanted rows
+	unload func()
+	err    error
+}
+
+// footerBytes estimates a footer, most of which is the bloom filter. A small file
+// counts whole, and is fetched whole from a remote store.
+func footerBytes(f fileview.File) int64 { return min(f.Size, max(f.Size/16, 256<<10)) }
+
+// plan opens files ahead and starts a task for each row group, in order.
+func (s *scanner) plan(files []fileview.File) error {
+	files = s.filter.files(files)
+	var ahead []*openFile
+	defer func() {
+		for _, f := range ahead {
+			<-f.ready
+			s.leave(f)
+		}
+	}()
+	for len(files)+len(ahead) > 0 {
+		for len(files) > 0 && len(ahead) < s.tasks && s.queue.charge(footerBytes(files[0]), len(ahead) == 0) {
+			ahead, files = append(ahead, s.open(files[0])), files[1:]
+		}
+		if err := s.startGroups(ahead[0]); err != nil {
+			return err
+		}
+		s.leave(ahead[0])
+		ahead[0], ahead = nil, ahead[1:]
+	}
+	return nil
+}
+
+func (s *scanner) open(file fileview.File) *openFile {
+	f := &openFile{File: file, ready: make(chan struct{}), unload: func() {}}
+	f.users.Store(1)
+	s.running.Go(func() {
+		defer close(f.ready)
+		f.err = f.wrap(s.readFooter(f))
+	})
+	return f
+}
+
+func (s *scanner) readFooter(f *openFile) error {
+	source, err := s.store.Open(s.ctx, f.Path(), f.Size)
+	if err != nil {
+		return err
+	}
+	f.source = source
+	if tail := footerBytes(f.File); s.remote && (tail == f.Size || tail <= 1<<20) {
+		unload, err := source.Load(store.Range{Offset: f.Size - tail, Length: tail})
+		if err != nil {
+			return err
+		}
+		f.unload = unload
+	}
+	if f.reader, err = basefile.Open(source, f.Size); err == nil {
+		f.groups = s.filter.groups(f.reader)
+	}
+	return err
+}
+
+func (f *openFile) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("read %s: %w", f.Path(), err)
+}
+
+func (s *scanner) leave(f *openFile) {
+	if f.users.Add(-1) > 0 {
+		return
+	}
+	if f.unload(); f.source != nil {
+		_ = f.source.Close() // nothing was written
+	}
+	s.queue.refund(footerBytes(f.File))
+}
+
+func (s *scanner) startGroups(f *openFile) error {
+	if <-f.ready; f.err != nil {
+		return f.err
+	}
+	for _, group := range f.groups {
+		decoder := f.reader.Footprint(s.filter.read, group)
+		var ranges []store.Range
+		var whole int64
+		if s.remote {
+			ranges = f.reader.Ranges(s.filter.read, group)
+			for _, r := range ranges {
+				whole += r.Length
+			}
+		}
+		// A remote group too large to hold is read through buffers.
+		buffers := min(whole, s.queue.limit/2)
+		l, bytes := s.queue.open(s.tasks, decoder+whole, decoder+buffers)
+		if l == nil {
+			break
+		}
+		if bytes == decoder+whole {
+			buffers = 0
+		} else {
+			ranges = nil
+		}
+		reader := f.reader.Tuned(s.options.Workers, buffers, s.filter.read)
+		f.users.Add(1)
+		s.running.Go(func() {
+			err := s.readGroup(l, f.source, ranges, reader, group)
+			s.leave(f)
+			s.queue.finish(l, bytes, f.wrap(err))
+		})
+	}
+	return s.ctx.Err()
+}
+
+func (s *scanner) readGroup(l *lane, source store.File, load []store.Range, reader *basefile.Reader, group int) error {
+	if len(load) > 0 {
+		unload, err := source.Load(load...)
+		if err != nil {
+			return err
+		}
+		defer unload()
+	}
+	rows, err := reader.Rows(s.ctx, s.options.Allocator, s.filter.read, []int{group})
+	if err != nil {
+		return err
+	}
+	defer rows.Release()
+	for rows.Next() {
+		kept, err := s.filter.apply(s.options.Allocator, rows.RecordBatch())
+		if err != nil {
+			return err
+		}
+		if kept != nil && !s.queue.push(l, kept) {
+			return s.ctx.Err()
+		}
+	}
+	return rows.Err()
+}
