@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -59,17 +60,27 @@ func (s *Store) PutNew(ctx context.Context, name string, data []byte) error {
 }
 
 // Delete makes one call for each name, so that a fault can leave part of them
-// deleted. Together they count as one round trip.
-func (s *Store) Delete(ctx context.Context, names ...string) error {
-	for i, name := range names {
-		if err := s.call(ctx, Delete, name, &cost{request: i == 0}, func() error { return s.inner.Delete(ctx, name) }); err != nil {
-			return err
-		}
+// deleted. Together they count as one round trip. Without a hook to see the
+// states between them, they reach the store in one batch.
+func (s *Store) Delete(ctx context.Context, names ...string) (err error) {
+	s.mu.Lock()
+	hooked := s.options.Hook != nil
+	s.mu.Unlock()
+	var batch []string
+	landed := 0
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = s.call(ctx, Delete, names[i], &cost{request: i == 0}, func() error {
+			if landed++; hooked {
+				return s.inner.Delete(ctx, names[i])
+			}
+			batch = append(batch, names[i])
+			return nil
+		})
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.stats.Requests += max(0, len(names)-1)
-	return nil
+	s.stats.Requests += max(0, landed-1)
+	s.mu.Unlock()
+	return cmp.Or(err, s.inner.Delete(ctx, batch...))
 }
 
 // List implements store.Store.
