@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"syscall"
@@ -211,7 +212,11 @@ func (c *child) command(ctx context.Context, j job) (reply, error) {
 	if err := cmd.Run(); err != nil {
 		return reply{}, err
 	}
-	return reply{Seconds: time.Since(began).Seconds(), PeakRSS: int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10}, nil
+	r := reply{Seconds: time.Since(began).Seconds()}
+	if runtime.GOOS == "linux" { // elsewhere the unit differs, and no other writer has a figure
+		r.PeakRSS = int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:unconvert // int32 on 32-bit systems
+	}
+	return r, nil
 }
 
 // scanDigest reads a table with Weir's own reader.
