@@ -64,7 +64,7 @@ func (r *Reader) checkGroups() error {
 			return fmt.Errorf("damaged Parquet file: row group %d does not match the schema", i)
 		}
 		for leaf := range group.Columns {
-			if at := r.chunkRange(i, leaf); at.Offset < 0 || at.Length < 0 || at.Length > r.size-at.Offset {
+			if at := r.ChunkRange(i, leaf); at.Offset < 0 || at.Length < 0 || at.Length > r.size-at.Offset {
 				return fmt.Errorf("damaged Parquet file: a chunk of row group %d lies outside it", i)
 			}
 		}
@@ -125,7 +125,8 @@ func (r *Reader) wantedLeaves(want *arrow.Schema) []int {
 	return leaves
 }
 
-func (r *Reader) chunkRange(group, leaf int) store.Range {
+// ChunkRange returns the bytes of a column chunk.
+func (r *Reader) ChunkRange(group, leaf int) store.Range {
 	chunk := r.footer.RowGroups[group].Columns[leaf].MetaData
 	start := chunk.DataPageOffset
 	if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 {
@@ -138,7 +139,7 @@ func (r *Reader) chunkRange(group, leaf int) store.Range {
 func (r *Reader) Ranges(want *arrow.Schema, group int) []store.Range {
 	var ranges []store.Range
 	for _, leaf := range r.wantedLeaves(want) {
-		ranges = append(ranges, r.chunkRange(group, leaf))
+		ranges = append(ranges, r.ChunkRange(group, leaf))
 	}
 	return ranges
 }

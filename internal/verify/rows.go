@@ -1,0 +1,132 @@
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/bloom"
+	"github.com/weirlake/weir/internal/keys"
+	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/schema"
+)
+
+// checkRows reads every row in the table's schema, and holds its meta columns
+// against its values, the file's place and the file's key index.
+func (b baseFile) checkRows(ctx context.Context, p *props.Properties, all *arrow.Schema) error {
+	index, err := b.newIndexCheck()
+	if err != nil {
+		return err
+	}
+	// Without a generator, for a table that Weir can only read, keys and paths are taken as stored.
+	generator, _ := keys.NewGenerator(p, all)
+	err = b.eachBatch(ctx, all, func(batch arrow.RecordBatch, firstRow int64) (err error) {
+		if err := cmp.Or(b.checkMeta(batch, firstRow), index.add(textColumn(batch, schema.RecordKey))); err != nil || generator == nil {
+			return err
+		}
+		if firstRow == 0 {
+			// Settle's refusal is about writing. Ours is CheckStored's below.
+			if settled, err := generator.Settle(batch); err == nil {
+				generator = settled
+			} else if !b.ours && generator.NeedsSample() {
+				generator = nil
+				return nil
+			}
+		}
+		return cmp.Or(generator.CheckStored(batch), b.checkPartition(generator, batch, firstRow))
+	})
+	if err != nil {
+		return err
+	}
+	return index.checkRange(b)
+}
+
+func textColumn(batch arrow.RecordBatch, name string) *array.String {
+	return batch.Column(batch.Schema().FieldIndices(name)[0]).(*array.String)
+}
+
+func (b baseFile) checkMeta(batch arrow.RecordBatch, firstRow int64) error {
+	for _, rule := range []struct {
+		column, want string
+		holds        func(string) bool
+	}{
+		{schema.CommitTime, "an instant up to the file's", func(v string) bool { return v != "" && v <= b.file.Instant }},
+		{schema.CommitSeqno, "a sequence number", func(v string) bool { return v != "" }},
+		{schema.RecordKey, "a key", func(v string) bool { return v != "" }},
+		{schema.PartitionPath, "the file's partition", func(v string) bool { return v == b.file.Partition }},
+		{schema.FileName, "the file's name", func(v string) bool { return v == b.file.Name }},
+	} {
+		column := textColumn(batch, rule.column)
+		for row := range column.Len() {
+			if column.IsNull(row) || !rule.holds(column.Value(row)) {
+				return fmt.Errorf("row %d: %s is %q, not %s", firstRow+int64(row), rule.column, column.ValueStr(row), rule.want)
+			}
+		}
+	}
+	return nil
+}
+
+func (b baseFile) checkPartition(generator *keys.Generator, batch arrow.RecordBatch, firstRow int64) error {
+	paths, ofRow, err := generator.Partitions(batch, firstRow)
+	if err != nil {
+		return err
+	}
+	for i, path := range paths {
+		if path != b.file.Partition {
+			return fmt.Errorf("row %d belongs in partition %q", firstRow+int64(max(slices.Index(ofRow, int32(i)), 0)), path)
+		}
+	}
+	return nil
+}
+
+// indexCheck holds a file's keys against its bloom filter and key range.
+type indexCheck struct {
+	filter    *bloom.Filter
+	low, high []byte
+	key       []byte
+}
+
+func (b baseFile) newIndexCheck() (_ *indexCheck, err error) {
+	c := new(indexCheck)
+	if text := b.Value(bloom.FooterKey); text != "" {
+		c.filter, err = bloom.Parse(b.Value(bloom.TypeKey), text)
+	} else if b.ours {
+		err = errors.New("the footer has no bloom filter")
+	}
+	return c, err
+}
+
+func (c *indexCheck) add(column *array.String) error {
+	for row := range column.Len() {
+		c.key = append(c.key[:0], column.Value(row)...)
+		if c.filter != nil && !c.filter.MayContain(c.key) {
+			return fmt.Errorf("the bloom filter lacks key %q", c.key)
+		}
+		if c.low == nil || bloom.CompareUTF16(c.key, c.low) < 0 {
+			c.low = bytes.Clone(c.key)
+		}
+		if bloom.CompareUTF16(c.key, c.high) > 0 {
+			c.high = bytes.Clone(c.key)
+		}
+	}
+	return nil
+}
+
+// checkRange asks our files for the exact range, since a wider one keeps a deleted key.
+func (c *indexCheck) checkRange(b baseFile) error {
+	low, high := []byte(b.Value(bloom.MinKey)), []byte(b.Value(bloom.MaxKey))
+	right := bytes.Equal(low, c.low) && bytes.Equal(high, c.high)
+	if !b.ours {
+		right = len(high) == 0 || c.low == nil || bloom.CompareUTF16(low, c.low) <= 0 && bloom.CompareUTF16(c.high, high) <= 0
+	}
+	if !right {
+		return fmt.Errorf("the key range is %q to %q, but the keys run from %q to %q", low, high, c.low, c.high)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+// Package verify audits a table's base files. It reads them through arrow-go
+// alone, so that it shares no code with the encoder that it judges.
+package verify
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirlake/weir/internal/basefile"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/store"
+)
+
+const (
+	// maxFiles bounds the files that are open at once, and so the memory.
+	maxFiles = 8
+	// remoteBuffer is shared by the columns being read from a remote file.
+	remoteBuffer = 8 << 20
+)
+
+// Table checks a table's live files and returns the first fault it finds. All
+// that a file claims must be true; a file that Weir wrote must also have tight
+// statistics, page indexes, a key range and a bloom filter.
+func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema) error {
+	files = slices.SortedFunc(slices.Values(files), fileview.Compare)
+	a := auditor{st, s}
+	partitions := byPartition(files)
+	for _, partition := range partitions {
+		if err := a.checkSizes(ctx, partition); err != nil {
+			return err
+		}
+	}
+	rows := make([]int64, len(files))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxFiles))
+	for i, f := range files {
+		group.Go(func() error {
+			return a.withFile(groupCtx, f, func(b baseFile) error {
+				rows[i] = b.Footer().NumRows
+				if err := b.checkChunks(groupCtx); err != nil {
+					return err
+				}
+				return b.checkRows(groupCtx, p, s.WithMeta())
+			})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if p.GlobalKeys {
+		partitions = [][]fileview.File{files}
+	}
+	for _, scope := range partitions {
+		if err := a.checkUnique(ctx, scope, sum(rows[:len(scope)]), keysPerPass); err != nil {
+			return err
+		}
+		rows = rows[len(scope):]
+	}
+	return nil
+}
+
+func sum(values []int64) (total int64) {
+	for _, v := range values {
+		total += v
+	}
+	return total
+}
+
+// byPartition cuts sorted files into runs of one partition.
+func byPartition(files []fileview.File) (runs [][]fileview.File) {
+	start := 0
+	for i, f := range files {
+		if i+1 == len(files) || files[i+1].Partition != f.Partition {
+			runs, start = append(runs, files[start:i+1]), i+1
+		}
+	}
+	return runs
+}
+
+type auditor struct {
+	store  store.Store
+	schema *schema.Schema
+}
+
+func (a auditor) checkSizes(ctx context.Context, partition []fileview.File) error {
+	entries, err := a.store.List(ctx, partition[0].Partition)
+	if err != nil {
+		return err
+	}
+	sizes := make(map[string]int64, len(entries))
+	for _, e := range entries {
+		sizes[e.Name] = e.Size
+	}
+	for _, f := range partition {
+		if size, ok := sizes[f.Name]; !ok {
+			return fmt.Errorf("%s: the file is missing", f.Path())
+		} else if size != f.Size {
+			return fmt.Errorf("%s: the file has %d bytes, but its commit says %d", f.Path(), size, f.Size)
+		}
+	}
+	return nil
+}
+
+// baseFile is an open file under audit.
+type baseFile struct {
+	*basefile.Reader
+	file   fileview.File
+	source store.File
+	buffer int64
+	ours   bool
+}
+
+func (a auditor) withFile(ctx context.Context, f fileview.File, check func(baseFile) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", f.Path(), err)
+		}
+	}()
+	defer basefile.Recover(&err)
+	b := baseFile{file: f}
+	if b.source, err = a.store.Open(ctx, f.Path(), f.Size); err != nil {
+		return err
+	}
+	defer func() { _ = b.source.Close() }() // nothing was written
+	if b.Reader, err = basefile.Open(b.source, f.Size); err != nil {
+		return err
+	}
+	if a.store.Traits().Remote {
+		b.buffer = remoteBuffer
+	}
+	b.ours = strings.HasPrefix(b.Footer().GetCreatedBy(), "weir")
+	return check(b)
+}
+
+func (b baseFile) eachBatch(ctx context.Context, want *arrow.Schema, visit func(batch arrow.RecordBatch, firstRow int64) error) error {
+	rows, err := b.Tuned(1, b.buffer, want).Rows(ctx, memory.DefaultAllocator, want, nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Release()
+	for row := int64(0); rows.Next(); row += rows.RecordBatch().NumRows() {
+		if err := visit(rows.RecordBatch(), row); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
