@@ -7,7 +7,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"sync/atomic"
+	"sync"
 )
 
 // Keys of a Parquet footer, and the values of TypeKey.
@@ -39,6 +39,7 @@ type Filter struct {
 	// A key is in any one row. A SIMPLE filter has one.
 	rows    [][]uint32
 	dynamic bool
+	adding  sync.Mutex
 }
 
 // New returns a SIMPLE filter for so many keys.
@@ -49,13 +50,23 @@ func New(keys int) *Filter {
 
 func newRow(size uint32) []uint32 { return make([]uint32, (size+31)/32) }
 
-// Add records a key. It is safe beside other calls of Add.
+// Add records a key. It is safe beside other calls of Add, and beside Adders.
 func (f *Filter) Add(key []byte) {
 	var h uint32
+	positions := make([]uint32, 0, growthHashes)
 	for range f.hashes {
 		h = murmur(key, h)
-		at := f.position(h)
-		atomic.OrUint32(&f.rows[0][at/32], 1<<(at%32))
+		positions = append(positions, f.position(h))
+	}
+	f.set(positions)
+}
+
+func (f *Filter) set(positions []uint32) {
+	f.adding.Lock()
+	defer f.adding.Unlock()
+	row := f.rows[0]
+	for _, at := range positions {
+		row[at/32] |= 1 << (at % 32)
 	}
 }
 
@@ -73,7 +84,7 @@ func (f *Filter) inRow(row []uint32, key []byte) bool {
 	var h uint32
 	for range f.hashes {
 		h = murmur(key, h)
-		if at := f.position(h); atomic.LoadUint32(&row[at/32])&(1<<(at%32)) == 0 {
+		if at := f.position(h); row[at/32]&(1<<(at%32)) == 0 {
 			return false
 		}
 	}
@@ -113,20 +124,34 @@ func (f *Filter) AppendBase64(dst []byte) []byte {
 	return base64.StdEncoding.AppendEncode(dst, raw[:headerBytes+rowBytes(f.size)])
 }
 
+const multiplier = 0x5bd1e995
+
 // murmur is Hadoop's MurmurHash2, whose last bytes are signed and reversed.
 func murmur(key []byte, seed uint32) uint32 {
-	const m = 0x5bd1e995
-	h := seed ^ uint32(len(key))
+	length := uint32(len(key))
+	h := seed ^ length
 	for ; len(key) >= 4; key = key[4:] {
-		k := binary.LittleEndian.Uint32(key) * m
-		h = h*m ^ (k^k>>24)*m
+		h = h*multiplier ^ mix(binary.LittleEndian.Uint32(key))
 	}
-	if len(key) > 0 {
-		for i, b := range key {
-			h ^= uint32(int8(b)) << (8 * (len(key) - 1 - i))
-		}
-		h *= m
+	return finish(h, length, tailOf(key))
+}
+
+func mix(block uint32) uint32 {
+	block *= multiplier
+	return (block ^ block>>24) * multiplier
+}
+
+func tailOf(rest []byte) (tail uint32) {
+	for _, b := range rest {
+		tail = tail<<8 ^ uint32(int8(b))
 	}
-	h = (h ^ h>>13) * m
+	return tail
+}
+
+func finish(h, length, tail uint32) uint32 {
+	if length%4 != 0 {
+		h = (h ^ tail) * multiplier
+	}
+	h = (h ^ h>>13) * multiplier
 	return h ^ h>>15
 }

@@ -33,9 +33,11 @@ func TestHashesMatchJava(t *testing.T) {
 
 func add(f *Filter, from, to int) {
 	var key []byte
+	adder := f.Adder()
+	defer adder.Flush()
 	for i := from; i < to; i++ {
 		key = strconv.AppendInt(append(key[:0], "key-"...), int64(i), 10)
-		f.Add(key)
+		adder.Add(key)
 	}
 }
 
@@ -83,6 +85,25 @@ func TestConcurrentAddsSurviveTheFooter(t *testing.T) {
 	for i := range 4000 {
 		if !parsed.MayContain(fmt.Append(nil, "key-", i)) {
 			t.Fatal("lost key ", i)
+		}
+	}
+}
+
+func TestAdderSetsTheBitsThatAddDoes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for _, keys := range []int{1, 2, 3, 4, 5, 3001} {
+		one, many := New(keys), New(keys)
+		adder := many.Adder()
+		for range keys {
+			key := make([]byte, rng.IntN(40))
+			for i := range key {
+				key[i] = byte(rng.Uint32())
+			}
+			one.Add(key)
+			adder.Add(key)
+		}
+		if adder.Flush(); !bytes.Equal(one.AppendBase64(nil), many.AppendBase64(nil)) {
+			t.Errorf("%d keys: the filters differ", keys)
 		}
 	}
 }
@@ -157,10 +178,11 @@ func TestCompareUTF16IsJavasOrder(t *testing.T) {
 func BenchmarkAddMillionKeys(b *testing.B) {
 	key := make([]byte, 36)
 	for b.Loop() {
-		f := New(1e6)
+		adder := New(1e6).Adder()
 		for i := range uint32(1e6) {
 			binary.LittleEndian.PutUint32(key, i)
-			f.Add(key)
+			adder.Add(key)
 		}
+		adder.Flush()
 	}
 }

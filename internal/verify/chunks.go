@@ -62,7 +62,11 @@ func (b baseFile) checkChunk(group *file.RowGroupReader, g, leaf int) (err error
 	if total.levels == 0 {
 		return nil
 	}
-	return cmp.Or(c.checkStatistics(total, g, leaf), c.checkOffsetIndex(b.ChunkRange(g, leaf)), c.checkColumnIndex())
+	pages, err := group.GetColumnPageReader(leaf)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(c.checkStatistics(total, g, leaf), c.checkOffsetIndex(pages, b.ChunkRange(g, leaf)), c.checkColumnIndex(), pages.Close())
 }
 
 func (c chunk) total() (total summary) {
@@ -102,7 +106,7 @@ func (c chunk) readIndex(at *metadata.IndexLocation) ([]byte, error) {
 	return data, err
 }
 
-func (c chunk) checkOffsetIndex(extent store.Range) error {
+func (c chunk) checkOffsetIndex(pages file.PageReader, extent store.Range) error {
 	at := c.meta.GetOffsetIndexLocation()
 	if at == nil {
 		return c.missing("offset index")
@@ -123,7 +127,7 @@ func (c chunk) checkOffsetIndex(extent store.Range) error {
 		if l.FirstRowIndex != row || c.pages[i].startsMidRow {
 			return fmt.Errorf("the offset index starts page %d at row %d, not at the start of row %d", i, l.FirstRowIndex, row)
 		}
-		if l.Offset != offset || !c.holdsPage(l.Offset, int64(l.CompressedPageSize), c.pages[i].levels) {
+		if l.Offset != offset || !c.holdsPage(pages, l.Offset, int64(l.CompressedPageSize), c.pages[i].levels) {
 			return fmt.Errorf("the offset index misplaces page %d", i)
 		}
 		row, offset = row+c.pages[i].rows, offset+int64(l.CompressedPageSize)
@@ -135,23 +139,15 @@ func (c chunk) checkOffsetIndex(extent store.Range) error {
 }
 
 // holdsPage reports whether a range is exactly one data page of so many values.
-func (c chunk) holdsPage(offset, size, levels int64) bool {
+func (c chunk) holdsPage(pages file.PageReader, offset, size, levels int64) bool {
 	if size <= 0 || size > c.meta.TotalCompressedSize() {
 		return false
 	}
-	settings := parquet.NewReaderProperties(nil)
-	stream, err := settings.GetStream(c.source, offset, size)
+	stream, err := parquet.NewReaderProperties(nil).GetStream(c.source, offset, size)
 	if err != nil {
 		return false
 	}
-	pages, err := file.NewPageReader(stream, levels, c.meta.Compression(), settings.Allocator(), nil)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = pages.Close() }() // it reads from memory
-	if size > settings.GetMaxCompressedPageSize() || c.meta.TotalUncompressedSize() > settings.GetMaxUncompressedPageSize() {
-		return true // this kind of page reader has fixed limits; the neighbours' offsets vouch for the page
-	}
+	pages.Reset(stream, levels, c.meta.Compression(), nil)
 	if !pages.Next() || int64(pages.Page().NumValues()) != levels {
 		return false
 	}
