@@ -1,0 +1,210 @@
+package encode
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"unicode/utf8"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// exactBytes is the longest byte array that is its own bound. Shortened bounds
+// are longer, which tells them apart in a page index, where no flag does.
+const exactBytes = 64
+
+// Bounds enclose some values, NaN aside. Both are nil if there is none.
+type Bounds struct{ Min, Max []byte }
+
+// Exact reports whether neither bound was shortened.
+func (b Bounds) Exact() bool { return len(b.Min) <= exactBytes && len(b.Max) <= exactBytes }
+
+func (b Bounds) empty() bool { return b.Min == nil }
+
+func (l *Leaf) union(a, b Bounds) Bounds {
+	if a.empty() {
+		return b
+	}
+	if b.empty() {
+		return a
+	}
+	if l.compare(b.Min, a.Min) < 0 {
+		a.Min = b.Min
+	}
+	if l.compare(b.Max, a.Max) > 0 {
+		a.Max = b.Max
+	}
+	return a
+}
+
+// inside reports whether inner reaches neither end of outer.
+func (l *Leaf) inside(inner, outer Bounds) bool {
+	return inner.empty() || !outer.empty() && l.compare(outer.Min, inner.Min) < 0 && l.compare(inner.Max, outer.Max) < 0
+}
+
+func (l *Leaf) compare(a, b []byte) int {
+	if l.width == 0 {
+		return bytes.Compare(a, b)
+	}
+	var x, y [16]byte
+	return bytes.Compare(l.AppendSortable(x[:0], a), l.AppendSortable(y[:0], b))
+}
+
+// AppendSortable appends a form of the value that sorts as bytes, also when
+// the forms of several columns are joined.
+func (l *Leaf) AppendSortable(dst, value []byte) []byte {
+	at := len(dst)
+	switch l.physical {
+	case format.ByteArray:
+		for _, b := range value {
+			if dst = append(dst, b); b == 0 {
+				dst = append(dst, 1)
+			}
+		}
+		return append(dst, 0, 0)
+	case format.Int32, format.Float:
+		dst = binary.BigEndian.AppendUint32(dst, binary.LittleEndian.Uint32(value))
+	case format.Int64, format.Double:
+		dst = binary.BigEndian.AppendUint64(dst, binary.LittleEndian.Uint64(value))
+	default:
+		dst = append(dst, value...)
+	}
+	dst[at] ^= 0x80
+	if (l.physical == format.Float || l.physical == format.Double) && dst[at] < 0x80 {
+		dst[at] ^= 0x7f
+		for i := at + 1; i < len(dst); i++ {
+			dst[i] ^= 0xff
+		}
+	}
+	return dst
+}
+
+// boundsOf returns bounds that own their bytes.
+func (l *Leaf) boundsOf(v *Vector) Bounds {
+	if v.Len() == 0 {
+		return Bounds{}
+	}
+	switch l.physical {
+	case format.Boolean:
+		return numberBounds(extremes(v.data))
+	case format.Int32:
+		return numberBounds(extremes(unsafecast.Slice[int32](v.data)))
+	case format.Int64:
+		return numberBounds(extremes(unsafecast.Slice[int64](v.data)))
+	case format.Float:
+		return floatBounds(unsafecast.Slice[float32](v.data))
+	case format.Double:
+		return floatBounds(unsafecast.Slice[float64](v.data))
+	case format.FixedLenByteArray:
+		return l.decimalBounds(v)
+	default:
+		low, high := byteArrayExtremes(v)
+		return Bounds{append([]byte{}, low[:l.cut(low)]...), l.upperBound(high)}
+	}
+}
+
+// extremes skips NaN, unless that is the first value.
+func extremes[T cmp.Ordered](values []T) (low, high T) {
+	low, high = values[0], values[0]
+	for _, v := range values {
+		if v < low {
+			low = v
+		}
+		if v > high {
+			high = v
+		}
+	}
+	return low, high
+}
+
+func numberBounds[T any](low, high T) Bounds {
+	both := unsafecast.Slice[byte]([]T{low, high})
+	return Bounds{both[:len(both)/2], both[len(both)/2:]}
+}
+
+func floatBounds[T float32 | float64](values []T) Bounds {
+	for len(values) > 0 && math.IsNaN(float64(values[0])) {
+		values = values[1:]
+	}
+	if len(values) == 0 {
+		return Bounds{}
+	}
+	low, high := extremes(values)
+	// Parquet asks that a zero bound covers both zeros.
+	if low == 0 {
+		low = T(math.Copysign(0, -1))
+	}
+	if high == 0 {
+		high = 0
+	}
+	return numberBounds(low, high)
+}
+
+func (l *Leaf) decimalBounds(v *Vector) Bounds {
+	low, high := v.Value(0), v.Value(0)
+	lowHead, highHead := int64(head(low)), int64(head(high))
+	for rest := v.data; len(rest) > 0; rest = rest[v.width:] {
+		value := rest[:v.width]
+		h := int64(head(value))
+		if h < lowHead || h == lowHead && v.width > 8 && bytes.Compare(value, low) < 0 {
+			low, lowHead = value, h
+		}
+		if h > highHead || h == highHead && v.width > 8 && bytes.Compare(value, high) > 0 {
+			high, highHead = value, h
+		}
+	}
+	return Bounds{bytes.Clone(low), bytes.Clone(high)}
+}
+
+func byteArrayExtremes(v *Vector) (low, high []byte) {
+	low, high = v.Value(0), v.Value(0)
+	lowHead, highHead := head(low), head(high)
+	start := v.offsets[0]
+	for _, end := range v.offsets[1:] {
+		value := v.data[start:end]
+		start = end
+		if h := head(value); h >= highHead && bytes.Compare(value, high) > 0 {
+			high, highHead = value, h
+		} else if h <= lowHead && bytes.Compare(value, low) < 0 {
+			low, lowHead = value, h
+		}
+	}
+	return low, high
+}
+
+// head is a value's first eight bytes, which settle most comparisons.
+func head(value []byte) uint64 {
+	if cap(value) >= 8 {
+		return binary.BigEndian.Uint64(value[:8]) &^ (math.MaxUint64 >> (8 * uint(min(len(value), 8))))
+	}
+	var padded [8]byte
+	copy(padded[:], value)
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+// cut returns the length of a value's lower bound.
+func (l *Leaf) cut(value []byte) int {
+	n := min(len(value), exactBytes+1)
+	for l.text && n < len(value) && !utf8.RuneStart(value[n]) {
+		n++
+	}
+	return n
+}
+
+// upperBound cuts a long value after the first character, at or past the cut,
+// that has a successor, and puts that in its place.
+func (l *Leaf) upperBound(value []byte) []byte {
+	for end := l.cut(value); end < len(value); end++ {
+		if !l.text && value[end-1] < math.MaxUint8 {
+			return append(bytes.Clone(value[:end-1]), value[end-1]+1)
+		}
+		if l.text && utf8.RuneStart(value[end]) {
+			if last, size := utf8.DecodeLastRune(value[:end]); last != utf8.RuneError && utf8.ValidRune(last+1) {
+				return utf8.AppendRune(bytes.Clone(value[:end-size]), last+1)
+			}
+		}
+	}
+	return append([]byte{}, value...)
+}

@@ -1,0 +1,143 @@
+package encode
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/weirlake/weir/memory"
+)
+
+// chunkFormat is what all data pages of a chunk share.
+type chunkFormat struct {
+	leaf     *Leaf
+	codec    Codec
+	encoding format.Encoding
+}
+
+func (f chunkFormat) indexed() bool { return f.encoding == format.RLEDictionary }
+
+// pageShape is the layout of the chunk's decoded pages.
+func (f chunkFormat) pageShape() shape {
+	s := f.leaf.shape
+	if f.indexed() {
+		s.width = indexBytes
+	}
+	return s
+}
+
+// Chunk is one column of a row group: a list of pages, each either in memory
+// or in the file that the chunk came from.
+type Chunk struct {
+	chunkFormat
+	totals
+	file       io.ReaderAt
+	dictionary page
+	pages      []page
+	// unbounded marks an old chunk without a column index, which cannot
+	// describe a page whose values are all NaN.
+	unbounded bool
+	buffers   [][]byte // behind the encoded pages
+}
+
+// Chunk reads the page index of a column that the file has.
+func (f *File) Chunk(group int, l *Leaf) (*Chunk, error) {
+	meta := &f.footer.RowGroups[group]
+	entry := &meta.Columns[f.columns[l.identity]]
+	m := &entry.Meta
+	c := &Chunk{
+		chunkFormat: chunkFormat{l, m.Codec, m.Encodings[len(m.Encodings)-1]},
+		totals:      totals{m.NumValues, m.UncompressedSize, m.Sizes.ByteArrayBytes},
+		file:        f.in,
+		dictionary:  page{offset: m.start(), size: int(m.DataPageOffset - m.start())},
+		unbounded:   entry.ColumnIndexLength == 0,
+	}
+	var offsets format.OffsetIndex
+	var index format.ColumnIndex
+	err := f.readThrift(Range{entry.OffsetIndexOffset, int64(entry.OffsetIndexLength)}, &offsets)
+	if err == nil && !c.unbounded {
+		err = f.readThrift(Range{entry.ColumnIndexOffset, int64(entry.ColumnIndexLength)}, &index)
+	}
+	if err != nil {
+		return nil, l.wrap(fmt.Errorf("reading the page index: %w", err))
+	}
+
+	c.pages = make([]page, len(offsets.PageLocations))
+	end := meta.NumRows
+	for i := len(c.pages) - 1; i >= 0; i-- {
+		at := offsets.PageLocations[i]
+		p := page{offset: at.Offset, size: int(at.CompressedPageSize), rows: int(end - at.FirstRowIndex)}
+		if !c.unbounded {
+			if p.nulls, p.allNull = index.NullCounts[i], index.NullPages[i]; !p.allNull {
+				p.bounds = Bounds{notNil(index.MinValues[i]), notNil(index.MaxValues[i])}
+			}
+		}
+		c.pages[i], end = p, at.FirstRowIndex
+	}
+	return c, nil
+}
+
+func notNil(b []byte) []byte {
+	if b == nil {
+		return []byte{}
+	}
+	return b
+}
+
+// PageInfo describes the rows [Lo, Hi) of a chunk.
+type PageInfo struct {
+	Lo, Hi int
+	Bounds
+}
+
+// Pages describes the chunk's data pages.
+func (c *Chunk) Pages() []PageInfo {
+	infos := make([]PageInfo, len(c.pages))
+	row := 0
+	for i := range c.pages {
+		infos[i] = PageInfo{row, row + c.pages[i].rows, c.pages[i].bounds}
+		row = infos[i].Hi
+	}
+	return infos
+}
+
+// Bounds encloses the chunk's values.
+func (c *Chunk) Bounds() (b Bounds) {
+	for i := range c.pages {
+		b = c.leaf.union(b, c.pages[i].bounds)
+	}
+	return b
+}
+
+// Size is the number of bytes that the chunk takes in a file.
+func (c *Chunk) Size() int64 {
+	size := c.dictionary.size
+	for i := range c.pages {
+		size += c.pages[i].size
+	}
+	return int64(size)
+}
+
+// join appends the pages of a later part of the same chunk.
+func (c *Chunk) join(part *Chunk) {
+	c.pages = append(c.pages, part.pages...)
+	c.buffers = append(c.buffers, part.buffers...)
+	c.add(part.totals, 1)
+}
+
+// release frees the encoded pages. What describes them stays.
+func (c *Chunk) release() {
+	for _, buf := range c.buffers {
+		memory.Free(buf)
+	}
+	c.buffers = nil
+}
+
+func (l *Leaf) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("column %s: %w", strings.Join(l.Path, "."), err)
+}

@@ -1,0 +1,93 @@
+package encode
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Codec compresses pages.
+type Codec = format.CompressionCodec
+
+// ParseCodec returns the codec of a name.
+func ParseCodec(name string) (Codec, error) {
+	switch strings.ToLower(name) {
+	case "zstd":
+		return format.Zstd, nil
+	case "snappy":
+		return format.Snappy, nil
+	case "gzip":
+		return format.Gzip, nil
+	case "none":
+		return format.Uncompressed, nil
+	}
+	return 0, fmt.Errorf("unknown compression %q: use zstd, snappy, gzip or none", name)
+}
+
+// codecs is one worker's codec state. It is not pooled, so that the number of
+// workers bounds it.
+type codecs struct {
+	zstdWriter *zstd.Encoder
+	zstdReader *zstd.Decoder
+	gzipWriter *gzip.Writer
+	gzipReader gzip.Reader
+}
+
+// compress overwrites dst.
+func (c *codecs) compress(codec Codec, dst, src []byte) (out []byte, err error) {
+	switch codec {
+	case format.Zstd:
+		if c.zstdWriter == nil {
+			// Entropy coding is all that compresses random text such as UUIDs.
+			c.zstdWriter, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+				zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(128<<10),
+				zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+			if err != nil {
+				return nil, err
+			}
+		}
+		return c.zstdWriter.EncodeAll(src, dst[:0]), nil
+	case format.Snappy:
+		return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+	case format.Gzip:
+		buf := bytes.NewBuffer(dst[:0])
+		if c.gzipWriter == nil {
+			c.gzipWriter = gzip.NewWriter(buf)
+		}
+		c.gzipWriter.Reset(buf)
+		if _, err = c.gzipWriter.Write(src); err == nil {
+			err = c.gzipWriter.Close()
+		}
+		return buf.Bytes(), err
+	default:
+		return append(dst[:0], src...), nil
+	}
+}
+
+// decompress fills dst, which has the size that the page's header states.
+func (c *codecs) decompress(codec Codec, dst, src []byte) (out []byte, err error) {
+	switch codec {
+	case format.Zstd:
+		if c.zstdReader == nil {
+			if c.zstdReader, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
+				return nil, err
+			}
+		}
+		return c.zstdReader.DecodeAll(src, dst[:0])
+	case format.Snappy:
+		return s2.Decode(dst, src)
+	case format.Gzip:
+		if err = c.gzipReader.Reset(bytes.NewReader(src)); err == nil {
+			_, err = io.ReadFull(&c.gzipReader, dst)
+		}
+		return dst, err
+	default:
+		return append(dst[:0], src...), nil
+	}
+}

@@ -1,0 +1,162 @@
+package encode
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirlake/weir/internal/cpu"
+)
+
+// Column says where the values of one leaf of a new row group come from.
+type Column struct {
+	// The old rows are in Old, or else decoded into Decoded: the plain path.
+	Old     *Chunk
+	Decoded Source
+	New     Source
+	// Everywhere means that the old rows take the value of New, a Constant, too.
+	Everywhere bool
+	// Stable means that a replacement has the value of the row it replaces.
+	Stable bool
+	// Unique spares the search for repeated values.
+	Unique bool
+	// SameAs is the index of an earlier leaf with the same type and values, if
+	// it is not zero. That chunk is written twice.
+	SameAs int
+}
+
+// partPages is the number of pages in one job, where a chunk can be split.
+const partPages = 8
+
+// columnBuild makes one chunk.
+type columnBuild struct {
+	Options
+	Column
+	leaf   *Leaf
+	lane   *cpu.Lane
+	round  int64
+	change Change
+	// firstAppended is the number of the first appended value in New.
+	firstAppended int
+}
+
+func (b *columnBuild) build(ctx context.Context) (chunk *Chunk, err error) {
+	var pieces []piece
+	var direct chunkFormat
+	// This job comes first in its round, because others follow from it.
+	err = b.lane.Do(ctx, cpu.Priority{Round: b.round, Weight: 1 << 62}, func(w *cpu.Worker) (err error) {
+		if value, ok := b.New.(Constant); ok && (b.Everywhere || b.change.OldRows == 0) {
+			chunk, err = b.editor(w, format.RLEDictionary, false).buildConstant(value, b.change.Rows())
+			return err
+		}
+		pieces = b.cutPieces(b.Column, b.change, b.firstAppended)
+		chunk, direct, err = b.buildWhole(w, pieces)
+		return err
+	})
+	if err == nil && chunk == nil {
+		chunk, err = b.buildInParts(ctx, pieces, direct)
+	}
+	return chunk, b.leaf.wrap(err)
+}
+
+// editable reports whether the old pages can stay. A small chunk is built anew
+// each time it doubles, as its encoding was chosen from few values.
+func (b *columnBuild) editable() bool {
+	const settledRows = 4096
+	rows := b.change.OldRows
+	outgrown := rows < settledRows && bits.Len(uint(rows+b.change.Appended)) > bits.Len(uint(rows))
+	return b.Old != nil && b.Old.codec == b.Codec && !b.Old.unbounded && !outgrown
+}
+
+func (b *columnBuild) editor(w *cpu.Worker, encoding format.Encoding, reuseOld bool) *editor {
+	return editorFor(w, b.Options, b.Column, chunkFormat{b.leaf, b.Codec, encoding}, reuseOld)
+}
+
+// buildWhole makes a chunk that is untouched or has a dictionary, whose pages
+// depend on each other. For any other it returns only the format to use.
+func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, direct chunkFormat, err error) {
+	if b.editable() {
+		switch {
+		case !slices.ContainsFunc(pieces, func(p piece) bool { return p.touched() }):
+			return b.Old, direct, nil
+		case !b.Old.indexed():
+			return nil, b.Old.chunkFormat, nil
+		}
+		if chunk, err = b.editor(w, format.RLEDictionary, true).editIndexed(pieces); err == nil {
+			chunk.add(b.Old.totals, 1)
+		}
+		if !errors.Is(err, errNoDictionary) {
+			return chunk, direct, err
+		}
+	}
+
+	e := b.editor(w, format.Plain, false)
+	encoding, indexed, err := e.chooseEncoding(pieces, b.change.Rows())
+	direct = chunkFormat{b.leaf, b.Codec, encoding}
+	if err != nil || !indexed {
+		return nil, direct, err
+	}
+	maxEntries := e.maxEntries
+	e = b.editor(w, format.RLEDictionary, false)
+	e.maxEntries = maxEntries
+	if err = e.edit(pieces); err == nil {
+		chunk, err = e.finish(true)
+	} else if errors.Is(err, errNoDictionary) {
+		err = nil
+	}
+	return chunk, direct, err
+}
+
+// buildInParts makes a chunk without a dictionary, a few pages to a job, so
+// that one heavy column uses every core.
+func (b *columnBuild) buildInParts(ctx context.Context, pieces []piece, f chunkFormat) (*Chunk, error) {
+	reuseOld := b.editable() && b.Old.chunkFormat == f
+	var parts []*Chunk
+	var jobs errgroup.Group
+	for len(pieces) > 0 {
+		n, weight := partLength(pieces, reuseOld)
+		part, own := new(Chunk), pieces[:n]
+		parts, pieces = append(parts, part), pieces[n:]
+		jobs.Go(func() error {
+			return b.lane.Do(ctx, cpu.Priority{Round: b.round, Weight: weight}, func(w *cpu.Worker) error {
+				e := b.editor(w, f.encoding, reuseOld)
+				if err := e.edit(own); err != nil {
+					return err
+				}
+				done, err := e.finish(false)
+				if err == nil {
+					*part = *done
+				}
+				return err
+			})
+		})
+	}
+	err := jobs.Wait()
+	chunk := &Chunk{chunkFormat: f}
+	if reuseOld {
+		chunk.totals = b.Old.totals
+	}
+	for _, part := range parts {
+		chunk.join(part)
+	}
+	if err != nil {
+		chunk.release()
+		return nil, err
+	}
+	return chunk, nil
+}
+
+// partLength takes pieces until partPages of them need work.
+func partLength(pieces []piece, reuseOld bool) (n int, weight int64) {
+	for busy := 0; n < len(pieces) && busy < partPages; n++ {
+		if !reuseOld || pieces[n].touched() {
+			busy++
+			weight += pieces[n].bytes
+		}
+	}
+	return n, weight
+}

@@ -1,0 +1,78 @@
+package encode
+
+import "strconv"
+
+// Reader yields the rows of one column.
+type Reader interface {
+	// AppendRows appends rows [lo, hi) to dst.
+	AppendRows(dst *Vector, lo, hi int) error
+}
+
+// Source is a Reader that is safe for concurrent use and knows its size.
+type Source interface {
+	Reader
+	// Size is about the decoded bytes of rows [lo, hi).
+	Size(lo, hi int) int64
+}
+
+// Constant is a top-level string column with one value.
+type Constant string
+
+// AppendRows implements Reader.
+func (c Constant) AppendRows(dst *Vector, lo, hi int) error {
+	for range hi - lo {
+		dst.data = append(dst.data, c...)
+		dst.offsets = append(dst.offsets, uint32(len(dst.data)))
+	}
+	dst.appendFlatRows(hi - lo)
+	return nil
+}
+
+// Size implements Source.
+func (c Constant) Size(lo, hi int) int64 { return int64(hi-lo) * int64(len(c)+offsetBytes) }
+
+// Counter is a top-level string column: a prefix and a number that counts the
+// rows from First.
+type Counter struct {
+	Prefix string
+	First  int
+}
+
+// AppendRows implements Reader.
+func (c Counter) AppendRows(dst *Vector, lo, hi int) error {
+	var buf [64]byte
+	var value []byte
+	for n := c.First + lo; n < c.First+hi; n++ {
+		if value == nil || n%10 == 0 {
+			value = strconv.AppendInt(append(buf[:0], c.Prefix...), int64(n), 10)
+		}
+		dst.data = append(dst.data, value...)
+		dst.data[len(dst.data)-1] = '0' + byte(n%10)
+		dst.offsets = append(dst.offsets, uint32(len(dst.data)))
+	}
+	dst.appendFlatRows(hi - lo)
+	return nil
+}
+
+// Size implements Source.
+func (c Counter) Size(lo, hi int) int64 {
+	const typicalDigits = 6
+	return int64(hi-lo) * int64(len(c.Prefix)+typicalDigits+offsetBytes)
+}
+
+func (v *Vector) appendFlatRows(n int) {
+	v.rows += n
+	v.appendLevels(n, v.maxDef, 0, 0)
+}
+
+// appendLevels appends n levels. The first has its own repetition level.
+func (v *Vector) appendLevels(n int, def, firstRep, rep byte) {
+	if v.maxDef > 0 {
+		fill(extend(&v.def, n), def)
+	}
+	if v.maxRep > 0 && n > 0 {
+		reps := extend(&v.rep, n)
+		fill(reps, rep)
+		reps[0] = firstRep
+	}
+}

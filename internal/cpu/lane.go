@@ -1,0 +1,68 @@
+package cpu
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Lane is one task's way into a queue, and times how the task used it.
+type Lane struct {
+	*Queue
+
+	mu      sync.Mutex
+	running int
+	changed time.Time
+	use     Use
+}
+
+// Use is the time that a lane's jobs ran.
+type Use struct {
+	// Active is the time during which at least one of them ran.
+	Active time.Duration
+	// Work is their run times, summed.
+	Work time.Duration
+}
+
+// Open returns a new lane, which the caller closes.
+func (q *Queue) Open() *Lane {
+	q.countLanes(+1)
+	return &Lane{Queue: q}
+}
+
+// Close ends the lane.
+func (l *Lane) Close() { l.countLanes(-1) }
+
+func (q *Queue) countLanes(sign int64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	wasIdle := q.lanes == 0
+	if q.lanes += sign; (wasIdle || q.lanes == 0) && q.OnUse != nil {
+		q.OnUse(sign)
+	}
+}
+
+// Do waits for a worker and runs the job on it.
+func (l *Lane) Do(ctx context.Context, p Priority, job Job) error {
+	w := l.acquire(p)
+	defer l.release(w)
+	l.count(+1)
+	defer l.count(-1)
+	return job.run(ctx, w)
+}
+
+// Use reports the lane's times so far.
+func (l *Lane) Use() Use { return l.count(0) }
+
+func (l *Lane) count(change int) Use {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if l.running > 0 {
+		l.use.Active += now.Sub(l.changed)
+		l.use.Work += now.Sub(l.changed) * time.Duration(l.running)
+	}
+	l.running += change
+	l.changed = now
+	return l.use
+}

@@ -1,0 +1,146 @@
+package spill
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/weirlake/weir/memory"
+)
+
+// Stash keeps Arrow batches of one schema.
+type Stash struct {
+	budget *memory.Budget
+	file   *File
+	header func() ([]byte, error) // the schema, as a stream's first message
+
+	mu       sync.Mutex
+	resident []arrow.RecordBatch
+	held     int64
+	spilling bool
+}
+
+// Parcel is a stashed batch.
+type Parcel struct {
+	stash   *Stash
+	batch   arrow.RecordBatch // nil if spilled
+	file    *File
+	spilled extent
+}
+
+// NewStash returns an empty stash.
+func NewStash(budget *memory.Budget, file *File, schema *arrow.Schema) *Stash {
+	return &Stash{budget: budget, file: file, header: sync.OnceValues(func() ([]byte, error) {
+		payload := ipc.GetSchemaPayload(schema, memory.OffHeap)
+		defer payload.Release()
+		var header bytes.Buffer
+		_, err := payload.WritePayload(&header)
+		return header.Bytes(), err
+	})}
+}
+
+// Put retains the batch if the budget has room for charge, or else spills it.
+// After one spill all spill: a slice that stayed would pin its whole buffer.
+func (s *Stash) Put(batch arrow.RecordBatch, charge int64) (*Parcel, error) {
+	s.mu.Lock()
+	s.spilling = s.spilling || !s.budget.TryHold(memory.Input, charge)
+	spilling := s.spilling
+	s.mu.Unlock()
+	if !spilling {
+		return s.retain(batch, charge), nil
+	}
+	return s.Spill(batch, s.file)
+}
+
+// Spill writes the batch to a file, which may live shorter than the stash.
+func (s *Stash) Spill(batch arrow.RecordBatch, to *File) (*Parcel, error) {
+	payload, err := ipc.GetRecordBatchPayload(batch, ipc.WithAllocator(memory.OffHeap))
+	if err != nil {
+		return nil, fmt.Errorf("spilling rows: %w", err)
+	}
+	defer payload.Release()
+	spilled, err := to.append(func(w io.Writer) error {
+		_, err := payload.WritePayload(w)
+		return err
+	})
+	return &Parcel{stash: s, file: to, spilled: spilled}, err
+}
+
+// Keep retains the batch, room or not.
+func (s *Stash) Keep(batch arrow.RecordBatch, charge int64) *Parcel {
+	s.budget.Hold(memory.Input, charge)
+	return s.retain(batch, charge)
+}
+
+func (s *Stash) retain(batch arrow.RecordBatch, charge int64) *Parcel {
+	batch.Retain()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resident = append(s.resident, batch)
+	s.held += charge
+	return &Parcel{stash: s, batch: batch}
+}
+
+// Close releases the batches. It may be called again.
+func (s *Stash) Close() {
+	Release(s.resident)
+	s.budget.Drop(memory.Input, s.held)
+	s.resident, s.held = nil, 0
+}
+
+// LoadBytes is the memory that Load takes for the parcel: 0 if it is resident.
+func (p *Parcel) LoadBytes() int64 { return p.spilled.length }
+
+// Load returns the batches of parcels with one schema, for Release.
+func Load(parcels []*Parcel) (_ []arrow.RecordBatch, err error) {
+	spilled, err := readSpilled(parcels)
+	if err != nil {
+		return nil, fmt.Errorf("reading spilled rows: %w", err)
+	}
+	if spilled != nil {
+		defer spilled.Release()
+	}
+	batches := make([]arrow.RecordBatch, 0, len(parcels))
+	for _, p := range parcels {
+		batch := p.batch
+		if batch == nil {
+			if batch, err = spilled.Read(); err != nil {
+				Release(batches)
+				return nil, fmt.Errorf("reading spilled rows: %w", err)
+			}
+		}
+		batch.Retain()
+		batches = append(batches, batch)
+	}
+	return batches, nil
+}
+
+// readSpilled joins the spilled parcels into one stream, or returns nil.
+func readSpilled(parcels []*Parcel) (*ipc.Reader, error) {
+	messages := make([]io.Reader, 1)
+	for _, p := range parcels {
+		if p.batch == nil {
+			messages = append(messages, p.file.reader(p.spilled))
+		}
+	}
+	if len(messages) == 1 {
+		return nil, nil
+	}
+	header, err := parcels[0].stash.header()
+	if err != nil {
+		return nil, err
+	}
+	messages[0] = bytes.NewReader(header)
+	return ipc.NewReader(io.MultiReader(messages...), ipc.WithAllocator(memory.OffHeap))
+}
+
+// Release releases batches.
+func Release(batches []arrow.RecordBatch) {
+	for _, batch := range batches {
+		batch.Release()
+	}
+}
