@@ -24,7 +24,7 @@ type editor struct {
 	maxEntries int
 	lostValues bool
 
-	old, fresh, removed, pending, spare Vector
+	old, fresh, removed, spliced, pending, spare Vector
 
 	encoded  []byte
 	newPages []int // of out.pages, whose bytes are in encoded
@@ -86,88 +86,6 @@ func (e *editor) editPiece(p *piece) error {
 		known = l.union(p.page.bounds, l.boundsOf(&e.fresh))
 	}
 	return e.flush(known)
-}
-
-// splice appends a piece's resulting rows to pending. It leaves the rows that
-// went in removed and their replacements in fresh, and returns the old page's
-// part of the totals that the output inherits.
-func (e *editor) splice(p *piece) (replaced totals, err error) {
-	if replaced, err = e.readOld(p); err != nil {
-		return replaced, err
-	}
-	if err = e.read(&e.fresh, e.column.New, p.replacements); err != nil {
-		return replaced, err
-	}
-	e.removed.reset(e.pending.shape)
-	old, fresh := cursor{Vector: &e.old}, cursor{Vector: &e.fresh}
-	for _, edit := range p.edits {
-		old.copyTo(&e.pending, int(edit.Row)-p.old.lo-old.row)
-		old.copyTo(&e.removed, 1)
-		if !edit.Drop {
-			fresh.copyTo(&e.pending, 1)
-		}
-	}
-	old.copyRest(&e.pending)
-
-	if p.appended.len() == 0 {
-		return replaced, nil
-	}
-	if !e.out.indexed() {
-		return replaced, e.column.New.AppendRows(&e.pending, p.appended.lo, p.appended.hi)
-	}
-	if err = e.read(&e.old, e.column.New, p.appended); err == nil {
-		(&cursor{Vector: &e.old}).copyRest(&e.pending)
-	}
-	return replaced, err
-}
-
-func (e *editor) readOld(p *piece) (t totals, err error) {
-	switch {
-	case p.page == nil:
-		return t, e.read(&e.old, e.column.Decoded, p.old)
-	case !e.reuse:
-		if err = e.reader.values(&e.old, p.page); err != nil {
-			return t, err
-		}
-		return t, e.toPageShape(&e.old)
-	}
-	if t, err = e.reader.stored(&e.old, p.page); err != nil {
-		return t, err
-	}
-	if e.renumber == nil {
-		t.byteArrayBytes = e.byteArrayBytes(&e.old)
-		return t, nil
-	}
-	indices := e.old.indices()
-	for i, index := range indices {
-		indices[i] = e.renumber[index]
-	}
-	return t, nil
-}
-
-// read makes dst some rows of a source, in the shape of the output's pages.
-func (e *editor) read(dst *Vector, src Source, rows rowRange) error {
-	if rows.len() == 0 {
-		dst.reset(e.pending.shape)
-		return nil
-	}
-	dst.Reset(e.out.leaf)
-	if err := src.AppendRows(dst, rows.lo, rows.hi); err != nil {
-		return err
-	}
-	return e.toPageShape(dst)
-}
-
-func (e *editor) toPageShape(v *Vector) error {
-	if !e.out.indexed() {
-		return nil
-	}
-	e.dictionary.index(&e.spare, v)
-	*v, e.spare = e.spare, *v
-	if entries := &e.dictionary.entries; entries.size() > e.DictionaryBytes || entries.Len() > e.maxEntries {
-		return errNoDictionary
-	}
-	return nil
 }
 
 func (e *editor) byteArrayBytes(v *Vector) int64 {

@@ -168,4 +168,4 @@ func (c *cursor) copyTo(dst *Vector, n int) {
 	dst.data = append(dst.data, c.data[value*c.width:c.value*c.width]...)
 }
 
-func (c *cursor) copyRest(dst *Vector) { c.copyTo(dst, c.rows-c.row) }
+func (v *Vector) appendAll(src *Vector) { (&cursor{Vector: src}).copyTo(v, src.rows) }

@@ -34,7 +34,8 @@ type block struct {
 
 type bucketEnd struct{ bucket, end int32 }
 
-// NewSpool returns an empty spool.
+// NewSpool returns an empty spool. Without a file it overdraws the budget
+// rather than spill.
 func NewSpool(budget *memory.Budget, file *File) *Spool {
 	return &Spool{budget: budget, file: file}
 }
@@ -114,10 +115,15 @@ func (s *Staging) sort() block {
 
 func (s *Spool) add(b block) (err error) {
 	charge := 2 * 8 * int64(len(b.ends)) // on the heap, so double
+	size := int64(cap(b.data))
 	s.budget.Hold(memory.Index, charge)
-	if s.budget.TryHold(memory.Index, int64(cap(b.data))) {
-		charge += int64(cap(b.data))
-	} else {
+	switch {
+	case s.file == nil:
+		s.budget.Hold(memory.Index, size)
+		charge += size
+	case s.budget.TryHold(memory.Index, size):
+		charge += size
+	default:
 		b.spilled, err = s.file.append(func(w io.Writer) error {
 			_, err := w.Write(b.data)
 			return err

@@ -1,0 +1,147 @@
+package table_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/storetest"
+	"github.com/weirlake/weir/internal/testrows"
+	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/table"
+)
+
+// endingReader calls atEnd when its rows run out, and fails with the result.
+type endingReader struct {
+	array.RecordReader
+	atEnd func() error
+	err   error
+}
+
+func (r *endingReader) Next() bool {
+	if r.RecordReader.Next() {
+		return true
+	}
+	r.err = r.atEnd()
+	return false
+}
+
+func (r *endingReader) Err() error { return r.err }
+
+func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
+	f := create(t, events, byID, table.Options{})
+	f.upsert(event("a", 1, "kept"))
+	good := serialEvents(0, 1500, 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for _, c := range []struct {
+		rows  array.RecordReader
+		cause []string
+	}{
+		{f.reader(events, append(good[:1500:1500], row{nil, int64(1), "x"})...), []string{`"id"`, "1500", "null"}},
+		{f.reader(events, event("b", 1, "x"), row{"c", nil, "x"}), []string{`"ts"`, "row 1", "null"}},
+		{f.reader(events, event(strings.Repeat("k", 40000), 1, "x")), []string{"row 0", "32767 bytes"}},
+		{f.reader(schemaOf(field("id", text), field("ts", text), field("v", text)), row{"b", "1", "x"}), []string{`"ts"`, "int64"}},
+		{f.reader(schemaOf(field("id", text), field("ts", int64s)), row{"a", int64(2)}), []string{`"v"`}},
+		{&endingReader{RecordReader: f.reader(events, good...), atEnd: func() error { return errors.New("cable cut") }}, []string{"1500 rows", "cable cut"}},
+		{&endingReader{RecordReader: f.reader(events, good...), atEnd: func() error { panic("bad reader") }}, []string{"bad reader"}},
+		{nil, []string{"nil"}},
+		{&endingReader{RecordReader: f.reader(events, good...), atEnd: func() error { cancel(); return nil }}, []string{"context canceled"}},
+	} {
+		_, err := f.Upsert(ctx, c.rows, nil)
+		wantErrorNaming(t, err, c.cause...)
+		f.want(event("a", 1, "kept"))
+	}
+	if n := len(f.baseFiles()); n != 1 {
+		t.Fatalf("%d base files", n)
+	}
+}
+
+func TestIntegersChangeKindOnlyWhenAsked(t *testing.T) {
+	f := create(t, events, table.Config{Key: []string{"id"}}, table.Options{})
+	f.upsert(event("a", 1, "x"))
+	doubles := schemaOf(field("id", text), field("ts", arrow.PrimitiveTypes.Float64), field("v", text))
+	_, err := f.Upsert(t.Context(), f.reader(doubles, row{"b", 2.5, "y"}), nil)
+	wantErrorNaming(t, err, `"ts"`, "Retype")
+	_, err = f.Upsert(t.Context(), f.reader(doubles, row{"b", 2.5, "y"}), &table.WriteOptions{Retype: true})
+	must(t, err)
+	f.want(row{"a", 1.0, "x"}, row{"b", 2.5, "y"})
+}
+
+func TestInvalidOptionsAreNamed(t *testing.T) {
+	for cause, o := range map[string]table.Options{
+		"MinTasks is 5": {MinTasks: 5, MaxTasks: 2}, "MaxTasks is -1": {MaxTasks: -1}, `"lzo"`: {Compression: "lzo"},
+	} {
+		_, err := table.Create(t.Context(), t.TempDir(), events, byID, &o)
+		wantErrorNaming(t, err, cause)
+	}
+}
+
+func TestAMetadataTableIsRefusedBeforeTheFirstByteAndAtCommit(t *testing.T) {
+	for _, duringWrite := range []bool{false, true} {
+		disk := store.NewMemory(nil)
+		st := storetest.Wrap(disk, storetest.Options{})
+		f := create(t, events, byID, table.Options{Store: st})
+		enable := func() {
+			const name = ".hoodie/hoodie.properties"
+			settings, err := disk.Get(t.Context(), name)
+			must(t, err)
+			must(t, disk.Put(t.Context(), name, append(settings, "hoodie.table.metadata.partitions=files\n"...)))
+		}
+		st.SetHook(func(c storetest.Call) storetest.Fault {
+			if c.Op == storetest.Commit {
+				enable()
+			}
+			return storetest.None
+		})
+		if !duringWrite {
+			enable()
+		}
+		_, err := f.Upsert(t.Context(), f.reader(events, event("a", 1, "x")), nil)
+		storetest.WantError(t, err, table.ErrUnsupported)
+		wantErrorNaming(t, err, "metadata table")
+		if wrote := st.Stats().ByOp[storetest.Create] > 0; wrote != duringWrite || len(f.baseFiles()) != 0 {
+			t.Fatalf("wrote: %t; files left: %d", wrote, len(f.baseFiles()))
+		}
+		f.want()
+	}
+}
+
+func TestAFaultAtAnyStorageCallLeavesTheOldOrTheNewTable(t *testing.T) {
+	config := table.Config{Key: []string{"id"}, PartitionBy: []string{"v"}}
+	before := []row{event("a", 1, "p"), event("b", 1, "p"), event("c", 1, "q")}
+	change := []row{event("a", 2, "q"), event("d", 2, "r")}
+	after := append(change[:2:2], before[1:]...)
+	for _, fault := range storetest.Faults {
+		for n, fired := 0, true; fired; n++ {
+			t.Run(fmt.Sprint(fault, "/", n), func(t *testing.T) {
+				fired = false
+				f := create(t, events, config, table.Options{})
+				f.upsert(before...)
+				st := storetest.Wrap(f.options.Store, storetest.Options{Remote: true})
+				victim := f.rival(st)
+				st.Reset()
+				st.SetHook(storetest.FailAt(n, fault))
+				_, err := victim.Upsert(t.Context(), f.reader(events, change...), nil)
+				must(t, victim.Close())
+				fired = st.Stats().Faults > 0
+
+				switch {
+				case err == nil:
+					f.want(after...)
+				case !errors.Is(err, table.ErrCommitUnknown):
+					f.want(before...)
+				case testrows.DiffSets(f.scan(nil), before) != "":
+					f.want(after...)
+				}
+				f.upsert(change...)
+				f.want(after...)
+			})
+		}
+	}
+}

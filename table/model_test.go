@@ -1,0 +1,195 @@
+package table_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/storetest"
+	"github.com/weirlake/weir/internal/testrows"
+	"github.com/weirlake/weir/memory"
+	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/table"
+)
+
+var modelSeeds = flag.Uint64("seeds", 30, "number of random histories")
+
+// The leading columns of a random table.
+const (
+	idColumn = iota
+	partColumn
+	tsColumn
+	zoneColumn
+	flagColumn
+)
+
+// history is a random table and the map that it must equal.
+type history struct {
+	*fixture
+	rng    *rand.Rand
+	config table.Config
+	keys   int
+	model  map[string]row
+	clock  atomic.Int64
+}
+
+func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
+
+// newHistory takes the table from the seed, and how it is run from runSeed.
+func newHistory(t *testing.T, seed, runSeed uint64) *history {
+	rng, run := testrows.Rand(seed), testrows.Rand(runSeed)
+	h := &history{rng: rng, keys: pick(rng, 5, 200, 1500), model: map[string]row{}}
+	h.config = table.Config{
+		Key:              pick(rng, []string{"id"}, []string{"id", "part"}),
+		OrderBy:          pick(rng, nil, []string{"ts"}, []string{"ts"}),
+		PartitionBy:      pick(rng, nil, []string{"zone"}, []string{"part"}, []string{"zone", "part"}),
+		KeysPerPartition: rng.IntN(3) == 0,
+	}
+	s := testrows.Schema(rng, 1+rng.IntN(3), field("id", text), field("part", int32s), field("ts", int64s),
+		field("zone", text), field("_hoodie_is_deleted", arrow.FixedWidthTypes.Boolean))
+	now := func() time.Time { return time.Unix(1_900_000_000+h.clock.Load(), 0) }
+	tasks := 1 + run.IntN(8)
+	h.fixture = create(t, s, h.config, table.Options{
+		Compression: pick(rng, "zstd", "snappy", "gzip", "none"),
+		FileBytes:   pick(rng, 40<<10, 0), RowGroupBytes: pick(rng, 4<<10, 32<<10, 0), PageBytes: pick(rng, 128, 1<<10, 0),
+		Now: now, Rand: rand.NewChaCha8([32]byte{byte(seed)}),
+		MinTasks: tasks, MaxTasks: tasks, Workers: 1 + run.IntN(4),
+		Budget: memory.NewBudget(pick[int64](run, 1, 33<<20, 1<<30)),
+		Store:  storetest.Wrap(store.NewMemory(now), storetest.Options{Remote: run.IntN(2) == 0}),
+	})
+	return h
+}
+
+func (h *history) randomRows() []row {
+	rows := testrows.Rows(h.rng, h.Schema(), pick(h.rng, 0, 3, h.keys/10, h.keys))
+	deletes := pick(h.rng, 0, 0.1, 0.9)
+	for _, r := range rows {
+		// The prefixes sort otherwise in UTF-16, or make bounds too long to keep.
+		n := h.rng.IntN(h.keys)
+		r[idColumn] = fmt.Sprint([]string{"k", "k", "k", "\uff21", "😀", strings.Repeat("long", 20)}[n%6], n)
+		r[partColumn], r[tsColumn] = h.rng.Int32N(2), h.clock.Load()-h.rng.Int64N(4)
+		r[zoneColumn], r[flagColumn] = pick[any](h.rng, "north", "a/b=c %", nil), pick[any](h.rng, nil, false)
+		if h.rng.Float64() < deletes {
+			r[flagColumn] = true
+		}
+	}
+	return rows
+}
+
+func (h *history) identity(r row) string {
+	names := h.config.Key
+	if h.config.KeysPerPartition {
+		names = slices.Concat(names, h.config.PartitionBy)
+	}
+	var values row
+	for _, name := range names {
+		values = append(values, r[h.Schema().FieldIndices(name)[0]])
+	}
+	return testrows.Text(values)
+}
+
+// apply updates the model as an upsert or a delete must.
+func (h *history) apply(rows []row, deleting, ordered bool) (c counts) {
+	loses := func(r, to row) bool { return ordered && r[tsColumn].(int64) < to[tsColumn].(int64) }
+	winners := map[string]row{}
+	for _, r := range rows {
+		if held, ok := winners[h.identity(r)]; !ok || !loses(r, held) {
+			winners[h.identity(r)] = r
+		}
+	}
+	for key, r := range winners {
+		stored, ok := h.model[key]
+		switch deletes := deleting || r[flagColumn] == true; {
+		case ok && loses(r, stored):
+			c.late++
+		case ok && deletes:
+			c.deleted++
+			delete(h.model, key)
+		case ok:
+			c.updated++
+			h.model[key] = r
+		case !deletes:
+			c.inserted++
+			h.model[key] = r
+		}
+	}
+	return c
+}
+
+// streams cuts rows into readers with batches of any size and layout.
+func (h *history) streams(s *arrow.Schema, rows []row) (streams []array.RecordReader) {
+	for part := range slices.Chunk(rows, 1+len(rows)/pick(h.rng, 1, 5)) {
+		reader := testrows.DressedReader(h.rng, h.arrow, s, part, pick(h.rng, 17, 1000))
+		h.t.Cleanup(reader.Release)
+		streams = append(streams, reader)
+	}
+	return streams
+}
+
+func (h *history) step() {
+	h.clock.Add(1)
+	rows, ordered := h.randomRows(), len(h.config.OrderBy) > 0
+	var result *table.Result
+	var err error
+	deleting := h.rng.IntN(4) == 0
+	if deleting {
+		columns, cut := []int{idColumn, partColumn, zoneColumn, tsColumn}, make([]row, len(rows))
+		if h.rng.IntN(2) == 0 {
+			columns, ordered = columns[:3], false
+		}
+		var fields []arrow.Field
+		for _, column := range columns {
+			fields = append(fields, h.Schema().Field(column))
+			for i, r := range rows {
+				cut[i] = append(cut[i], r[column])
+			}
+		}
+		result, err = h.DeleteStreams(h.t.Context(), h.streams(schemaOf(fields...), cut), nil)
+	} else {
+		result, err = h.UpsertStreams(h.t.Context(), h.streams(h.Schema(), rows), nil)
+	}
+	must(h.t, err)
+	wantCounts(h.t, result, h.apply(rows, deleting, ordered))
+}
+
+func TestRandomHistoriesMatchAMap(t *testing.T) {
+	for seed := range *modelSeeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			h := newHistory(t, seed, seed+1000)
+			for range 7 {
+				h.step()
+				h.want(slices.Collect(maps.Values(h.model))...)
+				must(t, h.Verify(t.Context()))
+			}
+		})
+	}
+}
+
+func TestFilesAreTheSameAtAnyTaskCountAndBudget(t *testing.T) {
+	for seed := range *modelSeeds / 6 {
+		var first map[string][]byte
+		for run := range uint64(3) {
+			t.Run(fmt.Sprint(seed, "/", run), func(t *testing.T) {
+				h := newHistory(t, seed, 3*seed+run)
+				for range 6 {
+					h.step()
+				}
+				if first == nil {
+					first = h.baseFiles()
+				} else if !reflect.DeepEqual(first, h.baseFiles()) {
+					t.Fatal("the files differ from those of the first run")
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/weirlake/weir/encode"
+	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/cpu"
+	"github.com/weirlake/weir/internal/spill"
+)
+
+// cellMerge builds one row group.
+type cellMerge struct {
+	*fileMerge
+	cell    *cell
+	change  encode.Change
+	columns []encode.Column
+
+	batches  []arrow.RecordBatch // the new rows, and old ones on the plain path
+	unload   func()
+	group    *encode.RowGroup // nil if no row is left
+	filtered chan error       // the end of adding keys to the bloom filter
+}
+
+// start sets the cell's jobs going. The caller releases it, even on an error.
+func (c *cellMerge) start(ctx context.Context) (err error) {
+	if c.batches, err = loadParcels(ctx, c.lane, c.cell.parcels); err != nil {
+		return err
+	}
+	if c.cell.oldRows() > 0 {
+		if c.unload, err = c.open.load(c.old.rangeOf(c.cell)); err != nil {
+			return err
+		}
+	}
+	err = c.lane.Do(ctx, urgent, func(*cpu.Worker) error {
+		if err := c.readMoves(); err != nil || c.cell.oldRows() == 0 {
+			return err
+		}
+		return inFile(c.old.File, c.attachOld(ctx))
+	})
+	if err != nil || c.change.Rows() == 0 {
+		return err
+	}
+	c.group = encode.StartRowGroup(ctx, c.lane, c.plan.layout.parquet, c.plan.Encoding, c.change, c.columns)
+	if c.keys.filter != nil {
+		c.filtered = make(chan error, 1)
+		priority := cpu.Priority{Round: c.lane.NextRound()}
+		go func() {
+			defer close(c.filtered)
+			c.filtered <- c.addToFilter(ctx, priority)
+		}()
+	}
+	return nil
+}
+
+// readMoves turns the cell's moves into a change and its new values.
+func (c *cellMerge) readMoves() error {
+	moves := make([]move, 0, c.cell.moves)
+	err := eachRecord(c.plan.moves, c.cell.id, func(r record) { moves = append(moves, move{r[0], r[1], r[2], r[3]}) })
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(moves, byPosition)
+
+	c.change = encode.Change{OldRows: c.cell.oldRows(), Appended: c.cell.appended}
+	c.change.Edits = make([]encode.Edit, 0, c.cell.replaced+c.cell.dropped)
+	var spans []columnar.Span
+	for _, m := range moves {
+		for row := m.position; row < min(m.position+max(m.n, 1), int32(c.change.OldRows)); row++ {
+			c.change.Edits = append(c.change.Edits, encode.Edit{Row: row, Drop: m.n == 0})
+		}
+		if m.n > 0 {
+			spans = columnar.AppendSpan(spans, m.span())
+		}
+	}
+
+	file := c.out.File
+	c.columns = c.plan.layout.columns(encode.NewSelection(c.batches, spans), metaValues{
+		instant: file.Instant, partition: file.Partition, fileName: file.Name,
+		seqno: encode.Counter{Prefix: fmt.Sprintf("%s_%d_", file.Instant, c.number), First: c.seqno},
+	})
+	c.seqno += c.cell.replaced + c.cell.appended
+	return nil
+}
+
+// attachOld gives each column its old chunk or, failing that, its decoded rows.
+func (c *cellMerge) attachOld(ctx context.Context) (err error) {
+	layout := c.plan.layout
+	var plain []int
+	var plainLeaves []*encode.Leaf
+	for i, leaf := range layout.parquet.Leaves {
+		switch col := &c.columns[i]; {
+		case col.Everywhere || col.SameAs != 0:
+		case c.cell.whole && c.open.Has(leaf):
+			if col.Old, err = c.open.Chunk(c.cell.first, leaf); err != nil {
+				return err
+			}
+		default:
+			plain, plainLeaves = append(plain, i), append(plainLeaves, leaf)
+		}
+	}
+	if len(plain) == 0 {
+		return nil
+	}
+	fields := layout.fieldsOf(plainLeaves)
+	decoded, err := c.decoder.read(ctx, c.fileMerge, c.cell, fields)
+	c.batches = append(slices.Clip(c.batches), decoded...)
+	rows := encode.SelectAll(decoded)
+	for i, leaf := range plainLeaves {
+		c.columns[plain[i]].Decoded = sourceOf(rows, fields, leaf)
+	}
+	return err
+}
+
+func (c *cellMerge) write(ctx context.Context, file *encode.Writer) error {
+	if c.group == nil {
+		return nil
+	}
+	if err := file.Write(c.group); err != nil {
+		return err
+	}
+	if c.filtered != nil {
+		if err := <-c.filtered; err != nil {
+			return err
+		}
+	}
+	return c.widenKeyRange(ctx)
+}
+
+// release waits for the cell's jobs, and frees what they read.
+func (c *cellMerge) release() {
+	if c.group != nil {
+		c.group.Release()
+	}
+	if c.filtered != nil {
+		<-c.filtered
+	}
+	if c.unload != nil {
+		c.unload()
+	}
+	spill.Release(c.batches)
+}

@@ -1,0 +1,98 @@
+package write
+
+import (
+	"encoding/binary"
+
+	"github.com/weirlake/weir/internal/spill"
+)
+
+const (
+	keyBucketBits = 10
+	keyBuckets    = 1 << keyBucketBits
+	// maxKeyBytes limits a record key, and a row's ordering values.
+	maxKeyBytes = 1<<15 - 1
+)
+
+// keyEntry is a key of the input or of a base file, as it is spooled.
+type keyEntry struct {
+	hash uint64
+	// holder is the segment, or the base file, that has the key at row.
+	holder, row int32
+	partition   int32
+	deletes     bool
+	key         []byte
+	// ordering compares as bytes. It is empty where there is none.
+	ordering []byte
+}
+
+const (
+	keyHeaderBytes = 24
+	deletesBit     = maxKeyBytes + 1
+)
+
+func (e *keyEntry) addTo(s *spill.Staging) {
+	buf := s.Add(int(e.hash>>(64-keyBucketBits)), keyHeaderBytes+len(e.key)+len(e.ordering))
+	keyLength := uint16(len(e.key))
+	if e.deletes {
+		keyLength |= deletesBit
+	}
+	_ = buf[keyHeaderBytes-1]
+	binary.LittleEndian.PutUint64(buf, e.hash)
+	binary.LittleEndian.PutUint32(buf[8:], uint32(e.holder))
+	binary.LittleEndian.PutUint32(buf[12:], uint32(e.row))
+	binary.LittleEndian.PutUint32(buf[16:], uint32(e.partition))
+	binary.LittleEndian.PutUint16(buf[20:], keyLength)
+	binary.LittleEndian.PutUint16(buf[22:], uint16(len(e.ordering)))
+	copy(buf[keyHeaderBytes+copy(buf[keyHeaderBytes:], e.key):], e.ordering)
+}
+
+// spooledKey reads the keyEntry at the front of some bytes.
+type spooledKey []byte
+
+func (k spooledKey) hash() uint64     { return binary.LittleEndian.Uint64(k) }
+func (k spooledKey) holder() int32    { return int32(binary.LittleEndian.Uint32(k[8:])) }
+func (k spooledKey) row() int32       { return int32(binary.LittleEndian.Uint32(k[12:])) }
+func (k spooledKey) partition() int32 { return int32(binary.LittleEndian.Uint32(k[16:])) }
+func (k spooledKey) deletes() bool    { return binary.LittleEndian.Uint16(k[20:])&deletesBit != 0 }
+func (k spooledKey) keyEnd() int {
+	return keyHeaderBytes + int(binary.LittleEndian.Uint16(k[20:])&maxKeyBytes)
+}
+func (k spooledKey) size() int        { return k.keyEnd() + int(binary.LittleEndian.Uint16(k[22:])) }
+func (k spooledKey) key() []byte      { return k[keyHeaderBytes:k.keyEnd()] }
+func (k spooledKey) ordering() []byte { return k[k.keyEnd():k.size()] }
+
+// eachKey visits the entries in buckets [lo, hi) of a spool of keys.
+func eachKey(s *spill.Spool, lo, hi int, visit func(spooledKey)) error {
+	return s.Each(lo, hi, func(entries []byte) {
+		for len(entries) > 0 {
+			size := spooledKey(entries).size()
+			visit(entries[:size])
+			entries = entries[size:]
+		}
+	})
+}
+
+// record is a spooled entry of four numbers.
+type record [4]int32
+
+const recordBytes = 16
+
+func (r record) addTo(s *spill.Staging, bucket int) {
+	buf := s.Add(bucket, recordBytes)
+	for i, n := range r {
+		binary.LittleEndian.PutUint32(buf[4*i:], uint32(n))
+	}
+}
+
+// eachRecord visits the records in one bucket.
+func eachRecord(s *spill.Spool, bucket int, visit func(record)) error {
+	return s.Each(bucket, bucket+1, func(entries []byte) {
+		for ; len(entries) >= recordBytes; entries = entries[recordBytes:] {
+			var r record
+			for i := range r {
+				r[i] = int32(binary.LittleEndian.Uint32(entries[4*i:]))
+			}
+			visit(r)
+		}
+	})
+}

@@ -1,0 +1,174 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirlake/weir/internal/cpu"
+	"github.com/weirlake/weir/internal/spill"
+)
+
+// Operation is what a write does with its rows.
+type Operation int
+
+// The operations.
+const (
+	Upsert Operation = iota
+	Delete
+	Insert // looks no key up
+)
+
+// Input is the prepared rows of one call. It does not depend on the table's
+// files, so a write that loses a race uses it again.
+type Input struct {
+	*Writer
+	layout    *Layout
+	operation Operation
+	meter     *Meter
+	lane      *cpu.Lane
+	seed      maphash.Seed
+	// scoped means that a key is one key only within its partition.
+	scoped bool
+
+	file  *spill.File
+	stash *spill.Stash
+	keys  *spill.Spool
+
+	mu           sync.Mutex
+	segments     []*segment // by id, which follows arrival
+	ordered      []*segment // as in the streams' concatenation
+	partitions   []string   // by id
+	partitionIDs map[string]int32
+	rows         int64
+}
+
+// segment is some consecutive rows of the input.
+type segment struct {
+	id, rank int32
+	stream   int
+	firstRow int64
+	rows     int
+	bytes    int64
+	parcel   *spill.Parcel // nil in a delete
+	// partitionOf is kept by an insert, which spools no keys.
+	partitionOf func(row int) int32
+}
+
+func (s *segment) rowBytes() int64 { return max(1, ceilDiv(s.bytes, int64(s.rows))) }
+
+func (w *Writer) newInput(l *Layout, op Operation, meter *Meter) *Input {
+	file := spill.NewFile(w.TempDir)
+	return &Input{
+		Writer: w, layout: l, operation: op, meter: meter, lane: w.Queue.Open(), seed: maphash.MakeSeed(),
+		scoped: l.withinPartition(), partitionIDs: map[string]int32{},
+		file: file, stash: spill.NewStash(w.Budget, file, l.stashed), keys: spill.NewSpool(w.Budget, file),
+	}
+}
+
+// Prepare reads the streams of an upsert or a delete, several at once. The
+// result equals that of their concatenation. The caller closes it.
+func (w *Writer) Prepare(ctx context.Context, l *Layout, op Operation, streams []array.RecordReader, meter *Meter) (*Input, error) {
+	preparers, err := newPreparers(l, op, streams)
+	if err != nil {
+		return nil, err
+	}
+	in := w.newInput(l, op, meter)
+	jobs, running := errgroup.WithContext(ctx)
+	jobs.SetLimit(1 + 2*w.Queue.Workers())
+	jobs.Go(func() error {
+		return w.eachStream(running, len(streams), func(ctx context.Context, i int) error {
+			err := cutSegments(ctx, streams[i], func(raw rawSegment) error { return in.add(running, jobs, preparers[i], raw) })
+			return inStream(err, i, len(streams))
+		})
+	})
+	if err := jobs.Wait(); err != nil {
+		in.Close()
+		return nil, err
+	}
+	in.rank()
+	return in, nil
+}
+
+// add starts the job that prepares a segment, once the budget has room for it.
+func (in *Input) add(ctx context.Context, jobs *errgroup.Group, p *preparer, raw rawSegment) error {
+	release, err := in.reserve(ctx, in.meter, 3*raw.bytes)
+	if err != nil {
+		spill.Release(raw.slices)
+		return err
+	}
+	seg := &segment{stream: p.stream, firstRow: raw.firstRow, rows: raw.rows}
+	in.mu.Lock()
+	seg.id = int32(len(in.segments))
+	in.segments = append(in.segments, seg)
+	in.rows += int64(raw.rows)
+	in.mu.Unlock()
+
+	jobs.Go(func() error {
+		defer release()
+		defer spill.Release(raw.slices)
+		err := in.lane.Do(ctx, urgent, func(w *cpu.Worker) error { return p.prepare(w, in, seg, raw) })
+		return inStream(err, p.stream, p.streams)
+	})
+	return nil
+}
+
+func (in *Input) rank() {
+	in.ordered = slices.SortedFunc(slices.Values(in.segments), func(a, b *segment) int {
+		return cmp.Or(cmp.Compare(a.stream, b.stream), cmp.Compare(a.firstRow, b.firstRow))
+	})
+	for rank, seg := range in.ordered {
+		seg.rank = int32(rank)
+	}
+}
+
+// identify returns the ids of partitions, giving one to each that is new.
+func (in *Input) identify(paths []string) []int32 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	ids := make([]int32, len(paths))
+	for i, path := range paths {
+		id, ok := in.partitionIDs[path]
+		if !ok {
+			id = int32(len(in.partitions))
+			in.partitions, in.partitionIDs[path] = append(in.partitions, path), id
+		}
+		ids[i] = id
+	}
+	return ids
+}
+
+func (in *Input) hash(key []byte, partition int32) uint64 {
+	hash := maphash.Bytes(in.seed, key)
+	if in.scoped {
+		hash += uint64(partition) * 0x9e3779b97f4a7c15
+	}
+	return hash
+}
+
+// Rows is the number of rows read.
+func (in *Input) Rows() int64 { return in.rows }
+
+// Partitions returns the partitions that the rows name.
+func (in *Input) Partitions() []string { return in.partitions }
+
+// Scoped reports whether the keys can be in those partitions only.
+func (in *Input) Scoped() bool { return in.scoped }
+
+// Close frees the input's memory and disk space.
+func (in *Input) Close() {
+	in.stash.Close()
+	in.keys.Close()
+	in.closeFile(in.file)
+	in.lane.Close()
+}
+
+func (in *Input) closeFile(f *spill.File) {
+	in.meter.record(func(c *Costs) { c.Spilled += f.Size() })
+	f.Close()
+}

@@ -1,0 +1,99 @@
+package write
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirlake/weir/internal/hoodie"
+)
+
+// Insert writes the streams' rows into new file groups as they arrive, looking
+// no key up. It never spills: each reader writes out what it holds when that
+// reaches its share of the budget.
+func (w *Writer) Insert(ctx context.Context, l *Layout, streams []array.RecordReader, seed uuid.UUID, marker Marker, meter *Meter) ([]hoodie.Written, error) {
+	preparers, err := newPreparers(l, Insert, streams)
+	if err != nil {
+		return nil, err
+	}
+	// Held rows are charged double, and holders share half the budget.
+	share := w.Budget.Total() / 4 / int64(max(1, min(len(streams), w.Pool.rule.max)))
+	written := make([][]hoodie.Written, len(streams))
+	err = w.eachStream(ctx, len(streams), func(ctx context.Context, i int) error {
+		s := &insertStream{Writer: w, preparer: preparers[i], marker: marker, meter: meter, share: min(share, 8*w.FileBytes)}
+		s.options = PlanOptions{Seed: seed, number: func() int {
+			s.tasks++
+			return (s.tasks-1)*len(streams) + i
+		}}
+		defer s.discard()
+		err := inStream(cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i, len(streams))
+		if err == nil {
+			err = s.flush(ctx)
+		}
+		written[i] = s.written
+		return err
+	})
+	return slices.Concat(written...), err
+}
+
+// insertStream inserts one stream, a share at a time.
+type insertStream struct {
+	*Writer
+	preparer *preparer
+	options  PlanOptions
+	marker   Marker
+	meter    *Meter
+	share    int64
+
+	held    *Input // nil between shares
+	jobs    *errgroup.Group
+	bytes   int64
+	tasks   int
+	written []hoodie.Written
+}
+
+func (s *insertStream) add(ctx context.Context, raw rawSegment) error {
+	if s.held == nil {
+		s.held, s.jobs, s.bytes = s.newInput(s.preparer.Layout, Insert, s.meter), new(errgroup.Group), 0
+		s.jobs.SetLimit(s.Queue.Workers())
+	}
+	if err := s.held.add(ctx, s.jobs, s.preparer, raw); err != nil {
+		return err
+	}
+	if s.bytes += raw.bytes + heldRowBytes*int64(raw.rows); s.bytes < s.share {
+		return nil
+	}
+	return s.flush(ctx)
+}
+
+func (s *insertStream) flush(ctx context.Context) error {
+	if s.held == nil {
+		return nil
+	}
+	defer s.discard()
+	if err := s.jobs.Wait(); err != nil {
+		return err
+	}
+	s.held.rank()
+	located := s.held.newLocated(ctx)
+	defer located.Close()
+	plan, err := located.Plan(ctx, s.options)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	written, err := plan.Merge(ctx, s.marker)
+	s.written = append(s.written, written...)
+	return err
+}
+
+func (s *insertStream) discard() {
+	if s.held != nil {
+		_ = s.jobs.Wait() // flush reports it, unless another error came first
+		s.held.Close()
+		s.held = nil
+	}
+}

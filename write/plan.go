@@ -1,0 +1,98 @@
+package write
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/spill"
+)
+
+// Plan is the files that a write makes, and the rows that go into each.
+type Plan struct {
+	*Located
+	PlanOptions
+	tasks []*task
+	cells int
+	// moves has a bucket for each cell.
+	moves *spill.Spool
+	// storedPerByte is about what one decoded byte of input takes in a file.
+	storedPerByte float64
+}
+
+// PlanOptions are what a plan takes from outside the input and the files.
+type PlanOptions struct {
+	// Seed makes the ids of new file groups.
+	Seed uuid.UUID
+	// Frozen reports files that must take no inserts.
+	Frozen func(fileview.File) bool
+	// number returns the next task's number, which is unique in the commit.
+	number func() int
+}
+
+// task is the plan of one file.
+type task struct {
+	number    int
+	partition string
+	id        string
+	old       *oldFile // nil in a new file group
+	cells     []*cell
+	rows      int   // old and appended
+	bytes     int64 // decoded, of the appended rows
+}
+
+// Plan routes the rows to files. The caller closes the result.
+func (l *Located) Plan(ctx context.Context, o PlanOptions) (*Plan, error) {
+	p := &Plan{Located: l, PlanOptions: o, moves: spill.NewSpool(l.Budget, l.scratch)}
+	if l.operation == Insert {
+		p.moves = spill.NewSpool(l.Budget, nil)
+	}
+	if p.number == nil {
+		p.number = func() int { return len(p.tasks) }
+	}
+	r := newRouter(p)
+	if err := l.reserved(ctx, l.meter, r.footprint(), func() error { return r.route(ctx) }); err != nil {
+		p.Close()
+		return nil, err
+	}
+	l.verdicts.Close()
+	for _, f := range l.files {
+		if r.rewrites[f.index] == nil {
+			l.uncache(f)
+		}
+	}
+	return p, nil
+}
+
+// Close frees the plan. What Locate found stays.
+func (p *Plan) Close() { p.moves.Close() }
+
+// Files is the number of files to write.
+func (p *Plan) Files() int { return len(p.tasks) }
+
+func (p *Plan) rewrite(f *oldFile) *task {
+	t := &task{number: p.number(), partition: f.Partition, id: f.ID, old: f, rows: f.rows}
+	for _, c := range p.layOut(f) {
+		p.addCell(t, c)
+	}
+	p.tasks = append(p.tasks, t)
+	return t
+}
+
+func (p *Plan) newGroup(partition string) *task {
+	t := &task{number: p.number(), partition: partition}
+	id := uuid.NewSHA1(p.Seed, fmt.Append(nil, t.number))
+	id[0] = 0xa0 + id[0]%0x60 // a leading letter: eight digits mark a bucket index
+	t.id = id.String() + "-0"
+	p.tasks = append(p.tasks, t)
+	return t
+}
+
+func (p *Plan) addCell(t *task, c *cell) *cell {
+	c.id = p.cells
+	p.cells++
+	t.cells = append(t.cells, c)
+	return c
+}

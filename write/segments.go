@@ -1,0 +1,114 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/spill"
+)
+
+// Segments depend on the input alone, never on the budget or on timing, which
+// keeps the files the same on every run.
+const (
+	segmentBytes = 4 << 20
+	segmentRows  = 1 << 16
+	// Batches under smallBytes are copied together, up to maxSlices of them.
+	smallBytes = 256 << 10
+	maxSlices  = 256
+	// maxRowBytes keeps every page far below Parquet's 32-bit sizes.
+	maxRowBytes = 256 << 20
+)
+
+// rawSegment is consecutive rows of one stream, as its reader gave them.
+type rawSegment struct {
+	slices   []arrow.RecordBatch
+	firstRow int64
+	rows     int
+	bytes    int64
+}
+
+// cutSegments reads a stream to its end. emit takes over each segment's slices.
+func cutSegments(ctx context.Context, stream array.RecordReader, emit func(rawSegment) error) (err error) {
+	var next rawSegment
+	defer func() {
+		spill.Release(next.slices)
+		// The reader is the caller's code, on a goroutine that it cannot guard.
+		if r := recover(); r != nil {
+			err = fmt.Errorf("reading the input: panic: %v", r)
+		}
+	}()
+	flush := func() error {
+		full := next
+		if next = (rawSegment{firstRow: full.firstRow + int64(full.rows)}); full.rows == 0 {
+			return nil
+		}
+		return emit(full)
+	}
+
+	for ctx.Err() == nil && stream.Next() {
+		batch := stream.RecordBatch()
+		for lo, rows := 0, int(batch.NumRows()); lo < rows; {
+			hi, bytes := segmentEnd(batch, lo)
+			if bytes > maxRowBytes {
+				return fmt.Errorf("row %d has %d bytes, and the limit is %d MiB: store large values elsewhere",
+					next.firstRow+int64(next.rows), bytes, maxRowBytes>>20)
+			}
+			if bytes >= smallBytes || next.rows+hi-lo > segmentRows {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+			next.slices = append(next.slices, batch.NewSlice(int64(lo), int64(hi)))
+			next.rows, next.bytes, lo = next.rows+hi-lo, next.bytes+bytes, hi
+			if next.bytes >= smallBytes || len(next.slices) == maxSlices {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := stream.Err(); err != nil {
+		return fmt.Errorf("reading the input after %d rows: %w", next.firstRow+int64(next.rows), err)
+	}
+	return flush()
+}
+
+// segmentEnd takes as many rows from lo as a segment holds, and at least one.
+func segmentEnd(batch arrow.RecordBatch, lo int) (hi int, bytes int64) {
+	n := min(int(batch.NumRows())-lo, segmentRows)
+	for {
+		if bytes = columnar.BatchBytes(batch, lo, lo+n); bytes <= segmentBytes || n == 1 {
+			return lo + n, bytes
+		}
+		n = max(1, int(int64(n)*(segmentBytes-segmentBytes/16)/bytes))
+	}
+}
+
+// eachStream reads the streams with as many readers as the pool allows.
+func (w *Writer) eachStream(ctx context.Context, streams int, read func(ctx context.Context, stream int) error) error {
+	readers := ReaderCount(streams, w.Pool.Level(), w.Pool.rule.max)
+	return forEach(ctx, readers, max(1, readers), func(ctx context.Context, reader int) error {
+		for stream := reader; stream < streams; stream += readers {
+			if err := read(ctx, stream); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// inStream names the stream that an error comes from, if there are several.
+func inStream(err error, stream, streams int) error {
+	if err == nil || streams == 1 || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("input %d of %d: %w", stream+1, streams, err)
+}
