@@ -3,8 +3,13 @@ package fileview
 
 import (
 	"cmp"
+	"context"
+	"net/url"
 	"path"
 	"strings"
+
+	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/timeline"
 )
 
 const (
@@ -20,7 +25,7 @@ type File struct {
 }
 
 // Group identifies a file group.
-type Group struct{ Partition, ID string }
+type Group = timeline.Group
 
 // NewFile names the version of a group that an instant writes.
 func NewFile(g Group, instant string) File {
@@ -41,9 +46,27 @@ func ParseFile(partition, name string, size int64) (File, bool) {
 func (f File) Path() string { return path.Join(f.Partition, f.Name) }
 
 // Group is the group that the file is a version of.
-func (f File) Group() Group { return Group{f.Partition, f.ID} }
+func (f File) Group() Group { return Group{Partition: f.Partition, ID: f.ID} }
 
 // Compare orders files by partition, id and instant.
 func Compare(a, b File) int {
 	return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Instant, b.Instant), cmp.Compare(a.Name, b.Name))
+}
+
+// Absolute is the file's path as Hudi's plans spell it: with a scheme, and not escaped.
+func (f File) Absolute(s store.Store) string {
+	root := s.URL()
+	if plain, err := url.PathUnescape(root); err == nil {
+		root = plain
+	}
+	return strings.TrimSuffix(root, "/") + "/" + f.Path()
+}
+
+// Delete removes files.
+func Delete(ctx context.Context, s store.Store, files []File) error {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path()
+	}
+	return s.Delete(ctx, paths...)
 }

@@ -1,0 +1,79 @@
+package hoodie
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/weirlake/weir/internal/fanout"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/timeline"
+)
+
+// A feature shows by the files in a directory.
+type feature struct{ dir, name string }
+
+var storedFeatures = []feature{
+	{props.Dir + "/.schema", "schema-on-read, under which columns can be renamed"},
+	{props.Dir + "/.bucket_index", "a bucket index"},
+}
+
+// A bucket index starts each file id with a bucket number of eight digits. One
+// random id in 43 starts with eight digits too, but only one in 430,000 with a
+// number as small as some bucket of every such table has.
+var (
+	bucketID    = regexp.MustCompile(`^\d{8}-`)
+	lowBucketID = regexp.MustCompile(`^0000\d{4}-`)
+)
+
+// Writable returns an ErrUnsupported that names the reason, if Weir cannot
+// write the table correctly. Commit checks again.
+func (s *Snapshot) Writable(ctx context.Context) error {
+	if s.asOf != "" {
+		return errors.New("a snapshot of the past cannot be written to")
+	}
+	if err := s.table.refuseTimeline(ctx, s.timeline, s.facts); err != nil {
+		return err
+	}
+	if s.table.vetted.Load() && !s.facts.Foreign {
+		return nil
+	}
+	return s.table.refuseStored(ctx)
+}
+
+func (t *Table) refuseStored(ctx context.Context) error {
+	err := fanout.Each(storedFeatures, func(_ int, f feature) error {
+		entries, err := t.store.Walk(ctx, f.dir)
+		if err == nil && len(entries) > 0 {
+			return fmt.Errorf("%w: %s (there are files in %s)", ErrUnsupported, f.name, f.dir)
+		}
+		return err
+	})
+	t.vetted.Store(err == nil)
+	return err
+}
+
+func (t *Table) refuseTimeline(ctx context.Context, tl *timeline.Timeline, facts *timeline.Facts) error {
+	if err := tl.Properties().Writable(); err != nil {
+		return err
+	}
+	if tl.Restoring() {
+		return fmt.Errorf("%w: a restore is pending; finish it with the engine that began it", ErrUnsupported)
+	}
+	if !facts.Foreign {
+		return nil
+	}
+	bodies, err := t.log.ReadCommits(ctx, tl, tl.Commits())
+	if err != nil {
+		return err
+	}
+	files := fileview.Written(bodies)
+	if i := slices.IndexFunc(files, func(f fileview.File) bool { return lowBucketID.MatchString(f.ID) }); i >= 0 &&
+		!slices.ContainsFunc(files, func(f fileview.File) bool { return !bucketID.MatchString(f.ID) }) {
+		return fmt.Errorf("%w: a bucket index (file ids such as %s start with a bucket number)", ErrUnsupported, files[i].ID)
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package hoodie
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirlake/weir/internal/clean"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/rollback"
+	"github.com/weirlake/weir/timeline"
+)
+
+// upkeepEvery is the number of commits, by all writers, between rounds of upkeep.
+const upkeepEvery = 10
+
+// Retention says how long a replaced file stays: until both limits have passed.
+// Zero switches a limit off.
+type Retention struct {
+	Commits int
+	Age     time.Duration
+}
+
+// DefaultRetention lets a running query keep its files.
+var DefaultRetention = Retention{Commits: 10, Age: 15 * time.Minute}
+
+func (r *Retention) check() error {
+	if r != nil && (r.Commits < 0 || r.Age < 0) {
+		return fmt.Errorf("a retention of %d commits and %v: neither can be negative", r.Commits, r.Age)
+	}
+	return nil
+}
+
+// upkeepDue reports whether upkeep should follow the commit that follows t. It
+// goes by the table alone, so that writers which commit only once take their turn.
+func upkeepDue(t *timeline.Timeline) bool {
+	if (t.Ledger().Commits+1)%upkeepEvery == 0 {
+		return true
+	}
+	pending := t.Pending(timeline.Commit)
+	if len(pending) < 2 {
+		return false
+	}
+	byAge := func(a, b timeline.Instant) int { return a.Modified.Compare(b.Modified) }
+	return slices.MaxFunc(pending, byAge).Modified.Sub(slices.MinFunc(pending, byAge).Modified) > timeline.DeadAfter
+}
+
+func (t *Table) upkeepSoon(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	t.upkeep.start(func() {
+		if err := t.Upkeep(ctx); err != nil {
+			t.options.Logger.Warn("upkeep failed and will be tried again after later commits", "error", err)
+		}
+	})
+}
+
+// Upkeep rolls back, cleans and archives. Each part runs even if another fails.
+func (t *Table) Upkeep(ctx context.Context) error {
+	if _, err := t.tidy(ctx); err != nil {
+		return err
+	}
+	_, rollbackErr := rollback.Run(ctx, t.log)
+	_, cleanErr := t.clean(ctx, t.retention())
+	_, archiveErr := t.Archive(ctx)
+	return errors.Join(rollbackErr, cleanErr, archiveErr)
+}
+
+func (t *Table) retention() Retention { return *cmp.Or(t.options.Retention, &DefaultRetention) }
+
+// tidy precedes all upkeep. It refuses a table that Weir must not change, and
+// ends what an interrupted writer began on the timeline.
+func (t *Table) tidy(ctx context.Context) (*timeline.Timeline, error) {
+	s, err := t.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Writable(ctx); err != nil {
+		return nil, err
+	}
+	tl, err := t.log.Finish(ctx, s.timeline)
+	if err != nil {
+		return nil, err
+	}
+	return tl, t.log.Sweep(ctx, tl)
+}
+
+// Rollback removes the writes that have been silent for two minutes, and returns their times.
+func (t *Table) Rollback(ctx context.Context) ([]string, error) {
+	if _, err := t.tidy(ctx); err != nil {
+		return nil, err
+	}
+	return rollback.Run(ctx, t.log)
+}
+
+// Clean deletes the files that have passed out of a retention, nil being the
+// table's own, and returns them.
+func (t *Table) Clean(ctx context.Context, keep *Retention) ([]fileview.File, error) {
+	if err := keep.check(); err != nil {
+		return nil, err
+	}
+	if _, err := t.tidy(ctx); err != nil {
+		return nil, err
+	}
+	return t.clean(ctx, *cmp.Or(keep, t.options.Retention, &DefaultRetention))
+}
+
+func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, err error) {
+	policy := clean.Policy{Commits: keep.Commits, Age: keep.Age}
+	if t.options.Now != nil {
+		zone := t.Last().Properties().Zone()
+		policy.Now, policy.Completed = t.now(), func(in timeline.Instant) time.Time {
+			// A time that is no date is older than any.
+			moment, _ := timeline.ParseTime(cmp.Or(in.Completion, in.Time), zone)
+			return moment
+		}
+		return clean.Run(ctx, t.log, policy)
+	}
+	// The store's clock is the same for all writers, whatever their own say.
+	if policy.Now, err = t.log.StoreTime(ctx); err != nil {
+		return nil, err
+	}
+	policy.Completed = func(in timeline.Instant) time.Time { return cmp.Or(in.Modified, policy.Now) }
+	return clean.Run(ctx, t.log, policy)
+}
+
+// Archive moves old instants off the active timeline, and returns how many.
+func (t *Table) Archive(ctx context.Context) (int, error) {
+	tl, err := t.tidy(ctx)
+	if err != nil {
+		return 0, err
+	}
+	floor := tl.ArchiveFloor(t.retention().Commits)
+	if floor == "" {
+		return 0, nil
+	}
+	if floor, err = clean.FirstUncleanReplace(ctx, t.log, tl, floor); err != nil {
+		return 0, err
+	}
+	return t.log.Archive(ctx, tl, floor)
+}
+
+// runner runs one job at a time in the background. Jobs that come meanwhile
+// collapse into one.
+type runner struct {
+	mu      sync.Mutex
+	running bool
+	next    func()
+	group   sync.WaitGroup
+}
+
+func (r *runner) start(job func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.next = job; !r.running {
+		r.running = true
+		r.group.Go(func() {
+			for job := r.take(); job != nil; job = r.take() {
+				job()
+			}
+		})
+	}
+}
+
+func (r *runner) take() func() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	job := r.next
+	r.next, r.running = nil, job != nil
+	return job
+}
+
+func (r *runner) wait() { r.group.Wait() }

@@ -1,0 +1,110 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/weirlake/weir/internal/fanout"
+)
+
+const (
+	// As in Hudi, archival waits for batchCommits more than the keptCommits it leaves.
+	keptCommits  = 20
+	batchCommits = 10
+	// Commits that the cleaner has yet to pass stay active, but no more than
+	// this many: a listing of the timeline must fit one page of an object store.
+	maxUncleaned = 150
+	// maxBatch bounds the memory of one archival.
+	maxBatch = 200
+)
+
+// ArchiveFloor returns the commit before which the timeline can be archived,
+// keeping more than a number of commits, or "" if archival is not due.
+func (t *Timeline) ArchiveFloor(retained int) string {
+	keep := len(t.commits) - max(keptCommits, retained+1)
+	examined, _ := slices.BinarySearchFunc(t.commits, t.last.Examined, byTime)
+	floor := min(keep, max(examined, len(t.commits)-maxUncleaned), maxBatch)
+	for floor > 0 && !t.canArchiveBefore(t.commits[floor].Time) {
+		floor--
+	}
+	if floor < batchCommits {
+		return ""
+	}
+	return t.commits[floor].Time
+}
+
+// canArchiveBefore reports whether a commit can be the first on the timeline.
+// Nothing before it may be pending, and a restore needs all from its savepoint on.
+func (t *Timeline) canArchiveBefore(floor string) bool {
+	return t.writes[floor] == Completed && !slices.ContainsFunc(t.instants, func(in Instant) bool {
+		return in.Time < floor && (in.State != Completed || in.Action == Savepoint)
+	})
+}
+
+func (t *Timeline) archivableBefore(floor string) []Instant {
+	return t.Select(func(in Instant) bool { return in.Time < floor && in.Action.archivable() })
+}
+
+// archived is an instant with the bytes of its requested and completed files.
+type archived struct {
+	Instant
+	plan, body []byte
+}
+
+// Archive moves the instants before a commit into the archive, and returns how
+// many. The decision takes them off the timeline; their files go afterwards.
+func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, error) {
+	instants := t.archivableBefore(floor)
+	if len(instants) == 0 || floor <= t.commits[0].Time {
+		return 0, nil
+	}
+	rows, err := fanout.Map(instants, func(in Instant) (archived, error) { return l.readArchived(ctx, t, in) })
+	if err != nil {
+		return 0, err
+	}
+	prepare := l.prepareHistory
+	if t.props.Version == 6 {
+		prepare = l.prepareLogFile
+	}
+	publish, err := prepare(ctx, t, rows)
+	if err != nil {
+		return 0, err
+	}
+	count := 0
+	err = l.Decide(ctx, func(now *Timeline, d *Decision) error {
+		same := slices.EqualFunc(now.archivableBefore(floor), instants, func(a, b Instant) bool { return a.fileName() == b.fileName() })
+		if count = 0; !same || !now.canArchiveBefore(floor) || now.props.Version != t.props.Version {
+			return ErrNothingToDo
+		}
+		d.Floor, count = floor, len(instants)
+		publish(d)
+		return nil
+	})
+	if err == nil {
+		t, err = l.Load(ctx)
+	}
+	if err == nil {
+		t, err = l.Finish(ctx, t)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return count, l.Sweep(ctx, t)
+}
+
+func (l *Log) readArchived(ctx context.Context, t *Timeline, in Instant) (row archived, err error) {
+	row.Instant = in
+	if row.body, err = l.store.Get(ctx, t.path(in.fileName())); err != nil {
+		return row, err
+	}
+	for _, name := range in.files {
+		if file, _ := parseInstant(name); file.State == Requested && file.Action != Commit && file.Action != Rollback {
+			if row.plan, err = l.store.Get(ctx, t.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return row, err
+			}
+		}
+	}
+	return row, nil
+}

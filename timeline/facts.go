@@ -1,0 +1,197 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weirlake/weir/internal/fanout"
+	"github.com/weirlake/weir/internal/props"
+)
+
+const (
+	checkpointPrefix = "weir.checkpoint."
+	// OwnPlanKey marks a clustering plan that only its Weir writer will run.
+	OwnPlanKey = "weir.plan"
+)
+
+var streamerKeys = []string{
+	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2", "streamer.checkpoint.ignore.key.v2",
+	"deltastreamer.checkpoint.key", "deltastreamer.checkpoint.reset_key", "deltastreamer.checkpoint.ignore_key",
+}
+
+// Group identifies a file group.
+type Group struct{ Partition, ID string }
+
+// Facts are what a timeline's bodies say about the table as a whole.
+type Facts struct {
+	// Schema is the table's Avro schema, or "" if it has none yet.
+	Schema      string
+	Checkpoints map[string]string
+	// Clustering holds the groups in other engines' pending clustering plans.
+	Clustering map[Group]bool
+	// Foreign says that the last commit is another engine's.
+	Foreign bool
+
+	streamer map[string]string
+}
+
+// Facts reads the facts of t. After a commit of Weir's they are in one body.
+func (l *Log) Facts(ctx context.Context, t *Timeline) (*Facts, error) {
+	f := &Facts{Schema: t.props.Get(props.CreateSchemaKey), Checkpoints: t.last.Checkpoints, Clustering: map[Group]bool{}}
+	return f, fanout.All(
+		func() error { return l.readCommitFacts(ctx, t, f) },
+		func() error {
+			for _, in := range t.Pending(Commit) {
+				plan, err := l.ForeignClustering(ctx, t, in)
+				if err != nil {
+					return err
+				}
+				for _, group := range plan {
+					for _, s := range group.Slices {
+						f.Clustering[Group{s.Partition, s.FileID}] = true
+					}
+				}
+			}
+			return nil
+		})
+}
+
+func (l *Log) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error {
+	if len(t.commits) == 0 {
+		return nil
+	}
+	byCompletion := func(a, b Instant) int {
+		return cmp.Or(cmp.Compare(a.Completion, b.Completion), cmp.Compare(a.Time, b.Time))
+	}
+	// The schema goes by time, and checkpoints by completion.
+	commits := []Instant{slices.MaxFunc(t.commits, byCompletion)}
+	if commits[0].Time != t.Latest() {
+		commits = append(commits, t.commits[len(t.commits)-1])
+	}
+	bodies, err := l.ReadCommits(ctx, t, commits)
+	if err != nil {
+		return err
+	}
+	f.Foreign = !bodies[0].ByWeir()
+	inLedger := t.last.LastCommit != "" && t.Committed(t.last.LastCommit)
+	if f.Foreign || !inLedger || !bodies[len(bodies)-1].ByWeir() {
+		commits = t.commits
+		if bodies, err = l.ReadCommits(ctx, t, commits); err != nil {
+			return err
+		}
+	}
+	if !inLedger {
+		f.Checkpoints = lastCheckpoints(bodies)
+	}
+	var streamed Instant
+	for i, body := range bodies {
+		f.Schema = cmp.Or(body.Schema(), f.Schema)
+		if found := body.streamerCheckpoint(); len(found) > 0 && byCompletion(commits[i], streamed) > 0 {
+			f.streamer, streamed = found, commits[i]
+		}
+	}
+	return nil
+}
+
+// Schema is the table's schema from this commit on, or "" if it sets none.
+func (b *CommitBody) Schema() string {
+	if schema := b.Extra[SchemaKey]; strings.HasPrefix(schema, "{") && (b.Operation != OpCluster || b.ByWeir()) {
+		return schema
+	}
+	return ""
+}
+
+func (b *CommitBody) streamerCheckpoint() map[string]string {
+	found := map[string]string{}
+	for _, key := range streamerKeys {
+		if value := b.Extra[key]; value != "" {
+			found[key] = value
+		}
+	}
+	return found
+}
+
+// lastCheckpoints returns the checkpoints of the last of Weir's commits to complete.
+func lastCheckpoints(bodies []*CommitBody) map[string]string {
+	last := slices.MaxFunc(bodies, func(a, b *CommitBody) int { return cmp.Compare(a.Extra[CompletionKey], b.Extra[CompletionKey]) })
+	checkpoints := map[string]string{}
+	for key, value := range last.Extra {
+		if name, ok := strings.CutPrefix(key, checkpointPrefix); ok {
+			checkpoints[name] = value
+		}
+	}
+	return checkpoints
+}
+
+// Carry puts every checkpoint, after the changes in moved, into a new commit
+// and the ledger, so that archival never takes the last copy.
+func (f *Facts) Carry(body *CommitBody, ledger *Ledger, moved map[string]string) {
+	ledger.Checkpoints = map[string]string{}
+	maps.Copy(ledger.Checkpoints, f.Checkpoints)
+	maps.Copy(ledger.Checkpoints, moved)
+	for name, value := range ledger.Checkpoints {
+		body.Extra[checkpointPrefix+name] = value
+	}
+	maps.Copy(body.Extra, f.streamer)
+}
+
+// ForeignClustering returns the groups that a pending write plans to cluster,
+// if it is another engine's clustering. Such a plan may wait to be run for any
+// time, and is never rolled back.
+func (l *Log) ForeignClustering(ctx context.Context, t *Timeline, in Instant) ([]ClusteringGroup, error) {
+	if in.Action == Commit || t.Dead(in.Time) {
+		return nil, nil
+	}
+	plan, err := ReadPlan[ReplacePlan](ctx, l, t, in)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil || plan.Clustering == nil || plan.Extra[OwnPlanKey] != "" {
+		return nil, err
+	}
+	return plan.Clustering.Groups, nil
+}
+
+// CleanedBefore returns the time before which versions may have been cleaned,
+// by any engine: of those older, only the newest of each file group is sure to exist.
+func (l *Log) CleanedBefore(ctx context.Context, t *Timeline) (string, error) {
+	cleans := t.Of(Clean)
+	if len(cleans) == 0 {
+		return t.last.Cleaned, nil
+	}
+	last := cleans[len(cleans)-1]
+	plan, err := ReadPlan[CleanPlan](ctx, l, t, last)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if err != nil || plan.Retain == nil {
+		// It kept a number of versions, or its plan is gone.
+		return max(t.last.Cleaned, last.Time), nil
+	}
+	return max(t.last.Cleaned, plan.Retain.Time), nil
+}
+
+// Completions returns when each active commit completed, by time. For another
+// engine's commit in table version 6 that is not recorded, and its time stands in.
+func (l *Log) Completions(ctx context.Context, t *Timeline) (map[string]string, error) {
+	times, err := fanout.Map(t.commits, func(in Instant) (string, error) {
+		if in.Completion != "" {
+			return in.Completion, nil
+		}
+		body, err := ReadBody[CommitBody](ctx, l, t, in)
+		if err != nil {
+			return "", err
+		}
+		return cmp.Or(body.Extra[CompletionKey], in.Time), nil
+	})
+	completions := make(map[string]string, len(times))
+	for i, in := range t.commits {
+		completions[in.Time] = times[i]
+	}
+	return completions, err
+}

@@ -1,0 +1,72 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Ledger is what each decision hands on to the next: the facts that Hudi's own
+// files cannot keep safe from a late writer, or keep at all.
+type Ledger struct {
+	// Time is the last time that a decision took.
+	Time string `json:"time,omitempty"`
+	// Commits counts Weir's commits, and paces upkeep.
+	Commits int64 `json:"commits,omitempty"`
+	// Checkpoints are those of Weir's last commit, LastCommit. They outlive its
+	// archival by another engine.
+	Checkpoints map[string]string `json:"checkpoints,omitempty"`
+	LastCommit  string            `json:"lastCommit,omitempty"`
+	// Dead are the times of writes whose files must never count.
+	Dead spans `json:"dead,omitempty"`
+
+	// Floor is the time before which everything is archived.
+	Floor string `json:"floor,omitempty"`
+	// ArchiveLog numbers the last archive file of a version 6 table.
+	ArchiveLog int `json:"archiveLog,omitempty"`
+
+	// Cleaned is the time before which versions may be gone.
+	Cleaned string `json:"cleaned,omitempty"`
+	// Examined is the time up to which the cleaner has looked, with the
+	// savepoints named in Spared in force.
+	Examined string   `json:"examined,omitempty"`
+	Spared   []string `json:"spared,omitempty"`
+	// Every commit before Ageing had completed at AgeingSince. That gives the
+	// cleaner the age of commits that were archived young.
+	Ageing      string    `json:"ageing,omitempty"`
+	AgeingSince time.Time `json:"ageingSince,omitzero"`
+}
+
+// maxDead bounds the ledger. A write is forgotten when this many have died after it.
+const maxDead = 1000
+
+// A span is a run of times. Through is empty if it is just From.
+type span struct {
+	From    string `json:"from"`
+	Through string `json:"through,omitempty"`
+}
+
+func (s span) contains(time string) bool { return s.From <= time && time <= max(s.From, s.Through) }
+
+// spans are sorted and disjoint.
+type spans []span
+
+func (all spans) search(time string) (int, bool) {
+	return slices.BinarySearchFunc(all, time, func(s span, time string) int { return cmp.Compare(s.From, time) })
+}
+
+func (all spans) contains(time string) bool {
+	i, found := all.search(time)
+	return found || i > 0 && all[i-1].contains(time)
+}
+
+// with adds a span that covers or misses each of the others, or lies within one.
+func (all spans) with(s span) spans {
+	if s.Through == "" && all.contains(s.From) {
+		return all
+	}
+	all = slices.DeleteFunc(slices.Clone(all), func(old span) bool { return s.contains(old.From) })
+	i, _ := all.search(s.From)
+	all = slices.Insert(all, i, s)
+	return all[max(0, len(all)-maxDead):]
+}

@@ -1,0 +1,233 @@
+package timeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirlake/weir/internal/fanout"
+	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/store"
+)
+
+const (
+	weirDir     = props.Dir + "/.weir"
+	decisionDir = weirDir + "/decisions"
+	// A record is deleted only when keptDecisions follow it. Its number can then
+	// be taken again by a writer that was paused, so a record is believed only
+	// if a later listing shows fewer than that after it.
+	keptDecisions = 16
+	maxLoads      = 10
+)
+
+var errOvertaken = errors.New("the timeline changed faster than it could be read")
+
+// Log reads and extends the timeline of one table. It is safe for concurrent use.
+type Log struct {
+	store  store.Store
+	now    func() time.Time
+	logger *slog.Logger
+
+	// turn queues this process's writers, which spares them polling the lock.
+	turn       chan struct{}
+	background sync.WaitGroup
+	late       atomic.Bool
+
+	mu     sync.Mutex
+	newest *Timeline
+	bodies map[string]Body
+}
+
+// NewLog returns the log of the table in s. It reads nothing yet.
+func NewLog(s store.Store, now func() time.Time, logger *slog.Logger) *Log {
+	return &Log{store: s, now: now, logger: logger, turn: make(chan struct{}, 1), bodies: map[string]Body{}}
+}
+
+// Wait returns when the log's background work has ended.
+func (l *Log) Wait() { l.background.Wait() }
+
+// Store is where the table lives.
+func (l *Log) Store() store.Store { return l.store }
+
+// Load reads the current timeline, or returns fs.ErrNotExist if there is no
+// table. It takes one round trip if nobody else has changed anything.
+func (l *Log) Load(ctx context.Context) (*Timeline, error) {
+	l.mu.Lock()
+	known := l.newest
+	l.mu.Unlock()
+	var p *props.Properties
+	var head int64
+	var entries []store.Entry
+	err := fanout.All(
+		func() (err error) { p, err = props.Load(ctx, l.store); return err },
+		func() (err error) { head, err = l.head(ctx); return err },
+		func() (err error) {
+			if known != nil {
+				entries, err = l.store.List(ctx, known.props.TimelineDir())
+			}
+			return err
+		})
+	if err != nil {
+		return nil, err
+	}
+	if known != nil && !known.torn && head == known.last.number {
+		if t := newTimeline(p, entries, known.last); p.Version == known.props.Version && sameCompleted(t, known) {
+			t.finished = known.finished || !t.last.outstanding(t)
+			return l.remember(t), nil
+		}
+	}
+	for range maxLoads {
+		t, err := l.loadFrom(ctx, p, head)
+		if err == nil {
+			return l.remember(t), nil
+		}
+		if !errors.Is(err, errOvertaken) {
+			return nil, err
+		}
+		if head, err = l.head(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return nil, errOvertaken
+}
+
+func sameCompleted(a, b *Timeline) bool {
+	completed := func(in Instant) bool { return in.State == Completed }
+	return slices.EqualFunc(a.Select(completed), b.Select(completed), func(x, y Instant) bool {
+		return x.Time == y.Time && x.Action == y.Action
+	})
+}
+
+// loadFrom lists the timeline after decision first was seen. A listing is not
+// atomic, so the commits from first on are taken from their records.
+func (l *Log) loadFrom(ctx context.Context, p *props.Properties, first int64) (*Timeline, error) {
+	var entries []store.Entry
+	var decisions []*Decision
+	err := fanout.All(
+		func() (err error) { entries, err = l.store.List(ctx, p.TimelineDir()); return err },
+		func() (err error) { decisions, err = l.readDecisions(ctx, first, first); return err })
+	if err != nil {
+		return nil, err
+	}
+	last, err := l.headNear(ctx, first)
+	if err != nil {
+		return nil, err
+	}
+	if last > first {
+		later, err := l.readDecisions(ctx, first+1, last)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := l.headNear(ctx, first); err != nil {
+			return nil, err
+		}
+		decisions = append(decisions, later...)
+	}
+	return l.overlay(newTimeline(p, entries, decisions[0]), decisions)
+}
+
+// overlay adds the commits that are decided to a timeline as it was listed.
+func (l *Log) overlay(listed *Timeline, decisions []*Decision) (*Timeline, error) {
+	entries, horizon := listed.entries, listed.horizon
+	outstanding := decisions[0].outstanding(listed)
+	for i, d := range decisions {
+		in, ok := d.commit()
+		if !ok || i == 0 && !outstanding {
+			continue
+		}
+		entries = withEntry(entries, d.Completes)
+		if err := l.keepBody(listed, in, d); err != nil {
+			return nil, err
+		}
+		if i > 0 && in.Time <= horizon {
+			horizon = commitBefore(listed.commits, in.Time)
+		}
+	}
+	t := newTimeline(listed.props, entries, decisions[len(decisions)-1])
+	if t.torn = len(decisions) > 1; t.torn {
+		t.horizon = horizon
+	}
+	t.finished = !t.torn && !outstanding
+	return t, nil
+}
+
+// commitBefore returns the greatest time of a commit that is before time, or "".
+func commitBefore(commits []Instant, time string) string {
+	for _, in := range slices.Backward(commits) {
+		if in.Time < time {
+			return in.Time
+		}
+	}
+	return ""
+}
+
+func (l *Log) remember(t *Timeline) *Timeline {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if old := l.newest; old == nil || t.last.number > old.last.number || t.last.number == old.last.number && (t.finished || !old.finished) {
+		l.newest = t
+		l.forgetBodies(t)
+	}
+	return t
+}
+
+func decisionPath(number int64) string { return fmt.Sprintf("%s/%020d", decisionDir, number) }
+
+// decisionNumbers lists the records, in order.
+func (l *Log) decisionNumbers(ctx context.Context) ([]int64, error) {
+	entries, err := l.store.List(ctx, decisionDir)
+	var numbers []int64
+	for _, entry := range entries {
+		if n, err := strconv.ParseInt(entry.Name, 10, 64); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers, err
+}
+
+// head is the number of the last decision, or 0.
+func (l *Log) head(ctx context.Context) (int64, error) {
+	numbers, err := l.decisionNumbers(ctx)
+	if len(numbers) == 0 {
+		return 0, err
+	}
+	return numbers[len(numbers)-1], err
+}
+
+// headNear is head, or errOvertaken if record number may have been deleted.
+func (l *Log) headNear(ctx context.Context, number int64) (int64, error) {
+	head, err := l.head(ctx)
+	if err == nil && (head < number || head >= number+keptDecisions) {
+		err = errOvertaken
+	}
+	return head, err
+}
+
+func (l *Log) readDecisions(ctx context.Context, first, last int64) ([]*Decision, error) {
+	decisions := make([]*Decision, last-first+1)
+	return decisions, fanout.Each(decisions, func(i int, _ *Decision) error {
+		d := &Decision{number: first + int64(i)}
+		if decisions[i] = d; d.number == 0 {
+			return nil
+		}
+		data, err := l.store.Get(ctx, decisionPath(d.number))
+		if errors.Is(err, fs.ErrNotExist) {
+			return errOvertaken
+		}
+		if err != nil {
+			return err
+		}
+		if err := json.Unmarshal(data, d); err != nil {
+			return fmt.Errorf("%s: %w", decisionPath(d.number), err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,125 @@
+package timeline
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/avro"
+)
+
+// The archive of table version 6 is a series of Hudi log files. Weir writes one
+// for each archival, with one block of HoodieArchivedMetaEntry records
+// (HoodieLogFormatWriter, HoodieAvroDataBlock). Integers are big-endian:
+//
+//	"#HUDI#"  length of the rest:8  format version:4  block type:4
+//	header:   entries:4  { key:4  length:4  text }
+//	content:  length:8  version:4  records:4  { length:4  Avro }
+//	footer:   entries:4
+//	length of all before this:8
+const (
+	logPrefix      = ".commits_.archive."
+	logMagic       = "#HUDI#"
+	logFormat      = 1
+	avroBlock      = 3
+	schemaHeader   = 2
+	contentVersion = 1
+)
+
+// archivedEntry is one state of an instant.
+type archivedEntry struct {
+	Time        string        `json:"commitTime"`
+	Action      Action        `json:"actionType"`
+	State       string        `json:"actionState"`
+	Reached     string        `json:"stateTransitionTime"`
+	Commit      *CommitBody   `json:"hoodieCommitMetadata"`
+	Replace     *CommitBody   `json:"hoodieReplaceCommitMetadata"`
+	ReplacePlan *ReplacePlan  `json:"hoodieRequestedReplaceMetadata"`
+	Clean       *CleanBody    `json:"hoodieCleanMetadata"`
+	CleanPlan   *CleanPlan    `json:"hoodieCleanerPlan"`
+	Rollback    *RollbackBody `json:"hoodieRollbackMetadata"`
+}
+
+func logName(number int) string { return fmt.Sprintf("%s%d_1-0-1", logPrefix, number) }
+
+func (l *Log) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
+	schema, err := archivedShape.schema()
+	if err != nil {
+		return nil, err
+	}
+	var records [][]byte
+	for _, row := range rows {
+		for state := Requested; state <= Completed; state++ {
+			record, err := row.encodeEntry(schema, state)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", row.fileName(), err)
+			}
+			records = append(records, record)
+		}
+	}
+	number, err := l.nextLogNumber(ctx, t)
+	return func(d *Decision) {
+		d.ArchiveLog = number
+		d.create(t.archivePath(logName(number)), logBlock(schema.String(), records))
+	}, err
+}
+
+// nextLogNumber lists the archive, which grows for ever, only if another engine has added to it.
+func (l *Log) nextLogNumber(ctx context.Context, t *Timeline) (int, error) {
+	last := t.last.ArchiveLog
+	if _, err := l.store.Get(ctx, t.archivePath(logName(last+1))); last > 0 && errors.Is(err, fs.ErrNotExist) {
+		return last + 1, nil
+	}
+	entries, err := l.store.List(ctx, t.props.ArchiveDir())
+	for _, entry := range entries {
+		digits, _, _ := strings.Cut(strings.TrimPrefix(entry.Name, logPrefix), "_")
+		if n, err := strconv.Atoi(digits); err == nil {
+			last = max(last, n)
+		}
+	}
+	return last + 1, err
+}
+
+func (row archived) encodeEntry(schema *avro.Schema, state State) ([]byte, error) {
+	entry := archivedEntry{Time: row.Time, Action: row.Action, State: state.String(), Reached: row.Time}
+	var err error
+	switch {
+	case state == Completed && row.Action == Commit:
+		entry.Commit, err = decodeNew[CommitBody](row.body)
+	case state == Completed && row.Action == Replace:
+		entry.Replace, err = decodeNew[CommitBody](row.body)
+	case state == Completed && row.Action == Clean:
+		entry.Clean, err = decodeNew[CleanBody](row.body)
+	case state == Completed && row.Action == Rollback:
+		entry.Rollback, err = decodeNew[RollbackBody](row.body)
+	case state == Requested && row.Action == Replace:
+		entry.ReplacePlan, err = decodeNew[ReplacePlan](row.plan)
+	case row.Action == Clean:
+		entry.CleanPlan, err = decodeNew[CleanPlan](row.plan)
+	}
+	var generic any
+	if err = errors.Join(err, convert(entry, &generic)); err != nil {
+		return nil, err
+	}
+	return schema.Encode(generic)
+}
+
+func logBlock(schema string, records [][]byte) []byte {
+	be := binary.BigEndian
+	content := be.AppendUint32(be.AppendUint32(nil, contentVersion), uint32(len(records)))
+	for _, record := range records {
+		content = append(be.AppendUint32(content, uint32(len(record))), record...)
+	}
+	var block []byte
+	for _, n := range []uint32{logFormat, avroBlock, 1, schemaHeader, uint32(len(schema))} {
+		block = be.AppendUint32(block, n)
+	}
+	block = append(be.AppendUint64(append(block, schema...), uint64(len(content))), content...)
+	block = be.AppendUint32(block, 0)
+	file := append(be.AppendUint64([]byte(logMagic), uint64(len(block)+8)), block...)
+	return be.AppendUint64(file, uint64(len(file)))
+}
