@@ -150,6 +150,15 @@ func (t *Timeline) Latest() string {
 	return t.commits[len(t.commits)-1].Time
 }
 
+// JustAfterLatest is the first time after Latest that no write of Weir's can have.
+func (t *Timeline) JustAfterLatest() string {
+	next, err := timeAfter(t.Latest(), "", forDecision)
+	if err != nil {
+		return t.Latest()
+	}
+	return next
+}
+
 // Start is the time before which commits may have been archived.
 func (t *Timeline) Start() string { return t.start }
 

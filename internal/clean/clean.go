@@ -126,7 +126,7 @@ func plannedFiles(plan *timeline.CleanPlan) []fileview.File {
 // execute deletes a plan's files, without the lock, and completes its instant.
 func execute(ctx context.Context, log *timeline.Log, requested string, plan *timeline.CleanPlan) error {
 	files := plannedFiles(plan)
-	if err := fileview.Delete(ctx, log.Store(), files); err != nil {
+	if err := log.Store().Delete(ctx, fileview.Paths(files)...); err != nil {
 		return err
 	}
 	body := &timeline.CleanBody{

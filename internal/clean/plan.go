@@ -12,7 +12,7 @@ import (
 
 // Policy says how long a replaced file stays: until both limits have passed.
 type Policy struct {
-	// Commits is the number of latest commits whose files all stay, at least one.
+	// Commits must follow the commit that replaced the file.
 	Commits int
 	Age     time.Duration
 	// Now is the present, and Completed the moment a commit completed, by one clock.
@@ -20,30 +20,35 @@ type Policy struct {
 	Completed func(timeline.Instant) time.Time
 }
 
-// bounds returns the earliest commit to retain, or "", and the one that it
-// will be when every commit so far is old enough.
+// bounds returns the time of the earliest commit to retain, or "", and what
+// that will be when every commit so far is old enough.
 func (p Policy) bounds(t *timeline.Timeline) (retain, eventually string) {
 	commits, ledger := t.Commits(), t.Ledger()
-	last := len(commits) - max(p.Commits, 1)
+	timeOf := func(i int) string {
+		if i < len(commits) {
+			return commits[i].Time
+		}
+		return t.JustAfterLatest()
+	}
+	last := len(commits) - p.Commits
 	if pending := t.Pending(timeline.Commit); len(pending) > 0 {
 		// A pending write reads the versions that were live when it began.
-		for last >= 0 && commits[last].Time > pending[0].Time {
+		for last >= 0 && timeOf(last) >= pending[0].Time {
 			last--
 		}
 	}
-	if last < 0 {
+	if last < 0 || len(commits) == 0 {
 		return "", ""
 	}
-	eventually = commits[last].Time
 	old := func(moment time.Time) bool { return p.Age == 0 || p.Now.Sub(moment) >= p.Age }
 	if ledger.Ageing != "" && old(ledger.AgeingSince) {
-		retain = min(ledger.Ageing, eventually)
+		retain = min(ledger.Ageing, timeOf(last))
 	}
 	// Archived commits are taken to be older than the first active one.
 	for i := 0; i <= last && old(p.Completed(commits[max(i-1, 0)])); i++ {
-		retain = max(retain, commits[i].Time)
+		retain = max(retain, timeOf(i))
 	}
-	return retain, eventually
+	return retain, timeOf(last)
 }
 
 func savepoints(t *timeline.Timeline) []string {

@@ -3,7 +3,6 @@ package fileview
 
 import (
 	"cmp"
-	"context"
 	"net/url"
 	"path"
 	"strings"
@@ -62,11 +61,11 @@ func (f File) Absolute(s store.Store) string {
 	return strings.TrimSuffix(root, "/") + "/" + f.Path()
 }
 
-// Delete removes files.
-func Delete(ctx context.Context, s store.Store, files []File) error {
+// Paths returns the Path of each file.
+func Paths(files []File) []string {
 	paths := make([]string, len(files))
 	for i, f := range files {
 		paths[i] = f.Path()
 	}
-	return s.Delete(ctx, paths...)
+	return paths
 }

@@ -60,6 +60,10 @@ func (t *Table) refuseTimeline(ctx context.Context, tl *timeline.Timeline, facts
 	if err := tl.Properties().Writable(); err != nil {
 		return err
 	}
+	return t.refuseHistory(ctx, tl, facts)
+}
+
+func (t *Table) refuseHistory(ctx context.Context, tl *timeline.Timeline, facts *timeline.Facts) error {
 	if tl.Restoring() {
 		return fmt.Errorf("%w: a restore is pending; finish it with the engine that began it", ErrUnsupported)
 	}

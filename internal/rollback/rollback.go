@@ -173,7 +173,7 @@ func deleteFiles(ctx context.Context, log *timeline.Log, partitions []string, de
 		return nil, err
 	}
 	files = slices.DeleteFunc(files, func(f fileview.File) bool { return !dead(f.Instant) })
-	return files, fileview.Delete(ctx, log.Store(), files)
+	return files, log.Store().Delete(ctx, fileview.Paths(files)...)
 }
 
 func removeTraces(ctx context.Context, log *timeline.Log, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) error {
