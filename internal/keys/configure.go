@@ -1,9 +1,7 @@
 package keys
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,67 +12,75 @@ import (
 	"github.com/weirlake/weir/internal/schema"
 )
 
+// periodsKey lists a table's periods, as in "day(at),year(born)".
+const periodsKey = "weir.partition.periods"
+
 var (
-	timeTransform = regexp.MustCompile(`^\s*(\w+)\(\s*(.*?)\s*\)\s*$`)
-	timeFormats   = map[string]string{"hour": "yyyy-MM-dd-HH", "day": "yyyy-MM-dd", "month": "yyyy-MM", "year": "yyyy"}
+	periodSyntax  = regexp.MustCompile(`^\s*(\w+)\(\s*(.*?)\s*\)\s*$`)
+	periodFormats = map[string]string{"hour": "yyyy-MM-dd-HH", "day": "yyyy-MM-dd", "month": "yyyy-MM", "year": "yyyy"}
 )
 
-// Configure completes the settings of a new table, made by props.New, for the
-// columns s. A partition field "day(at)" (or hour, month, year) becomes a
-// timestamp-based generator in UTC, and the spelling of a complex key is stored.
+// period is a partition column that Weir derives from a time: day(at) is at_day.
+//
+// Hudi's own generators would need no such column, but Spark cannot read a
+// timestamp column under the timestamp-based one, and under the custom one it
+// prunes partitions as if every row were from the start of its period.
+type period struct{ unit, source string }
+
+func parsePeriod(field string) (period, bool) {
+	m := periodSyntax.FindStringSubmatch(field)
+	if m == nil {
+		return period{}, false
+	}
+	return period{strings.ToLower(m[1]), m[2]}, true
+}
+
+func periodsOf(p *props.Properties) (periods []period) {
+	for field := range strings.SplitSeq(p.Get(periodsKey), ",") {
+		if d, ok := parsePeriod(field); ok {
+			periods = append(periods, d)
+		}
+	}
+	return periods
+}
+
+func (d period) String() string { return d.unit + "(" + d.source + ")" }
+
+func (d period) field() arrow.Field {
+	return arrow.Field{Name: strings.ReplaceAll(d.source, ".", "_") + "_" + d.unit, Type: arrow.BinaryTypes.String, Nullable: true}
+}
+
+// Configure completes the settings of a new table, made by props.New, for input
+// of schema s. A partition field "day(at)" (or hour, month, year) becomes a column
+// that Derive fills, and the spelling of a complex key is stored.
 func Configure(p *props.Properties, s *arrow.Schema) error {
-	fields, typed := slices.Clone(p.PartitionFields), make([]string, len(p.PartitionFields))
-	var settings map[string]string
+	if p.KeyGenerator == props.Complex && len(p.KeyFields) == 1 {
+		p.Set(encodingKey, fieldPrefixed)
+	}
+	var periods []string
+	p.PartitionFields = slices.Clone(p.PartitionFields)
 	for i, field := range p.PartitionFields {
-		m := timeTransform.FindStringSubmatch(field)
-		if m == nil {
-			typed[i] = field + ":" + string(props.Simple)
-			continue
+		if d, ok := parsePeriod(field); ok {
+			if p.PartitionFields[i] = d.field().Name; s.HasField(d.field().Name) {
+				return fmt.Errorf("partition field %q needs the name %q, which a column has; rename that, or partition by it", field, d.field().Name)
+			}
+			periods = append(periods, d.String())
 		}
-		own, err := transformSettings(strings.ToLower(m[1]), m[2], s)
-		if err != nil {
-			return fmt.Errorf("partition field %q: %w", field, err)
-		}
-		if settings != nil && !maps.Equal(settings, own) {
-			return fmt.Errorf("partition field %q: Hudi allows a table only one time format and unit", field)
-		}
-		settings, fields[i], typed[i] = own, m[2], m[2]+":"+string(props.Timestamp)
 	}
-	switch {
-	case settings == nil:
-		if p.KeyGenerator == props.Complex && len(p.KeyFields) == 1 {
-			p.Set(encodingKey, fieldPrefixed)
-		}
-	case len(fields) == 1 && len(p.KeyFields) == 1:
-		p.KeyGenerator, p.PartitionFields = props.Timestamp, fields
-	case p.Version < 8:
-		return fmt.Errorf("table version %d cannot store a time partition beside other partition fields or a composite key; use version 8 or 9", p.Version)
-	default:
-		p.KeyGenerator, p.PartitionFields = props.Custom, typed
-	}
-	for name, value := range settings {
-		p.Set(timePrefix+name, value)
-	}
+	p.Set(periodsKey, strings.Join(periods, ","))
 	return nil
 }
 
-func transformSettings(period, path string, s *arrow.Schema) (map[string]string, error) {
-	format, ok := timeFormats[period]
-	if !ok {
-		return nil, errors.New("the periods are hour, day, month and year")
+// TableSchema returns the schema of a new, configured table for input of schema s.
+func TableSchema(p *props.Properties, s *arrow.Schema) (*schema.Schema, error) {
+	return schema.FromArrow(p.Name, withPeriods(s, periodsOf(p)))
+}
+
+// withPeriods puts the periods' columns last, in place of any of their names.
+func withPeriods(s *arrow.Schema, periods []period) *arrow.Schema {
+	fields := s.Fields()
+	for _, d := range periods {
+		fields = append(slices.DeleteFunc(fields, func(f arrow.Field) bool { return f.Name == d.field().Name }), d.field())
 	}
-	field, err := schema.Find(s, path)
-	if err != nil {
-		return nil, err
-	}
-	settings := map[string]string{outputSetting: format, zoneSetting: "UTC"}
-	switch field.Type.ID() {
-	case arrow.TIMESTAMP:
-		settings[typeSetting] = "EPOCHMICROSECONDS"
-	case arrow.DATE32:
-		settings[typeSetting], settings[unitSetting] = "SCALAR", "DAYS"
-	default:
-		return nil, fmt.Errorf("the column is a %s, not a timestamp or a date", field.Type)
-	}
-	return settings, nil
+	return arrow.NewSchema(fields, nil)
 }

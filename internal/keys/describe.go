@@ -7,18 +7,17 @@ import (
 )
 
 // PartitionBy returns a table's partition fields as Configure takes them. A
-// time format that no period has is shown as "time(at)".
+// field under one of Hudi's time formats is shown as "time(at)".
 func PartitionBy(p *props.Properties) (fields []string) {
-	period := "time"
-	for name, format := range timeFormats {
-		if format == p.Get(timePrefix+outputSetting) {
-			period = name
-		}
-	}
 	for _, stored := range p.PartitionFields {
 		field, kind, _ := strings.Cut(stored, ":")
 		if p.KeyGenerator == props.Timestamp || strings.EqualFold(kind, string(props.Timestamp)) {
-			field = period + "(" + field + ")"
+			field = "time(" + field + ")"
+		}
+		for _, d := range periodsOf(p) {
+			if d.field().Name == field {
+				field = d.String()
+			}
 		}
 		fields = append(fields, field)
 	}

@@ -133,7 +133,7 @@ func (g *Generator) Columns() []string { return slices.Concat(g.key, g.Partition
 
 // PartitionInKey reports whether the key determines the partition.
 func (g *Generator) PartitionInKey() bool {
-	return !slices.ContainsFunc(g.partition, func(f partitionField) bool { return !slices.Contains(g.key, f.path) })
+	return !slices.ContainsFunc(g.partition, func(f partitionField) bool { return !slices.Contains(g.key, f.source) })
 }
 
 // NeedsSample reports whether the table's settings leave the spelling of its keys

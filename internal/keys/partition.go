@@ -3,6 +3,7 @@ package keys
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,8 +17,10 @@ const slashesKey = "hoodie.datasource.write.slash.separated.date.partitioning"
 
 // partitionField makes one part of a partition path.
 type partitionField struct {
-	path  string
-	clock *clock // nil unless the part is a formatted time
+	path string
+	// source is the column that decides the value: path, or the time of a period.
+	source string
+	clock  *clock // nil unless the part is a formatted time
 }
 
 func (g *Generator) setUpPartition(p *props.Properties, s *arrow.Schema) error {
@@ -41,7 +44,7 @@ func (g *Generator) setUpPartition(p *props.Properties, s *arrow.Schema) error {
 		return err
 	}
 	for i, t := range types {
-		f := partitionField{path: paths[i]}
+		f := partitionField{path: paths[i], source: paths[i]}
 		if timed[i] {
 			f.clock, err = newClock(p, t)
 		} else {
@@ -51,6 +54,14 @@ func (g *Generator) setUpPartition(p *props.Properties, s *arrow.Schema) error {
 			return fmt.Errorf("partition field %q: %w", f.path, err)
 		}
 		g.partition = append(g.partition, f)
+	}
+	for _, d := range periodsOf(p) {
+		if _, err := d.clock(s); err != nil {
+			return err
+		}
+		if i := slices.Index(paths, d.field().Name); i >= 0 {
+			g.partition[i].source = d.source
+		}
 	}
 	g.slashes = len(paths) == 1 && !timed[0] && strings.EqualFold(p.Get(slashesKey), "true")
 	return nil

@@ -9,6 +9,8 @@ import (
 	_ "time/tzdata"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/keys"
 	"github.com/weirlake/weir/internal/props"
@@ -110,29 +112,44 @@ func TestTimestampGenerator(t *testing.T) {
 	}
 }
 
-func TestConfigure(t *testing.T) {
-	s := columns(text, instant, date)
-	r := row{"k", time.Date(2033, 3, 5, 23, 59, 59, 999999000, time.UTC).UnixMicro(), -1}
-	for _, c := range [][3]string{ // key, partition, path
-		{"a", "hour(b)", "b=2033-03-05-23"}, {"a", "DAY(b)", "b=2033-03-05"}, {"a", "month(c)", "c=1969-12"},
-		{"a c", "year(b)", "b=2033"}, {"a", "a day(b) c", "a=k/b=2033-03-05/c=1969-12-31"},
-		{"a", "week(b)", "!periods are"}, {"a", "day(a)", "!not a timestamp"}, {"a", "day(b) day(c)", "!only one time format"},
-	} {
-		p := table(c[0], c[1])
-		if err := keys.Configure(p, s); err != nil {
-			wantPath(t, err.Error(), c[2])
-			continue
-		}
-		data, err := p.Encode()
-		if err == nil {
-			p, err = props.Parse(data)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantPath(t, pathOf(p, s, r), c[2])
+// periodPath creates a table, and returns the partition of a row or the text of the error.
+func periodPath(t *testing.T, p *props.Properties, s *arrow.Schema, r row) string {
+	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
+	defer mem.AssertSize(t, 0)
+	if err := keys.Configure(p, s); err != nil {
+		return err.Error()
 	}
-	wantError(t, keys.Configure(props.New("t", 6, list("a c"), nil, list("day(b)")), s), "version 6")
+	stored, err := keys.TableSchema(p, s)
+	if err != nil {
+		return err.Error()
+	}
+	if _, err := keys.NewGenerator(p, stored.Arrow()); err != nil {
+		return err.Error()
+	}
+	// The input has stale values in the derived columns.
+	input := testrows.Reader(mem, stored.Arrow(), []row{slices.Concat(r, row{"stale", "stale"})}, 1)
+	defer input.Release()
+	streams, release := keys.Derive(mem, p, stored.Arrow(), []array.RecordReader{input})
+	defer release()
+	if !streams[0].Next() {
+		t.Fatal(streams[0].Err())
+	}
+	return pathOf(p, streams[0].Schema(), testrows.FromBatch(streams[0].RecordBatch())[0])
+}
+
+func TestPeriods(t *testing.T) {
+	s := arrow.NewSchema(append(columns(text, instant, date, arrow.StructOf(field("x", instant)), instant).Fields(), field("e_day", text)), nil)
+	r := row{"k", time.Date(2033, 3, 5, 23, 59, 59, 999999000, time.UTC).UnixMicro(), -1, row{-1}, nil, "own"}
+	for partition, want := range map[string]string{
+		"hour(b)": "b_hour=2033-03-05-23", "day(b)": "b_day=2033-03-05", "month(c)": "c_month=1969-12", "day(d.x)": "d_x_day=1969-12-31",
+		"year(b) a day(c)": "b_year=2033/a=k/c_day=1969-12-31", "year(e)": "e_year=__HIVE_DEFAULT_PARTITION__",
+		"week(b)": "!periods are", "day(a)": "!not a timestamp", "day(z)": "!no column", "day(e)": "!which a column has", "day(b) day(b)": "!twice",
+	} {
+		p := table("a", partition)
+		if wantPath(t, periodPath(t, p, s, r), want); want[0] != '!' && !slices.Equal(keys.PartitionBy(p), list(partition)) {
+			t.Errorf("%s is shown as %s", partition, keys.PartitionBy(p))
+		}
+	}
 }
 
 func TestABatchGetsThePathsOfItsSingleRows(t *testing.T) {
@@ -162,13 +179,11 @@ func BenchmarkPartitionsOfAMillionRows(b *testing.B) {
 			rows[i] = row{fmt.Sprint("city", i%distinct), int64(i%distinct)*86400e6 + int64(i)}
 		}
 		all := batch(s, rows...)
-		for _, partition := range []string{"a", "day(b)"} {
-			p := table("a", partition)
-			if err := keys.Configure(p, s); err != nil {
-				b.Fatal(err)
-			}
+		timed := timeTable("timestamp.type=EPOCHMICROSECONDS;timezone=UTC;output.dateformat=yyyy-MM-dd")
+		timed.PartitionFields = list("b")
+		for _, p := range []*props.Properties{table("a", "a"), timed} {
 			g := generator(b, p, s)
-			b.Run(fmt.Sprint(partition, "/", distinct), func(b *testing.B) {
+			b.Run(fmt.Sprint(p.KeyGenerator, "/", distinct), func(b *testing.B) {
 				for b.Loop() {
 					if paths, _, err := g.Partitions(all, 0); len(paths) != distinct {
 						b.Fatal(err)
