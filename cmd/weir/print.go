@@ -1,0 +1,61 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/weirlake/weir/table"
+)
+
+// printer writes results to standard output, for people or as JSON.
+type printer struct {
+	cmd    *cobra.Command
+	asJSON bool
+}
+
+// newPrinter adds --json to a command.
+func newPrinter(cmd *cobra.Command) *printer {
+	p := &printer{cmd: cmd}
+	cmd.Flags().BoolVar(&p.asJSON, "json", false, "print the result as JSON")
+	return p
+}
+
+// print writes value as one line of JSON, or else the text.
+func (p *printer) print(value any, text string) error {
+	if p.asJSON {
+		return outputError(json.NewEncoder(p.cmd.OutOrStdout()).Encode(value))
+	}
+	_, err := fmt.Fprintln(p.cmd.OutOrStdout(), text)
+	return outputError(err)
+}
+
+// result prints the outcome of a write that started at began.
+func (p *printer) result(r *table.Result, began time.Time) error {
+	return p.print(r, summary(r, time.Since(began)))
+}
+
+func summary(r *table.Result, took time.Duration) string {
+	counts := fmt.Sprintf("%s inserted, %s updated, %s deleted, %s late",
+		humanize.Comma(r.Inserted), humanize.Comma(r.Updated), humanize.Comma(r.Deleted), humanize.Comma(r.Late))
+	switch {
+	case r.Replayed:
+		return "nothing to commit: this checkpoint was committed before"
+	case r.Instant == "":
+		return "nothing to commit: " + counts
+	}
+	return fmt.Sprintf("commit %s: %s; %s, %s in %s", r.Instant, counts,
+		count(r.Files, "file"), size(r.BytesCopied+r.BytesEncoded), took.Round(time.Millisecond))
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
