@@ -144,7 +144,7 @@ func (m *manifest) takeFullLevels() (merged []historyFile, level int) {
 
 func (l *Log) encodeHistory(ctx context.Context, t *Timeline, merged []historyFile, rows []archived) ([]byte, error) {
 	var out bytes.Buffer
-	w := parquet.NewGenericWriter[historyRow](&out, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowsPerGroup),
+	w := parquet.NewGenericWriter[historyRow](&out, parquet.Compression(&parquet.Gzip), parquet.MaxRowsPerRowGroup(rowsPerGroup),
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.SkipPageBounds("metadata"), parquet.SkipPageBounds("plan"))
 	write := func(rows []historyRow) error { _, err := w.Write(rows); return err }
 	for _, f := range merged {

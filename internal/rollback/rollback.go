@@ -37,7 +37,10 @@ func Run(ctx context.Context, log *timeline.Log) ([]string, error) {
 	}
 	var done []string
 	if len(dead) > 0 {
-		if done, err = rollBack(ctx, log, dead, traces); err != nil {
+		if done, err = rollBack(ctx, log, dead, traces); err == nil {
+			t, err = log.Load(ctx)
+		}
+		if err != nil {
 			return done, err
 		}
 	}
