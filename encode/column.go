@@ -49,6 +49,7 @@ func (b *columnBuild) build(ctx context.Context) (chunk *Chunk, err error) {
 	var direct chunkFormat
 	// This job comes first in its round, because others follow from it.
 	err = b.lane.Do(ctx, cpu.Priority{Round: b.round, Weight: 1 << 62}, func(w *cpu.Worker) (err error) {
+		defer cpu.Local[editor](w).forget()
 		if value, ok := b.New.(Constant); ok && (b.Everywhere || b.change.OldRows == 0) {
 			chunk, err = b.editor(w, format.RLEDictionary, false).buildConstant(value, b.change.Rows())
 			return err
@@ -86,9 +87,7 @@ func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, d
 		case !b.Old.indexed():
 			return nil, b.Old.chunkFormat, nil
 		}
-		if chunk, err = b.editor(w, format.RLEDictionary, true).editIndexed(pieces); err == nil {
-			chunk.add(b.Old.totals, 1)
-		}
+		chunk, err = b.editor(w, format.RLEDictionary, true).editIndexed(pieces)
 		if !errors.Is(err, errNoDictionary) {
 			return chunk, direct, err
 		}
@@ -124,6 +123,7 @@ func (b *columnBuild) buildInParts(ctx context.Context, pieces []piece, f chunkF
 		jobs.Go(func() error {
 			return b.lane.Do(ctx, cpu.Priority{Round: b.round, Weight: weight}, func(w *cpu.Worker) error {
 				e := b.editor(w, f.encoding, reuseOld)
+				defer e.forget()
 				if err := e.edit(own); err != nil {
 					return err
 				}

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"math/bits"
-	"slices"
 
+	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/zeebo/xxh3"
 )
 
-const indexBytes = 4
+const (
+	indexBytes = 4
+	hashedTag  = 0x80 // the low byte of any other tag is a length below eight
+)
 
 // errNoDictionary has a chunk built anew, when its dictionary is full or empty.
 var errNoDictionary = errors.New("a dictionary does not suit the chunk")
@@ -19,74 +22,79 @@ var errNoDictionary = errors.New("a dictionary does not suit the chunk")
 type dictionary struct {
 	entries Vector
 	// slots is a hash table over the first len(tags) entries.
-	slots []int32 // index + 1
-	tags  []uint64
+	slots  []int32 // index + 1
+	tags   []uint64
+	wanted []uint64 // the tags being looked up
 
-	// lastUse is, for each entry, the latest call of markUsed that met it.
-	lastUse []uint32
-	calls   uint32
-	used    int
+	used, seen         []byte // a mark for each entry
+	listed, renumbered []int32
 }
 
 func (d *dictionary) reset(l *Leaf) {
-	*d = dictionary{entries: d.entries, slots: reuse(d.slots), tags: reuse(d.tags), lastUse: reuse(d.lastUse)}
+	d.slots, d.tags, d.used = reuse(d.slots), reuse(d.tags), reuse(d.used)
 	d.entries.reset(shape{width: l.width})
 }
 
-// tag is a hash that, for values shorter than eight bytes or of a fixed width
-// up to eight, is also the value itself, which spares the comparison.
-func (d *dictionary) tag(value []byte) (tag uint64, exact bool) {
-	switch {
-	case len(value) < 8:
-		return head(value) | uint64(len(value)), true
-	case d.entries.width == 8:
-		return head(value), true
-	default:
-		return xxh3.Hash(value) | 0xff, false
+// appendTags appends a hash of each value from the first on. For a value
+// shorter than eight bytes, or of a fixed width up to eight, it is the value
+// itself, which spares the comparison.
+func appendTags(tags []uint64, v *Vector, first int) []uint64 {
+	switch v.width {
+	case 8:
+		return append(tags, unsafecast.Slice[uint64](v.data)[first:]...)
+	case 4:
+		for _, value := range unsafecast.Slice[uint32](v.data)[first:] {
+			tags = append(tags, uint64(value)<<8)
+		}
+		return tags
 	}
+	for i, n := first, v.Len(); i < n; i++ {
+		if value := v.Value(i); len(value) < 8 {
+			tags = append(tags, head(value)|uint64(len(value)))
+		} else {
+			tags = append(tags, xxh3.Hash(value)|hashedTag)
+		}
+	}
+	return tags
 }
 
 func (d *dictionary) slotOf(tag uint64) int {
 	return int((tag ^ tag>>32) * 0x9e3779b97f4a7c15 >> (bits.LeadingZeros64(uint64(len(d.slots)-1)) & 63))
 }
 
-// rehash sizes the table for the entries, with room to grow.
-func (d *dictionary) rehash() {
-	n := d.entries.Len()
-	size := max(1024, 4<<bits.Len(uint(n))/2)
-	d.slots = slices.Grow(d.slots[:0], size)[:size]
-	clear(d.slots)
-	for i := range n {
-		if i == len(d.tags) {
-			tag, _ := d.tag(d.entries.Value(i))
-			d.tags = append(d.tags, tag)
+// rehash sizes the table for n entries.
+func (d *dictionary) rehash(n int) {
+	d.tags = appendTags(d.tags, &d.entries, len(d.tags))
+	d.slots = append(d.slots[:0], make([]int32, max(1024, 2<<bits.Len(uint(n))))...)
+	slots := d.slots
+	for i, tag := range d.tags {
+		slot := d.slotOf(tag)
+		for slots[slot] != 0 {
+			slot = (slot + 1) & (len(slots) - 1)
 		}
-		slot := d.slotOf(d.tags[i])
-		for d.slots[slot] != 0 {
-			slot = (slot + 1) & (size - 1)
-		}
-		d.slots[slot] = int32(i + 1)
+		slots[slot] = int32(i + 1)
 	}
 }
 
 // index makes dst the rows of src as indices, adding the values that are new.
 func (d *dictionary) index(dst, src *Vector) {
-	if len(d.slots) == 0 {
-		d.rehash()
-	}
 	dst.copyLevels(src, indexBytes)
-	extend(&dst.data, src.Len()*indexBytes)
-	indices := dst.indices()
-	for i := range indices {
-		value := src.Value(i)
-		tag, exact := d.tag(value)
+	if src.Len() == 0 {
+		return
+	}
+	if len(d.slots) == 0 {
+		d.rehash(d.entries.Len())
+	}
+	d.wanted = appendTags(d.wanted[:0], src, 0)
+	indices := unsafecast.Slice[int32](extend(&dst.data, len(d.wanted)*indexBytes))
+	for i, tag := range d.wanted {
 		for slot := d.slotOf(tag); ; slot = (slot + 1) & (len(d.slots) - 1) {
 			at := d.slots[slot] - 1
 			if at < 0 {
-				indices[i] = d.add(slot, tag, value)
+				indices[i] = d.add(slot, tag, src.Value(i))
 				break
 			}
-			if d.tags[at] == tag && (exact || bytes.Equal(d.entries.Value(int(at)), value)) {
+			if d.tags[at] == tag && (src.width == 8 || tag&hashedTag == 0 || bytes.Equal(d.entries.Value(int(at)), src.Value(i))) {
 				indices[i] = at
 				break
 			}
@@ -99,7 +107,7 @@ func (d *dictionary) add(slot int, tag uint64, value []byte) int32 {
 	d.tags = append(d.tags, tag)
 	d.slots[slot] = int32(len(d.tags))
 	if 2*len(d.tags) > len(d.slots) {
-		d.rehash()
+		d.rehash(len(d.tags))
 	}
 	return int32(len(d.tags) - 1)
 }
@@ -107,52 +115,77 @@ func (d *dictionary) add(slot int, tag uint64, value []byte) int32 {
 // expand makes dst the rows of src as values.
 func (d *dictionary) expand(dst, src *Vector) {
 	dst.copyLevels(src, d.entries.width)
-	for _, i := range src.indices() {
-		dst.appendValue(d.entries.Value(int(i)))
-	}
+	d.appendEntries(dst, src.indices())
 }
 
-// byteArrayBytes sums the lengths of the byte arrays that v stands for.
-func (d *dictionary) byteArrayBytes(v *Vector) (sum int64) {
-	if offsets := d.entries.offsets; d.entries.width == 0 {
-		for _, i := range v.indices() {
-			sum += int64(offsets[i+1] - offsets[i])
-		}
-	}
-	return sum
-}
-
-// markUsed notes the entries that v refers to, and makes distinct their values.
-func (d *dictionary) markUsed(v, distinct *Vector) {
-	d.lastUse = append(d.lastUse, make([]uint32, d.entries.Len()-len(d.lastUse))...)
-	d.calls++
-	distinct.reset(d.entries.shape)
-	lastUse, call := d.lastUse, d.calls
-	for _, i := range v.indices() {
-		if lastUse[i] != call {
-			if lastUse[i] == 0 {
-				d.used++
-			}
-			lastUse[i] = call
-			distinct.appendValue(d.entries.Value(int(i)))
+func (d *dictionary) appendEntries(dst *Vector, indices []int32) {
+	switch width := d.entries.width; width {
+	case 4:
+		gather[uint32](extend(&dst.data, width*len(indices)), d.entries.data, indices)
+	case 8:
+		gather[uint64](extend(&dst.data, width*len(indices)), d.entries.data, indices)
+	default:
+		for _, i := range indices {
+			dst.appendValue(d.entries.Value(int(i)))
 		}
 	}
 }
 
-func (d *dictionary) allUsed() bool { return d.used == d.entries.Len() }
+func gather[T any](dst, src []byte, indices []int32) {
+	out, entries := unsafecast.Slice[T](dst), unsafecast.Slice[T](src)
+	for i, index := range indices {
+		out[i] = entries[index]
+	}
+}
 
-// purge drops the entries that markUsed never met, and returns the new index
-// of each old one.
-func (d *dictionary) purge(l *Leaf, scratch *Vector) []int32 {
-	renumbered := make([]int32, d.entries.Len())
-	scratch.reset(d.entries.shape)
-	for i, use := range d.lastUse {
-		if use != 0 {
-			renumbered[i] = int32(scratch.Len())
-			scratch.appendValue(d.entries.Value(i))
+// distinct makes dst the values that v refers to, some perhaps repeated.
+func (d *dictionary) distinct(dst, v *Vector) {
+	dst.reset(d.entries.shape)
+	indices := v.indices()
+	if n := d.entries.Len(); n < len(indices)/2 {
+		d.seen = append(d.seen[:0], make([]byte, n)...)
+		mark(d.seen, indices)
+		indices = d.list(d.seen)
+	}
+	d.appendEntries(dst, indices)
+}
+
+func mark(marks []byte, indices []int32) {
+	for _, i := range indices {
+		marks[i] = 1
+	}
+}
+
+// markUsed notes the entries that v refers to, and reports whether all are used.
+func (d *dictionary) markUsed(v *Vector) bool {
+	d.used = append(d.used, make([]byte, d.entries.Len()-len(d.used))...)
+	mark(d.used, v.indices())
+	return bytes.IndexByte(d.used, 0) < 0
+}
+
+// purged returns the new index of each entry if those that markUsed never met
+// are dropped, and the number left.
+func (d *dictionary) purged() (renumbered []int32, left int) {
+	d.renumbered = d.renumbered[:0]
+	for _, used := range d.used {
+		d.renumbered = append(d.renumbered, int32(left))
+		left += int(used)
+	}
+	return d.renumbered, left
+}
+
+// usedEntries makes dst the entries that markUsed met.
+func (d *dictionary) usedEntries(dst *Vector) {
+	dst.reset(d.entries.shape)
+	d.appendEntries(dst, d.list(d.used))
+}
+
+func (d *dictionary) list(marks []byte) []int32 {
+	d.listed = d.listed[:0]
+	for i, marked := range marks {
+		if marked != 0 {
+			d.listed = append(d.listed, int32(i))
 		}
 	}
-	d.reset(l)
-	d.entries, *scratch = *scratch, d.entries
-	return renumbered
+	return d.listed
 }

@@ -16,15 +16,19 @@ type editor struct {
 
 	// reuse is set while pages keep their format, so that old ones can stay.
 	reuse bool
-	// renumber maps the old indices after a purge; no old page stays then.
+	// renumber maps the indices to those of a purged dictionary. No old page stays then.
 	renumber []int32
 	// dictionary is the output's: the reader's if reused, else own.
 	dictionary *dictionary
 	own        dictionary
 	maxEntries int
-	lostValues bool
 
-	old, fresh, removed, spliced, pending, spare Vector
+	// Of the piece in hand: old is its page, removed the rows that go, as values,
+	// and fresh the values that replace them.
+	old, removed, fresh Vector
+	// pending is the rows of the next page, in the shape that is stored.
+	pending        Vector
+	spliced, spare Vector
 
 	encoded  []byte
 	newPages []int // of out.pages, whose bytes are in encoded
@@ -39,14 +43,10 @@ func editorFor(w *cpu.Worker, o Options, col Column, f chunkFormat, reuseOld boo
 		e.dictionary = &e.reader.dictionary
 	}
 	e.own.reset(f.leaf)
-	e.restart(f)
-	return e
-}
-
-func (e *editor) restart(f chunkFormat) {
 	e.out = &Chunk{chunkFormat: f}
 	e.pending.reset(f.pageShape())
-	e.encoded, e.newPages, e.lostValues = reuse(e.encoded), e.newPages[:0], false
+	e.encoded, e.newPages = reuse(e.encoded), e.newPages[:0]
+	return e
 }
 
 // edit appends the pages of consecutive pieces to the output.
@@ -61,42 +61,37 @@ func (e *editor) edit(pieces []piece) error {
 
 func (e *editor) editPiece(p *piece) error {
 	canKeep := e.reuse && p.page != nil && e.renumber == nil && e.pending.rows == 0
-	if canKeep && !p.touched() {
+	keep := canKeep && !p.touched()
+	var replaced totals
+	if !keep {
+		var err error
+		if replaced, err = e.load(p); err != nil {
+			return err
+		}
+		keep = canKeep && !e.changes(p)
+	}
+	if keep {
 		e.out.pages = append(e.out.pages, *p.page)
 		return nil
 	}
-	replaced, err := e.splice(p)
+
+	// The old bounds hold if neither of them is among the values that go.
+	var known Bounds
+	if l := e.out.leaf; canKeep && p.appended.len() == 0 && l.inside(l.boundsOf(&e.removed), p.page.bounds) {
+		known = l.union(p.page.bounds, l.boundsOf(&e.fresh))
+	}
+	gained, err := e.splice(p)
 	if err != nil {
 		return err
 	}
-	unchanged := !p.dropsRows() && e.removed.equal(&e.fresh)
-	if canKeep && unchanged && p.appended.len() == 0 {
-		e.pending.reset(e.pending.shape)
-		e.out.pages = append(e.out.pages, *p.page)
-		return nil
-	}
-	e.lostValues = e.lostValues || !unchanged
 	e.out.add(replaced, -1)
-
+	if e.out.leaf.width == 0 {
+		e.out.byteArrayBytes += gained
+	}
 	if (p.dropsRows() || p.page == nil || !e.reuse) && e.fullness(&e.pending) < 0.5 {
 		return nil // too small for a page: the next piece joins it
 	}
-	var known Bounds
-	if l := e.out.leaf; canKeep && !e.out.indexed() && p.appended.len() == 0 && l.inside(l.boundsOf(&e.removed), p.page.bounds) {
-		known = l.union(p.page.bounds, l.boundsOf(&e.fresh))
-	}
 	return e.flush(known)
-}
-
-func (e *editor) byteArrayBytes(v *Vector) int64 {
-	switch {
-	case e.out.leaf.width > 0:
-		return 0
-	case e.out.indexed():
-		return e.dictionary.byteArrayBytes(v)
-	default:
-		return int64(len(v.data))
-	}
 }
 
 // flush encodes the pending rows. known are their bounds, or empty.
@@ -120,18 +115,24 @@ func (e *editor) emit(v *Vector, bounds Bounds) (err error) {
 	if v.rows == 0 {
 		return nil
 	}
-	if e.out.indexed() {
-		e.dictionary.markUsed(v, &e.spare)
-		bounds = e.out.leaf.boundsOf(&e.spare)
-	} else if bounds.empty() {
-		bounds = e.out.leaf.boundsOf(v)
+	if bounds.empty() {
+		values := v
+		if e.out.indexed() {
+			values = &e.spare
+			e.dictionary.distinct(values, v)
+		}
+		bounds = e.out.leaf.boundsOf(values)
+	}
+	if indices := v.indices(); e.renumber != nil {
+		for i, index := range indices {
+			indices[i] = e.renumber[index]
+		}
 	}
 	start := len(e.encoded)
 	var t totals
 	if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, v, e.out.chunkFormat, false); err != nil {
 		return err
 	}
-	t.byteArrayBytes = e.byteArrayBytes(v)
 	e.out.add(t, 1)
 	e.newPages = append(e.newPages, len(e.out.pages))
 	e.out.pages = append(e.out.pages, page{
@@ -146,8 +147,13 @@ func (e *editor) emit(v *Vector, bounds Bounds) (err error) {
 func (e *editor) finish(withDictionary bool) (_ *Chunk, err error) {
 	out, dataBytes := e.out, len(e.encoded)
 	if withDictionary {
+		entries := &e.dictionary.entries
+		if e.renumber != nil {
+			entries = &e.spare
+			e.dictionary.usedEntries(entries)
+		}
 		var t totals
-		if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, &e.dictionary.entries, out.chunkFormat, true); err != nil {
+		if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, entries, out.chunkFormat, true); err != nil {
 			return nil, err
 		}
 		out.add(t, 1)
@@ -162,7 +168,9 @@ func (e *editor) finish(withDictionary bool) (_ *Chunk, err error) {
 		p := &out.pages[i]
 		p.encoded, buf = buf[:p.size], buf[p.size:]
 	}
-	// An idle worker must not keep a task's rows alive.
-	e.column, e.out, e.reader.chunk = Column{}, nil, nil
 	return out, nil
 }
+
+// forget drops what the editor refers to, as an idle worker must not keep a
+// task's rows alive.
+func (e *editor) forget() { e.column, e.out, e.reader.chunk = Column{}, nil, nil }

@@ -8,20 +8,27 @@ import (
 )
 
 // editIndexed edits a chunk that has a dictionary, and purges the entries that
-// lose their last use. The output's totals are relative to the old chunk's.
+// lose their last use.
 func (e *editor) editIndexed(pieces []piece) (*Chunk, error) {
 	if err := e.reader.loadDictionary(); err != nil {
 		return nil, err
 	}
 	oldEntries := e.dictionary.entries.Len()
+	changed, unused, err := e.survey(pieces)
+	if err != nil || !changed {
+		return e.column.Old, err
+	}
+	if unused {
+		var left int
+		if e.renumber, left = e.dictionary.purged(); left == 0 {
+			return nil, errNoDictionary
+		}
+	}
 	if err := e.edit(pieces); err != nil {
 		return nil, err
 	}
-	purged, err := e.purge(pieces)
-	if err != nil {
-		return nil, err
-	}
-	if !purged && e.dictionary.entries.Len() == oldEntries {
+	e.out.add(e.column.Old.totals, 1)
+	if !unused && e.dictionary.entries.Len() == oldEntries {
 		e.out.dictionary = e.column.Old.dictionary
 		return e.finish(false)
 	}
@@ -29,33 +36,40 @@ func (e *editor) editIndexed(pieces []piece) (*Chunk, error) {
 	return e.finish(true)
 }
 
-// purge edits the pieces again with a smaller dictionary, if the output has
-// left an entry unused: people delete values so that they are gone.
-func (e *editor) purge(pieces []piece) (bool, error) {
-	if !e.lostValues {
-		return false, nil
+// survey finds whether the pieces change the chunk, and whether they leave an
+// entry unused: people delete values so that they are gone. It stops as soon as
+// it has seen every entry in use.
+func (e *editor) survey(pieces []piece) (changed, unused bool, err error) {
+	if !slices.ContainsFunc(pieces, func(p piece) bool { return len(p.edits) > 0 }) {
+		return true, false, nil
 	}
-	for i := 0; i < len(e.out.pages) && !e.dictionary.allUsed(); i++ {
-		if slices.Contains(e.newPages, i) {
+	var same []*page
+	for i := range pieces {
+		p := &pieces[i]
+		if p.touched() {
+			if _, err := e.load(p); err != nil {
+				return false, false, err
+			}
+		}
+		if !p.touched() || !e.changes(p) {
+			same = append(same, p.page)
 			continue
 		}
-		if _, err := e.reader.stored(&e.old, &e.out.pages[i]); err != nil {
-			return false, err
+		_, err := e.splice(p)
+		allUsed := err == nil && e.dictionary.markUsed(&e.pending)
+		if e.pending.reset(e.pending.shape); err != nil || allUsed {
+			return true, false, err
 		}
-		e.dictionary.markUsed(&e.old, &e.spare)
 	}
-	if e.dictionary.allUsed() {
-		return false, nil
+	if len(same) == len(pieces) {
+		return false, false, nil
 	}
-	if e.dictionary.used == 0 {
-		return false, errNoDictionary
+	for _, p := range same {
+		if _, err := e.reader.stored(&e.old, p); err != nil || e.dictionary.markUsed(&e.old) {
+			return true, false, err
+		}
 	}
-	byteArrayBytes := e.out.byteArrayBytes
-	e.renumber = e.dictionary.purge(e.out.leaf, &e.spare)
-	e.restart(e.out.chunkFormat)
-	err := e.edit(pieces)
-	e.out.byteArrayBytes = byteArrayBytes // the old indices no longer name their values
-	return true, err
+	return true, true, nil
 }
 
 // chooseEncoding samples the first pieces of a chunk that is built anew. It
@@ -64,7 +78,10 @@ func (e *editor) chooseEncoding(pieces []piece, rows int) (direct format.Encodin
 	const sampleValues = 2048
 	sample, l := &e.pending, e.out.leaf
 	for i := 0; i < len(pieces) && sample.Len() < sampleValues && sample.size() < 2*e.PageBytes; i++ {
-		if _, err := e.splice(&pieces[i]); err != nil {
+		if _, err = e.load(&pieces[i]); err == nil {
+			_, err = e.splice(&pieces[i])
+		}
+		if err != nil {
 			return 0, false, err
 		}
 	}
@@ -103,11 +120,13 @@ func estimateDistinct(distinct, sample, draws float64) float64 {
 // buildConstant writes a one-entry dictionary and runs of its index.
 func (e *editor) buildConstant(value Constant, rows int) (*Chunk, error) {
 	e.dictionary.entries.appendValue([]byte(value))
+	bounds := e.out.leaf.boundsOf(&e.dictionary.entries)
+	e.out.byteArrayBytes = int64(rows) * int64(len(value))
 	for step := e.maxPageRows(); rows > 0; rows -= step {
 		n := min(rows, step)
 		e.pending.appendFlatRows(n)
 		clear(extend(&e.pending.data, n*indexBytes))
-		if err := e.flush(Bounds{}); err != nil {
+		if err := e.flush(bounds); err != nil {
 			return nil, err
 		}
 	}

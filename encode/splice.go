@@ -1,89 +1,93 @@
 package encode
 
-// splice appends a piece's resulting rows to pending. It leaves the rows that
-// went in removed and their replacements in fresh, and returns the old page's
+// load reads a piece into old, removed and fresh. It returns the old page's
 // part of the totals that the output inherits.
-func (e *editor) splice(p *piece) (replaced totals, err error) {
-	if e.reuse || !e.out.indexed() {
-		return e.spliceInto(&e.pending, p)
+func (e *editor) load(p *piece) (replaced totals, err error) {
+	switch {
+	case p.page == nil:
+		if err = e.read(&e.old, e.column.Decoded, p.old); e.editsIndices() {
+			e.old.reset(e.pending.shape) // only appended rows come without a page then
+		}
+	case e.reuse:
+		replaced, err = e.reader.stored(&e.old, p.page)
+	default:
+		err = e.reader.values(&e.old, p.page)
 	}
-	// A new dictionary must see only the values that stay.
-	e.spliced.Reset(e.out.leaf)
-	if _, err = e.spliceInto(&e.spliced, p); err == nil {
-		err = e.toIndices(&e.spliced)
+	if err != nil {
+		return replaced, err
 	}
-	if err == nil {
-		e.pending.appendAll(&e.spliced)
+
+	e.removed.reset(e.old.shape)
+	old := cursor{Vector: &e.old}
+	for _, edit := range p.edits {
+		old.skip(int(edit.Row) - p.old.lo - old.row)
+		old.copyTo(&e.removed, 1)
 	}
-	return replaced, err
+	if e.editsIndices() {
+		e.dictionary.expand(&e.spare, &e.removed)
+		e.removed, e.spare = e.spare, e.removed
+	}
+	return replaced, e.read(&e.fresh, e.column.New, p.replacements)
 }
 
-func (e *editor) spliceInto(dst *Vector, p *piece) (replaced totals, err error) {
-	if replaced, err = e.readOld(p); err != nil {
-		return replaced, err
-	}
-	if err = e.read(&e.fresh, e.column.New, p.replacements); err != nil {
-		return replaced, err
-	}
-	e.removed.reset(dst.shape)
-	old, fresh := cursor{Vector: &e.old}, cursor{Vector: &e.fresh}
-	for _, edit := range p.edits {
-		old.copyTo(dst, int(edit.Row)-p.old.lo-old.row)
-		old.copyTo(&e.removed, 1)
-		if !edit.Drop {
-			fresh.copyTo(dst, 1)
-		}
-	}
-	old.copyTo(dst, old.rows-old.row)
-
-	switch {
-	case p.appended.len() == 0:
-	case !e.editsIndices():
-		err = e.column.New.AppendRows(dst, p.appended.lo, p.appended.hi)
-	default:
-		if err = e.read(&e.old, e.column.New, p.appended); err == nil {
-			dst.appendAll(&e.old)
-		}
-	}
-	return replaced, err
+// changes reports whether a loaded piece differs from its old page. The
+// comparison is of bytes, so null, NaN and -0 are exact.
+func (e *editor) changes(p *piece) bool {
+	return p.dropsRows() || p.appended.len() > 0 || !e.removed.equal(&e.fresh)
 }
 
 // editsIndices reports whether old pages are spliced without their values.
 func (e *editor) editsIndices() bool { return e.reuse && e.out.indexed() }
 
-func (e *editor) readOld(p *piece) (t totals, err error) {
-	switch {
-	case p.page == nil:
-		return t, e.read(&e.old, e.column.Decoded, p.old)
-	case !e.reuse:
-		return t, e.reader.values(&e.old, p.page)
+// splice appends a loaded piece's resulting rows to pending, and returns the
+// bytes of values that the output gains by them.
+func (e *editor) splice(p *piece) (gained int64, err error) {
+	gained = int64(len(e.fresh.data) - len(e.removed.data))
+	if !e.reuse {
+		gained += int64(len(e.old.data))
 	}
-	if t, err = e.reader.stored(&e.old, p.page); err != nil {
-		return t, err
+	// A new dictionary must see only the values that stay, so it comes last.
+	dst := &e.pending
+	if e.editsIndices() {
+		err = e.toIndices(&e.fresh)
+	} else if e.out.indexed() {
+		dst = &e.spliced
+		dst.Reset(e.out.leaf)
 	}
-	if e.renumber == nil {
-		t.byteArrayBytes = e.byteArrayBytes(&e.old)
-		return t, nil
+	if err != nil {
+		return 0, err
 	}
-	indices := e.old.indices()
-	for i, index := range indices {
-		indices[i] = e.renumber[index]
-	}
-	return t, nil
-}
 
-// read makes dst some rows of a source, in the form that is spliced.
-func (e *editor) read(dst *Vector, src Source, rows rowRange) error {
-	dst.Reset(e.out.leaf)
-	if rows.len() > 0 {
-		if err := src.AppendRows(dst, rows.lo, rows.hi); err != nil {
-			return err
+	old, fresh := cursor{Vector: &e.old}, cursor{Vector: &e.fresh}
+	for _, edit := range p.edits {
+		old.copyTo(dst, int(edit.Row)-p.old.lo-old.row)
+		if old.skip(1); !edit.Drop {
+			fresh.copyTo(dst, 1)
 		}
 	}
-	if !e.editsIndices() {
+	old.copyTo(dst, old.rows-old.row)
+
+	if e.editsIndices() {
+		dst = &e.spliced
+		dst.Reset(e.out.leaf)
+	}
+	if before := len(dst.data); p.appended.len() > 0 {
+		err = e.column.New.AppendRows(dst, p.appended.lo, p.appended.hi)
+		gained += int64(len(dst.data) - before)
+	}
+	if err == nil && dst != &e.pending {
+		err = e.toIndices(dst)
+		e.pending.appendAll(dst)
+	}
+	return gained, err
+}
+
+// read makes dst some rows of a source.
+func (e *editor) read(dst *Vector, src Source, rows rowRange) error {
+	if dst.Reset(e.out.leaf); rows.len() == 0 {
 		return nil
 	}
-	return e.toIndices(dst)
+	return src.AppendRows(dst, rows.lo, rows.hi)
 }
 
 func (e *editor) toIndices(v *Vector) error {

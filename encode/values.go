@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/encoding/delta"
@@ -53,7 +54,7 @@ func sharesPrefixes(v *Vector) bool {
 func encodeValues(dst []byte, v *Vector, physical format.Type, encoding format.Encoding) ([]byte, error) {
 	switch {
 	case encoding == format.RLEDictionary:
-		return packedIndices.EncodeInt32(dst, v.indices())
+		return encodeIndices(dst, v.indices())
 	case encoding == format.DeltaBinaryPacked && v.width == 4:
 		return deltaInts.EncodeInt32(dst, unsafecast.Slice[int32](v.data))
 	case encoding == format.DeltaBinaryPacked:
@@ -78,6 +79,20 @@ func encodeValues(dst []byte, v *Vector, physical format.Type, encoding format.E
 	default:
 		return append(dst[:0], v.data...), nil
 	}
+}
+
+// encodeIndices finds the bit width several times as fast as packedIndices.
+func encodeIndices(dst []byte, indices []int32) ([]byte, error) {
+	var all uint64
+	for _, pair := range unsafecast.Slice[uint64](indices) {
+		all |= pair
+	}
+	if len(indices) > 0 {
+		all |= uint64(indices[len(indices)-1])
+	}
+	encoding := rle.Encoding{BitWidth: bits.Len32(uint32(all | all>>32))}
+	dst, err := encoding.EncodeInt32(dst, indices)
+	return slices.Insert(dst, 0, byte(encoding.BitWidth)), err
 }
 
 // decodeValues puts n values into a vector that has none.

@@ -127,6 +127,9 @@ type cursor struct {
 
 // skip moves past n rows.
 func (c *cursor) skip(n int) {
+	if n == 0 {
+		return
+	}
 	from := c.level
 	c.row += n
 	switch {

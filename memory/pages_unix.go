@@ -7,7 +7,7 @@ import "golang.org/x/sys/unix"
 // mapPages returns zeroed memory, from the heap if the system has no mapping
 // left to give.
 func mapPages(size int) []byte {
-	buf, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	buf, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|prefault)
 	if err != nil {
 		return make([]byte, size)
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weirlake/weir/store/internal/plain"
 )
 
@@ -17,6 +19,9 @@ const (
 	// writeBackBytes is how much may gather in the page cache before the disk
 	// is set to work on it, so that the final sync finds little left to do.
 	writeBackBytes = 2 << 20
+	// syncBytes is how much may gather in the disk's own cache, which write-back
+	// fills and only a sync empties.
+	syncBytes = 4 << 20
 )
 
 var uploadBuffers = sync.Pool{New: func() any { return new([uploadBufferBytes]byte) }}
@@ -29,6 +34,8 @@ type localUpload struct {
 	buffered int
 	written  int64 // bytes handed to the kernel
 	started  int64 // of those, bytes on their way to the disk
+	synced   int64 // of those, bytes that an early sync covers
+	syncing  errgroup.Group
 	err      error // the first failure, which Commit repeats
 }
 
@@ -41,7 +48,9 @@ func (s *local) Create(ctx context.Context, name string) (Upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &localUpload{ctx: ctx, final: final, temp: temp, buffer: uploadBuffers.Get().(*[uploadBufferBytes]byte)}, nil
+	u := &localUpload{ctx: ctx, final: final, temp: temp, buffer: uploadBuffers.Get().(*[uploadBufferBytes]byte)}
+	u.syncing.SetLimit(1)
+	return u, nil
 }
 
 func (u *localUpload) ok() bool {
@@ -89,6 +98,9 @@ func (u *localUpload) advance(n int) {
 		startWriteBack(u.temp, u.started, end-u.started)
 		u.started = end
 	}
+	if u.started-u.synced >= syncBytes && u.syncing.TryGo(u.temp.Sync) {
+		u.synced = u.started
+	}
 }
 
 func (u *localUpload) Copy(from File, r Range) error {
@@ -127,7 +139,11 @@ func (u *localUpload) copyInKernel(source *os.File, r Range) Range {
 }
 
 func (u *localUpload) Commit() error {
-	if u.flush(); !u.ok() {
+	// The kernel reports a failed write-back once, so an early sync may have had it.
+	if u.flush(); u.ok() {
+		u.err = u.syncing.Wait()
+	}
+	if !u.ok() {
 		err := u.err
 		u.Abort()
 		return err
@@ -139,6 +155,7 @@ func (u *localUpload) Commit() error {
 func (u *localUpload) Abort() {
 	if u.buffer != nil {
 		u.finish()
+		_ = u.syncing.Wait() // the file is discarded anyway
 		discard(u.temp)
 	}
 }

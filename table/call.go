@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/keys"
 	"github.com/weirlake/weir/write"
 )
 
@@ -61,6 +62,9 @@ func (c *call) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	streams, release := keys.Derive(c.options.Allocator, snapshot.Properties(), c.Schema(), c.streams)
+	defer release()
+	c.streams = streams
 	if _, err := c.admit(ctx, snapshot); err != nil {
 		return err
 	}

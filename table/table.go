@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/keys"
 	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write"
@@ -42,7 +43,7 @@ func Create(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opt
 			return nil, err
 		}
 		p.Set(compressionKey, strings.ToLower(cmp.Or(o.Compression, defaultCompression)))
-		s, err := schema.FromArrow(p.Name, rows)
+		s, err := keys.TableSchema(p, rows)
 		if err != nil {
 			return nil, err
 		}

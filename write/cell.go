@@ -26,6 +26,7 @@ type cell struct {
 	replaced, dropped, appended int
 	newBytes, appendedBytes     int64
 	parcels                     []*spill.Parcel
+	footprint                   int64
 	moves                       int
 }
 

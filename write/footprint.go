@@ -8,13 +8,15 @@ const (
 	// filterRowBytes is a key's part of the bloom filter in all its forms:
 	// decoded, in base64 and within the old and the new footer.
 	filterRowBytes = 16
-	// maxWindow row groups in flight keep the workers busy while one is written.
-	maxWindow = 2
+	// maxWindow limits the row groups in flight where they take little memory.
+	maxWindow = 16
 )
 
 // footprint estimates the most memory that a task holds, from the old footer
-// and the plan, and chooses how many row groups it builds at once.
-func (p *Plan) footprint(t *task) (bytes int64, window int) {
+// and the plan. window is the part for the row groups in flight: room for two
+// neighbours, so that one is built while the other is written, if the budget
+// allows.
+func (p *Plan) footprint(t *task) (bytes, window int64) {
 	leaves := int64(len(p.layout.parquet.Leaves))
 	fixed := p.Store.Traits().UploadBytes + filterRowBytes*int64(t.rows) +
 		chunkBytes*leaves*int64(len(t.cells)+1) + pageBytes*t.work()/int64(p.Encoding.PageBytes)
@@ -23,13 +25,13 @@ func (p *Plan) footprint(t *task) (bytes int64, window int) {
 	}
 	var one, two, previous int64
 	for _, c := range t.cells {
-		bytes := p.cellFootprint(t, c)
-		one, two, previous = max(one, bytes), max(two, previous+bytes), bytes
+		c.footprint = p.cellFootprint(t, c)
+		one, two, previous = max(one, c.footprint), max(two, previous+c.footprint), c.footprint
 	}
 	if fixed+two > p.Budget.Total()/2 {
-		return fixed + one, 1
+		return fixed + one, one
 	}
-	return fixed + two, maxWindow
+	return fixed + two, two
 }
 
 func (p *Plan) cellFootprint(t *task, c *cell) int64 {
@@ -52,6 +54,8 @@ func (p *Plan) cellFootprint(t *task, c *cell) int64 {
 		return bytes + plainReadBytes + decoded + min(decoded, 2*stored)
 	case t.old.groups[c.first].Codec != p.Encoding.Codec:
 		return bytes + 2*c.oldBytes
+	case c.moves == 0:
+		return bytes
 	default:
 		// An edit touches one page of each column, or all of a dictionary's.
 		touched := min(stored, stored/4+int64(c.replaced+c.dropped+1)*int64(len(p.layout.parquet.Leaves)*p.Encoding.PageBytes))

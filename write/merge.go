@@ -67,8 +67,8 @@ type fileMerge struct {
 	seqno int
 }
 
-// run builds up to window row groups at once, and writes them in order.
-func (m *fileMerge) run(ctx context.Context, window int) (err error) {
+// run builds as many row groups at once as fit the window, and writes them in order.
+func (m *fileMerge) run(ctx context.Context, window int64) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	closeOld, err := m.openOld(ctx)
@@ -122,7 +122,7 @@ func (m *fileMerge) count() {
 	m.out.Rows = int64(m.rows) - m.out.Deleted
 }
 
-func (m *fileMerge) writeCells(ctx context.Context, cancel context.CancelFunc, file *encode.Writer, window int) (err error) {
+func (m *fileMerge) writeCells(ctx context.Context, cancel context.CancelFunc, file *encode.Writer, window int64) (err error) {
 	var building []*cellMerge
 	defer func() {
 		if err != nil {
@@ -133,9 +133,9 @@ func (m *fileMerge) writeCells(ctx context.Context, cancel context.CancelFunc, f
 		}
 	}()
 	for cells := m.cells; len(cells) > 0 || len(building) > 0; {
-		if len(cells) > 0 && len(building) < window {
+		if len(cells) > 0 && len(building) < maxWindow && cells[0].footprint <= window {
 			c := &cellMerge{fileMerge: m, cell: cells[0]}
-			building, cells = append(building, c), cells[1:]
+			building, cells, window = append(building, c), cells[1:], window-c.cell.footprint
 			if err := c.start(ctx); err != nil {
 				return err
 			}
@@ -145,6 +145,7 @@ func (m *fileMerge) writeCells(ctx context.Context, cancel context.CancelFunc, f
 			return err
 		}
 		building[0].release()
+		window += building[0].cell.footprint
 		building = slices.Delete(building, 0, 1)
 	}
 	return nil
