@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 
+	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
 	"github.com/weirlake/weir/internal/fanout"
@@ -55,15 +57,42 @@ func decode(data []byte, body Body) error {
 	if !bytes.HasPrefix(data, []byte("Obj\x01")) {
 		return json.Unmarshal(data, body)
 	}
-	r, err := ocf.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
 	var generic any
-	if err := errors.Join(r.Decode(&generic), r.Close()); err != nil {
+	if err := decodeContainer(data, &generic); err != nil {
 		return err
 	}
 	return convert(generic, body)
+}
+
+// containerStart is an Avro object container, as far as its first block.
+type containerStart struct {
+	Magic   [4]byte           `avro:"magic"`
+	Meta    map[string][]byte `avro:"meta"`
+	Sync    [16]byte          `avro:"sync"`
+	Records int64             `avro:"records"`
+	Block   []byte            `avro:"block"`
+}
+
+var containerSchema = sync.OnceValues(func() (*avro.Schema, error) { return avro.SchemaFor[containerStart]() })
+
+// decodeContainer reads the first record. The ocf package would parse the schema
+// anew for each file, which takes ten times as long as the rest.
+func decodeContainer(data []byte, record *any) error {
+	var start containerStart
+	schema, err := containerSchema()
+	if err == nil {
+		_, err = schema.Decode(data, &start)
+	}
+	if err != nil {
+		return err
+	}
+	if codec := string(start.Meta["avro.codec"]); codec != "" && codec != "null" {
+		return fmt.Errorf("the body is compressed with %q, which Hudi does not write", codec)
+	}
+	if schema, err = parseSchema(string(start.Meta["avro.schema"])); err == nil {
+		_, err = schema.Decode(start.Block, record)
+	}
+	return err
 }
 
 type bodyOf[B any] interface {

@@ -96,7 +96,9 @@ func parseInstant(name string) (in Instant, ok bool) {
 	return in, digits(in.Time) && action != "" && action != "tmp"
 }
 
-func digits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+func digits(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
 
 const timeLayout = "20060102150405.000"
 

@@ -55,10 +55,19 @@ func (all spans) search(time string) (int, bool) {
 	return slices.BinarySearchFunc(all, time, func(s span, time string) int { return cmp.Compare(s.From, time) })
 }
 
-func (all spans) contains(time string) bool {
+// around returns the span that contains a time, or the zero span.
+func (all spans) around(time string) span {
 	i, found := all.search(time)
-	return found || i > 0 && all[i-1].contains(time)
+	if found {
+		return all[i]
+	}
+	if i > 0 && all[i-1].contains(time) {
+		return all[i-1]
+	}
+	return span{}
 }
+
+func (all spans) contains(time string) bool { return all.around(time) != span{} }
 
 // with adds a span that covers or misses each of the others, or lies within one.
 func (all spans) with(s span) spans {

@@ -126,23 +126,32 @@ var (
 		field{"hoodieCleanerPlan", optional(cleanPlanShape)}, field{"hoodieRollbackMetadata", optional(rollbackShape)}, version)...)
 )
 
-// schemas holds the parsed schema of each record, by name.
-var schemas sync.Map
+// spellings holds the JSON of each record by name, and parsed the schemas by
+// their JSON: Weir's own, and those of the few Hudi releases that it meets.
+var spellings, parsed sync.Map
 
 func (s shape) schema() (*avro.Schema, error) {
 	name := s.avro.(object)["name"]
-	if parsed, ok := schemas.Load(name); ok {
-		return parsed.(*avro.Schema), nil
+	spelling, ok := spellings.Load(name)
+	if !ok {
+		data, err := json.Marshal(defineOnce(s.avro, map[any]bool{}))
+		if err != nil {
+			return nil, err
+		}
+		spelling, _ = spellings.LoadOrStore(name, string(data))
 	}
-	spelled, err := json.Marshal(defineOnce(s.avro, map[any]bool{}))
-	if err != nil {
-		return nil, err
+	return parseSchema(spelling.(string))
+}
+
+func parseSchema(spelling string) (*avro.Schema, error) {
+	if schema, ok := parsed.Load(spelling); ok {
+		return schema.(*avro.Schema), nil
 	}
-	parsed, err := avro.Parse(string(spelled))
+	schema, err := avro.Parse(spelling)
 	if err == nil {
-		schemas.Store(name, parsed)
+		parsed.Store(spelling, schema)
 	}
-	return parsed, err
+	return schema, err
 }
 
 // defineOnce replaces every later definition of a record by its name, as Avro demands.

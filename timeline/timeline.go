@@ -61,7 +61,8 @@ func (t *Timeline) groupFiles() {
 		time   string
 		action Action
 	}
-	positions := map[key]int{}
+	positions := make(map[key]int, len(t.entries)/2)
+	t.instants = make([]Instant, 0, len(t.entries)/2)
 	for _, entry := range t.entries {
 		in, ok := parseInstant(entry.Name)
 		if !ok || entry.Dir {

@@ -70,13 +70,22 @@ func (w *Write) path(a Action, s State) string {
 	return w.base.path(Instant{Time: w.Time, Action: a, State: s}.fileName())
 }
 
-// open follows the requested file, and returns a timeline read after it.
+// open follows the requested file, and returns a timeline read after it. The
+// inflight file is a second claim on the time, for a delete that was repeated
+// may have removed the requested file of the time's owner.
 func (w *Write) open(ctx context.Context, markers []Marker) (t *Timeline, err error) {
-	inflight, heartbeat := w.path(Commit, Inflight), heartbeatDir+"/"+w.Time
-	w.pending, w.traces = []string{w.path(Commit, Requested), inflight}, []string{heartbeat}
+	heartbeat := heartbeatDir + "/" + w.Time
+	w.pending, w.traces = []string{w.path(Commit, Requested)}, []string{heartbeat}
 	steady := context.WithoutCancel(ctx)
 	err = fanout.All(
-		func() error { return w.log.store.Put(steady, inflight, nil) },
+		func() error {
+			err := w.log.store.PutNew(steady, w.path(Commit, Inflight), nil)
+			if errors.Is(err, fs.ErrExist) {
+				return nil
+			}
+			w.pending = append(w.pending, w.path(Commit, Inflight))
+			return err
+		},
 		func() error { return w.log.store.Put(steady, heartbeat, nil) },
 		func() error { return w.Mark(ctx, markers) },
 		func() (err error) { t, err = w.log.Load(ctx); return err })
@@ -88,7 +97,7 @@ func (w *Write) open(ctx context.Context, markers []Marker) (t *Timeline, err er
 // from before the timeline's start would count as committed.
 func (w *Write) leads(t *Timeline) bool {
 	in, found := t.Find(Commit, w.Time)
-	return found && t.Latest() < w.Time && !t.Dead(w.Time) &&
+	return found && len(w.pending) == 2 && t.Latest() < w.Time && !t.Dead(w.Time) &&
 		!slices.ContainsFunc(in.files, func(name string) bool { return !slices.Contains(w.pending, t.path(name)) })
 }
 
@@ -126,6 +135,8 @@ func (w *Write) Replace(ctx context.Context, plan *ReplacePlan) error {
 	if err := w.log.store.Put(ctx, inflight, nil); err != nil {
 		return err
 	}
+	// Never deleted twice: once they are gone, another writer can create them.
+	w.pending = w.pending[:2]
 	return w.log.store.Delete(ctx, old...)
 }
 
@@ -194,8 +205,8 @@ func (w *Write) resolve(ctx context.Context, unknown *doubt) error {
 		}
 		return nil
 	}
-	if t.Committed(w.Time) {
-		// Archived, or rolled back by another engine before that.
+	// Archival and a restore leave no sign of whether the write had committed.
+	if restored := t.last.Dead.around(w.Time).Through != ""; restored || t.Committed(w.Time) {
 		return unknown
 	}
 	return fmt.Errorf("%w: write %s was overtaken", ErrConflict, w.Time)

@@ -26,8 +26,9 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 12, "number of simulated histories")
-	firstSeed = flag.Int("first-seed", 0, "seed of the first simulated history")
+	seeds      = flag.Int("seeds", 12, "number of simulated histories")
+	firstSeed  = flag.Int("first-seed", 0, "seed of the first simulated history")
+	traceCalls = flag.Bool("trace-calls", false, "log every storage call of the simulation")
 )
 
 // TestSimulation runs writers and upkeep against faults, crashes, pauses that
@@ -47,7 +48,7 @@ type operation struct {
 	edits      rows
 	overwrite  bool
 	err        error
-	commits    int
+	commits    []string
 }
 
 // state is the model's table.
@@ -106,7 +107,7 @@ func (sim *simulation) PutNew(c context.Context, name string, data []byte) error
 	switch path.Ext(d.Completes) {
 	case ".commit", ".replacecommit":
 		if op := sim.attempts[d.LastCommit]; op != nil {
-			op.commits++
+			op.commits = append(op.commits, d.LastCommit)
 			now = state{now.rows.after(op.edits, op.overwrite), maps.Clone(now.checkpoints)}
 			now.checkpoints[op.writer] = op.id
 		}
@@ -132,14 +133,18 @@ func (sim *simulation) process(writer uint64) *storetest.Store {
 		if c.Op == storetest.PutNew || strings.HasSuffix(c.Name, ".parquet") {
 			rarity = 120
 		}
+		fault := storetest.None
 		switch n := random.IntN(rarity); {
 		case n < len(storetest.Faults) && random.IntN(2) == 0:
-			return storetest.Faults[n]
+			fault = storetest.Faults[n]
 		case n == len(storetest.Faults):
 			process.ExpireLeases()
 			time.Sleep(time.Second << random.IntN(11))
 		}
-		return storetest.None
+		if *traceCalls {
+			sim.t.Log(time.Now().Format("15:04:05.000"), "writer", writer, c.Op, c.Name, fault)
+		}
+		return fault
 	})
 	return process
 }
@@ -238,8 +243,8 @@ func (sim *simulation) audit() {
 	t, want := sim.t, sim.history[sim.decided]
 	for _, op := range sim.operations {
 		unknown := errors.Is(op.err, ErrCommitUnknown)
-		if op.commits > 1 || !unknown && (op.commits == 1) != (op.err == nil) {
-			t.Errorf("write %s returned %v and was committed %d times", op.id, op.err, op.commits)
+		if len(op.commits) > 1 || !unknown && (len(op.commits) == 1) != (op.err == nil) {
+			t.Errorf("write %s returned %v and was committed as %v", op.id, op.err, op.commits)
 		}
 	}
 	wantRows(t, sim, want.rows)

@@ -31,7 +31,7 @@ func decode(data []byte) (map[string]string, error) {
 func logicalLines(text string) []string {
 	var lines []string
 	var joined strings.Builder
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	for line := range strings.SplitSeq(text+"\n", "\n") {
 		line = strings.TrimLeft(line, blanks)
 		if joined.Len() == 0 && (line == "" || line[0] == '#' || line[0] == '!') {
@@ -67,6 +67,9 @@ func splitLine(line string) (key, value string) {
 const controls, controlLetters = "\t\n\r\f", "tnrf"
 
 func unescape(text string) (string, error) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || r > '~' }) {
+		return text, nil
+	}
 	units := make([]uint16, 0, len(text))
 	for i := 0; i < len(text); i++ {
 		unit := uint16(text[i])
