@@ -72,6 +72,10 @@ func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, erro
 	if err != nil {
 		return 0, err
 	}
+	completions, err := l.Completions(ctx, t)
+	if err != nil {
+		return 0, err
+	}
 	count := 0
 	err = l.Decide(ctx, func(now *Timeline, d *Decision) error {
 		same := slices.EqualFunc(now.archivableBefore(floor), instants, func(a, b Instant) bool { return a.fileName() == b.fileName() })
@@ -79,14 +83,14 @@ func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, erro
 			return ErrNothingToDo
 		}
 		d.Floor, count = floor, len(instants)
+		for _, in := range instants {
+			d.LastArchived = max(d.LastArchived, completions[in.Time])
+		}
 		publish(d)
 		return nil
 	})
 	if err == nil {
 		t, err = l.Load(ctx)
-	}
-	if err == nil {
-		t, err = l.Finish(ctx, t)
 	}
 	if err != nil {
 		return 0, err

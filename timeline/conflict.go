@@ -65,8 +65,8 @@ func (l *Log) Check(ctx context.Context, p Proposal, t *Timeline, facts *Facts) 
 	}
 	groups, overwritten := map[Group]bool{}, map[string]bool{}
 	for g := range p.Body.Groups() {
-		if facts.Clustering[g] {
-			return nil, fmt.Errorf("%w: file group %s is in a pending clustering plan; run or remove the plan", ErrConflict, g.ID)
+		if err := facts.Unplanned(g); err != nil {
+			return nil, err
 		}
 		groups[g], overwritten[g.Partition] = true, Overwrites(p.Body.Operation)
 	}

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/props"
 )
 
@@ -207,71 +206,3 @@ func (l *Log) ensure(ctx context.Context, path string, data []byte) error {
 // WasLate reports, once, that a decision was carried out slowly enough to have
 // left strays, which Sweep removes.
 func (l *Log) WasLate() bool { return l.late.Swap(false) }
-
-// Sweep removes the files of archived and undone instants, and old decisions.
-// The last decision of t must have been carried out.
-func (l *Log) Sweep(ctx context.Context, t *Timeline) error {
-	return fanout.All(
-		func() error {
-			// The archive must show an instant before the timeline loses it.
-			if t.last.Floor != "" && t.props.Version > 6 {
-				if err := l.sweepHistory(ctx, t); err != nil {
-					return err
-				}
-			}
-			return l.removeStrays(ctx, t)
-		},
-		func() error {
-			numbers, err := l.decisionNumbers(ctx)
-			var old []string
-			for _, n := range numbers {
-				if n+keptDecisions <= t.last.number {
-					old = append(old, decisionPath(n))
-				}
-			}
-			return errors.Join(err, l.store.Delete(ctx, old...))
-		})
-}
-
-// removeStrays keeps the timeline right for other engines at every point: no
-// completed instant turns pending, and commits go oldest first, because a
-// missing commit after a present one hides its files.
-func (l *Log) removeStrays(ctx context.Context, t *Timeline) error {
-	var pending, others, commits []string
-	for _, name := range t.strays {
-		switch in, _ := parseInstant(name); {
-		case in.State != Completed:
-			pending = append(pending, t.path(name))
-		case in.Action.Writes():
-			commits = append(commits, t.path(name))
-		default:
-			others = append(others, t.path(name))
-		}
-	}
-	for _, paths := range [][]string{pending, others} {
-		if err := l.store.Delete(ctx, paths...); err != nil {
-			return err
-		}
-	}
-	for _, path := range commits {
-		if err := l.store.Delete(ctx, path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// StoreTime reads the store's clock, which all writers share.
-func (l *Log) StoreTime(ctx context.Context) (time.Time, error) {
-	const name = "clock"
-	if err := l.store.Put(ctx, weirDir+"/"+name, nil); err != nil {
-		return time.Time{}, err
-	}
-	entries, err := l.store.List(ctx, weirDir)
-	for _, entry := range entries {
-		if entry.Name == name {
-			return entry.Modified, nil
-		}
-	}
-	return time.Time{}, errors.Join(err, errors.New("the store does not list what was just written"))
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -78,7 +79,10 @@ func (l *Log) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error 
 		return err
 	}
 	f.Foreign = !bodies[0].ByWeir()
-	inLedger := t.last.LastCommit != "" && t.Committed(t.last.LastCommit)
+	inLedger, err := l.stands(ctx, t, t.last.LastCommit)
+	if err != nil {
+		return err
+	}
 	if f.Foreign || !inLedger || !bodies[len(bodies)-1].ByWeir() {
 		commits = t.commits
 		if bodies, err = l.ReadCommits(ctx, t, commits); err != nil {
@@ -94,6 +98,29 @@ func (l *Log) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error 
 		if found := body.streamerCheckpoint(); len(found) > 0 && byCompletion(commits[i], streamed) > 0 {
 			f.streamer, streamed = found, commits[i]
 		}
+	}
+	return nil
+}
+
+// stands reports whether a commit is part of the table. Once the timeline
+// starts after it, only the plan of another engine's restore shows that it is not.
+func (l *Log) stands(ctx context.Context, t *Timeline, commit string) (bool, error) {
+	if commit == "" || !t.Committed(commit) {
+		return false, nil
+	}
+	for _, in := range t.Select(func(in Instant) bool { return in.Action == Restore && in.State == Completed && in.Time > commit }) {
+		plan, err := ReadPlan[RestorePlan](ctx, l, t, in)
+		if err != nil || slices.ContainsFunc(plan.Targets, func(undone InstantInfo) bool { return undone.Time == commit }) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Unplanned returns ErrConflict for a group in another engine's pending clustering plan.
+func (f *Facts) Unplanned(g Group) error {
+	if f.Clustering[g] {
+		return fmt.Errorf("%w: file group %s is in a pending clustering plan; run or remove the plan", ErrConflict, g.ID)
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type Ledger struct {
 
 	// Floor is the time before which everything is archived.
 	Floor string `json:"floor,omitempty"`
+	// LastArchived is the greatest completion time of an archived commit.
+	LastArchived string `json:"lastArchived,omitempty"`
 	// ArchiveLog numbers the last archive file of a version 6 table.
 	ArchiveLog int `json:"archiveLog,omitempty"`
 

@@ -140,12 +140,14 @@ func (l *Log) overlay(listed *Timeline, decisions []*Decision) (*Timeline, error
 	outstanding := decisions[0].outstanding(listed)
 	for i, d := range decisions {
 		in, ok := d.commit()
-		if !ok || i == 0 && !outstanding {
+		if !ok {
 			continue
 		}
-		entries = withEntry(entries, d.Completes)
 		if err := l.keepBody(listed, in, d); err != nil {
 			return nil, err
+		}
+		if i > 0 || outstanding {
+			entries = withEntry(entries, d.Completes)
 		}
 		if i > 0 && in.Time <= horizon {
 			horizon = commitBefore(listed.commits, in.Time)

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strings"
 	"time"
@@ -92,4 +93,19 @@ func (l *Log) beat(ctx context.Context, write string) (stop func()) {
 		}
 	}()
 	return func() { close(quit); <-done }
+}
+
+// StoreTime reads the store's clock, which all writers share.
+func (l *Log) StoreTime(ctx context.Context) (time.Time, error) {
+	const name = "clock"
+	if err := l.store.Put(ctx, weirDir+"/"+name, nil); err != nil {
+		return time.Time{}, err
+	}
+	entries, err := l.store.List(ctx, weirDir)
+	for _, entry := range entries {
+		if entry.Name == name {
+			return entry.Modified, nil
+		}
+	}
+	return time.Time{}, errors.Join(err, errors.New("the store does not list what was just written"))
 }

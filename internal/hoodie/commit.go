@@ -104,7 +104,7 @@ func (x *Txn) checkCheckpoint(c *Checkpoint) error {
 		return fmt.Errorf("checkpoint %q: it needs a name, and name and value must be UTF-8", c.Name)
 	}
 	err := c.movedIn(x.snapshot.facts)
-	x.hopeless = err != nil
+	x.hopeless.Store(err != nil)
 	return err
 }
 

@@ -92,13 +92,12 @@ func read(s *Snapshot) (rows, error) {
 }
 
 // readAsHudi applies Hudi's rules to storage, and knows nothing of decisions.
-func readAsHudi(t testing.TB, s store.Store) rows {
+func readAsHudi(t testing.TB, table *Table) rows {
 	t.Helper()
-	p, err := props.Load(ctx, s)
+	s := table.store
+	entries, err := s.List(ctx, table.Last().Properties().TimelineDir())
 	must(t, err)
-	entries, err := s.List(ctx, p.TimelineDir())
-	must(t, err)
-	completed, replaced, first := map[string]bool{}, map[string]bool{}, ""
+	completed, first := map[string]bool{}, ""
 	for _, e := range entries {
 		if ext := path.Ext(e.Name); ext == ".commit" || ext == ".replacecommit" {
 			if completed[e.Name[:17]] = true; first == "" {
@@ -106,19 +105,13 @@ func readAsHudi(t testing.TB, s store.Store) rows {
 			}
 		}
 	}
-	table := open(t, s, Options{})
-	for _, in := range table.Last().timeline.Commits() {
-		body, err := table.Last().Commit(ctx, in)
-		must(t, err)
-		for g := range body.ReplacedGroups() {
-			replaced[g.ID] = completed[in.Time]
-		}
-	}
+	replacedBy, err := fileview.Replaced(ctx, table.log, table.Last().timeline)
+	must(t, err)
 	files, err := fileview.List(ctx, s, nil)
 	must(t, err)
 	live := map[string]fileview.File{}
 	for _, f := range files {
-		if (completed[f.Instant] || f.Instant < first) && !replaced[f.ID] {
+		if (completed[f.Instant] || f.Instant < first) && !completed[replacedBy[f.Group()]] {
 			live[f.ID] = f
 		}
 	}
@@ -133,11 +126,10 @@ func wantRows(t testing.TB, s store.Store, want rows) {
 	table := open(t, s, Options{})
 	got, err := read(table.Last())
 	must(t, err)
-	must(t, table.Last().CheckFiles(ctx))
 	if !maps.Equal(got, want) {
 		t.Fatalf("the table holds %v, want %v", got, want)
 	}
-	if got := readAsHudi(t, s); !maps.Equal(got, want) {
+	if got := readAsHudi(t, table); !maps.Equal(got, want) {
 		t.Fatalf("Hudi would read %v, want %v", got, want)
 	}
 }

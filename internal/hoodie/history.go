@@ -108,10 +108,11 @@ func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[str
 	if err != nil {
 		return nil, err
 	}
-	if tl.Properties().Version == 6 {
-		if floor := tl.Ledger().Floor; instant < floor {
-			return nil, fmt.Errorf("%w: the order of commits before %s is archived", ErrGone, floor)
-		}
+	ledger := tl.Ledger()
+	clearOfOurs := instant >= ledger.Floor && cmp.Or(completions[instant], instant) >= ledger.LastArchived
+	if version6 := tl.Properties().Version == 6; version6 && !clearOfOurs {
+		return nil, fmt.Errorf("%w: the order of commits up to %s is archived", ErrGone, ledger.LastArchived)
+	} else if version6 || clearOfOurs && ledger.Floor == tl.Start() {
 		return completions, nil
 	}
 	archived, err := log.Archived(ctx, tl)
@@ -139,7 +140,7 @@ func (s *Snapshot) Position(ctx context.Context) (string, error) {
 // Savepoint keeps the files of a commit, "" being the latest, from the cleaner,
 // and returns its time. The timeline is not archived past a savepoint.
 func (t *Table) Savepoint(ctx context.Context, commit, comment string) (string, error) {
-	if _, err := t.tidy(ctx); err != nil {
+	if err := t.tidy(ctx); err != nil {
 		return "", err
 	}
 	return savepoint.Create(ctx, t.log, commit, comment, t.now())
@@ -147,7 +148,7 @@ func (t *Table) Savepoint(ctx context.Context, commit, comment string) (string, 
 
 // DeleteSavepoint releases a savepoint.
 func (t *Table) DeleteSavepoint(ctx context.Context, commit string) error {
-	if _, err := t.tidy(ctx); err != nil {
+	if err := t.tidy(ctx); err != nil {
 		return err
 	}
 	return savepoint.Delete(ctx, t.log, commit)
@@ -156,7 +157,7 @@ func (t *Table) DeleteSavepoint(ctx context.Context, commit string) error {
 // Restore takes rows, schema and checkpoints back to a savepoint. It returns
 // the times of the writes that it undid.
 func (t *Table) Restore(ctx context.Context, commit string) ([]string, error) {
-	if _, err := t.tidy(ctx); err != nil {
+	if err := t.tidy(ctx); err != nil {
 		return nil, err
 	}
 	return savepoint.Restore(ctx, t.log, commit)

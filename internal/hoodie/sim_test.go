@@ -249,6 +249,7 @@ func (sim *simulation) audit() {
 	}
 	wantRows(t, sim, want.rows)
 	s := open(t, sim, sim.options).Last()
+	must(t, s.CheckFiles(ctx))
 	if !maps.Equal(s.Checkpoints(), want.checkpoints) {
 		t.Errorf("checkpoints are %v, want %v", s.Checkpoints(), want.checkpoints)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/fileview"
@@ -24,9 +25,9 @@ type Txn struct {
 	write      *timeline.Write
 	partitions sync.Map // those that this attempt has made sure of
 
-	uploaded  bool // Commit was called
-	ended     bool // committed, or perhaps so: nothing may be deleted
-	hopeless  bool // another attempt would meet the same conflict
+	uploaded  bool        // Commit was called
+	ended     bool        // committed, or perhaps so: nothing may be deleted
+	hopeless  atomic.Bool // another attempt would meet the same conflict
 	upkeepDue bool
 }
 
@@ -55,6 +56,10 @@ func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, erro
 	for _, target := range targets {
 		if target.ID == "" || strings.ContainsAny(target.ID, "_/") {
 			return nil, fmt.Errorf("%q cannot be a file id", target.ID)
+		}
+		if err := x.snapshot.facts.Unplanned(fileview.Group{Partition: target.Partition, ID: target.ID}); err != nil {
+			x.hopeless.Store(true)
+			return nil, err
 		}
 	}
 	files := make([]fileview.File, len(targets))

@@ -41,7 +41,8 @@ func upkeepDue(t *timeline.Timeline) bool {
 	if (t.Ledger().Commits+1)%upkeepEvery == 0 {
 		return true
 	}
-	pending := t.Pending(timeline.Commit)
+	// This write is pending too, and tells the time. Plans may rightly wait, and are left out.
+	pending := slices.DeleteFunc(t.Pending(timeline.Commit), func(in timeline.Instant) bool { return in.Action != timeline.Commit })
 	if len(pending) < 2 {
 		return false
 	}
@@ -60,12 +61,12 @@ func (t *Table) upkeepSoon(ctx context.Context) {
 
 // Upkeep rolls back, cleans and archives. Each part runs even if another fails.
 func (t *Table) Upkeep(ctx context.Context) error {
-	if _, err := t.tidy(ctx); err != nil {
+	if err := t.tidy(ctx); err != nil {
 		return err
 	}
 	_, rollbackErr := rollback.Run(ctx, t.log)
 	_, cleanErr := t.clean(ctx, t.retention())
-	_, archiveErr := t.Archive(ctx)
+	_, archiveErr := t.archive(ctx)
 	return errors.Join(rollbackErr, cleanErr, archiveErr)
 }
 
@@ -73,24 +74,20 @@ func (t *Table) retention() Retention { return *cmp.Or(t.options.Retention, &Def
 
 // tidy precedes all upkeep. It refuses a table that Weir must not change, and
 // ends what an interrupted writer began on the timeline.
-func (t *Table) tidy(ctx context.Context) (*timeline.Timeline, error) {
+func (t *Table) tidy(ctx context.Context) error {
 	s, err := t.Snapshot(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := s.Writable(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	tl, err := t.log.Finish(ctx, s.timeline)
-	if err != nil {
-		return nil, err
-	}
-	return tl, t.log.Sweep(ctx, tl)
+	return t.log.Sweep(ctx, s.timeline)
 }
 
 // Rollback removes the writes that have been silent for two minutes, and returns their times.
 func (t *Table) Rollback(ctx context.Context) ([]string, error) {
-	if _, err := t.tidy(ctx); err != nil {
+	if err := t.tidy(ctx); err != nil {
 		return nil, err
 	}
 	return rollback.Run(ctx, t.log)
@@ -102,7 +99,7 @@ func (t *Table) Clean(ctx context.Context, keep *Retention) ([]fileview.File, er
 	if err := keep.check(); err != nil {
 		return nil, err
 	}
-	if _, err := t.tidy(ctx); err != nil {
+	if err := t.tidy(ctx); err != nil {
 		return nil, err
 	}
 	return t.clean(ctx, *cmp.Or(keep, t.options.Retention, &DefaultRetention))
@@ -129,7 +126,14 @@ func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, e
 
 // Archive moves old instants off the active timeline, and returns how many.
 func (t *Table) Archive(ctx context.Context) (int, error) {
-	tl, err := t.tidy(ctx)
+	if err := t.tidy(ctx); err != nil {
+		return 0, err
+	}
+	return t.archive(ctx)
+}
+
+func (t *Table) archive(ctx context.Context) (int, error) {
+	tl, err := t.load(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -246,6 +246,17 @@ func TestChangesFollowCompletion(t *testing.T) {
 	}
 }
 
+func TestCheckFilesSeesThroughAnOlderVersion(t *testing.T) {
+	s := store.NewMemory(nil)
+	table := create(t, s, 9, eager)
+	churn(t, table, 2)
+	files, err := snapshot(t, table).Files(ctx, nil)
+	must(t, errors.Join(err, s.Delete(ctx, files[0].Path())))
+	if err := table.Last().CheckFiles(ctx); err == nil || !strings.Contains(err.Error(), files[0].Name) {
+		t.Errorf("got %v, want %s reported missing", err, files[0].Name)
+	}
+}
+
 func BenchmarkLocalCommit(b *testing.B) {
 	s, err := store.Open(context.Background(), b.TempDir())
 	must(b, err)

@@ -91,7 +91,7 @@ func (x *Txn) end(ctx context.Context, cause error) {
 // lost reports whether an attempt failed only because rivals went ahead.
 func (x *Txn) lost(ctx context.Context, err error) bool {
 	switch {
-	case x.ended || x.hopeless || x.snapshot == nil:
+	case x.ended || x.hopeless.Load() || x.snapshot == nil:
 		return false
 	case errors.Is(err, ErrConflict) || errors.Is(err, ErrGone):
 		return true

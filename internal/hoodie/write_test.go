@@ -301,6 +301,6 @@ func TestRoundTrips(t *testing.T) {
 		if worst := slices.Max(trips[1:]); worst > 11 {
 			t.Errorf("round trips of each commit: %v", trips)
 		}
-		t.Log(trips[len(trips)-1], "round trips")
+		t.Log("round trips:", slices.Min(trips), "to", slices.Max(trips[1:]))
 	})
 }

@@ -1,0 +1,65 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weirlake/weir/internal/fanout"
+)
+
+// Sweep carries out the last decision of t if need be, and removes old decisions
+// and the files of archived and undone instants.
+func (l *Log) Sweep(ctx context.Context, t *Timeline) error {
+	t, err := l.Finish(ctx, t)
+	if err != nil {
+		return err
+	}
+	return fanout.All(
+		func() error {
+			// The archive must show an instant before the timeline loses it.
+			if t.last.Floor != "" && t.props.Version > 6 {
+				if err := l.sweepHistory(ctx, t); err != nil {
+					return err
+				}
+			}
+			return l.removeStrays(ctx, t)
+		},
+		func() error {
+			numbers, err := l.decisionNumbers(ctx)
+			var old []string
+			for _, n := range numbers {
+				if n+keptDecisions <= t.last.number {
+					old = append(old, decisionPath(n))
+				}
+			}
+			return errors.Join(err, l.store.Delete(ctx, old...))
+		})
+}
+
+// removeStrays keeps the timeline right for other engines at every point: no
+// completed instant turns pending, and commits go oldest first, because a
+// missing commit after a present one hides its files.
+func (l *Log) removeStrays(ctx context.Context, t *Timeline) error {
+	var pending, others, commits []string
+	for _, name := range t.strays {
+		switch in, _ := parseInstant(name); {
+		case in.State != Completed:
+			pending = append(pending, t.path(name))
+		case in.Action.Writes():
+			commits = append(commits, t.path(name))
+		default:
+			others = append(others, t.path(name))
+		}
+	}
+	for _, paths := range [][]string{pending, others} {
+		if err := l.store.Delete(ctx, paths...); err != nil {
+			return err
+		}
+	}
+	for _, path := range commits {
+		if err := l.store.Delete(ctx, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
