@@ -31,6 +31,9 @@ var (
 
 // Writable returns an ErrUnsupported that names the reason, if Weir cannot
 // write the table correctly. Commit checks again.
+//
+// It also publishes the commit of a writer that died after deciding it. A replay
+// that finds its work done there must not succeed before every engine sees it.
 func (s *Snapshot) Writable(ctx context.Context) error {
 	if s.asOf != "" {
 		return errors.New("a snapshot of the past cannot be written to")
@@ -38,10 +41,13 @@ func (s *Snapshot) Writable(ctx context.Context) error {
 	if err := s.table.refuseTimeline(ctx, s.timeline, s.facts); err != nil {
 		return err
 	}
-	if s.table.vetted.Load() && !s.facts.Foreign {
-		return nil
+	if !s.table.vetted.Load() || s.facts.Foreign {
+		if err := s.table.refuseStored(ctx); err != nil {
+			return err
+		}
 	}
-	return s.table.refuseStored(ctx)
+	_, err := s.table.log.Finish(ctx, s.timeline)
+	return err
 }
 
 func (t *Table) refuseStored(ctx context.Context) error {

@@ -111,6 +111,12 @@ func (sim *simulation) PutNew(c context.Context, name string, data []byte) error
 			now = state{now.rows.after(op.edits, op.overwrite), maps.Clone(now.checkpoints)}
 			now.checkpoints[op.writer] = op.id
 		}
+		// A savepoint holds every commit with an earlier time, also one that completed later.
+		for commit := range sim.saved {
+			if commit > d.LastCommit {
+				sim.saved[commit] = now
+			}
+		}
 		sim.saved[d.LastCommit] = now
 	case ".restore":
 		from := d.Dead[len(d.Dead)-1].From

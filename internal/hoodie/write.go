@@ -67,13 +67,7 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 	if err := x.snapshot.Writable(ctx); err != nil {
 		return err
 	}
-	if err := attempt(ctx, x); err != nil || x.ended {
-		return err
-	}
-	// The attempt may have found its work done by a writer that died between
-	// deciding and publishing. Success must mean that every engine sees it.
-	_, err = t.log.Finish(ctx, x.snapshot.timeline)
-	return err
+	return attempt(ctx, x)
 }
 
 func (x *Txn) end(ctx context.Context, cause error) {

@@ -190,6 +190,21 @@ func TestCheckpoints(t *testing.T) {
 	}
 }
 
+func TestReplayPublishesADecidedCommit(t *testing.T) {
+	s := store.NewMemory(nil)
+	create(t, s, 9, eager)
+	process := storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {
+		if c.Op == storetest.PutNew && path.Ext(c.Name) == ".commit" {
+			return storetest.CrashBefore
+		}
+		return storetest.None
+	}})
+	_, err := write(open(t, process, eager), rows{"a1": "1"}, false, nil)
+	storetest.WantError(t, err, ErrCommitUnknown)
+	must(t, open(t, s, eager).Last().Writable(ctx))
+	wantRows(t, s, rows{"a1": "1"})
+}
+
 // foreignCommit adds a commit as another engine would to a version 6 table.
 func foreignCommit(t *testing.T, s store.Store, body string) {
 	t.Helper()
