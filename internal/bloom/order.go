@@ -1,6 +1,9 @@
 package bloom
 
-import "cmp"
+import (
+	"bytes"
+	"cmp"
+)
 
 // CompareUTF16 orders UTF-8 texts as Java orders strings. That is byte order,
 // except that U+E000 to U+FFFF come after the characters that need surrogates.
@@ -18,4 +21,11 @@ func utf16Rank(b byte) int {
 		return int(b) + 0x100
 	}
 	return int(b)
+}
+
+// InRange reports whether a footer's key range admits a key. Spark's upsert
+// orders the range as UTF-16, and its bulk insert and clustering as UTF-8.
+func InRange(key, low, high []byte) bool {
+	return CompareUTF16(low, key) <= 0 && CompareUTF16(key, high) <= 0 ||
+		bytes.Compare(low, key) <= 0 && bytes.Compare(key, high) <= 0
 }

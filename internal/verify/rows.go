@@ -87,13 +87,15 @@ func (b baseFile) checkPartition(generator *keys.Generator, batch arrow.RecordBa
 
 // indexCheck holds a file's keys against its bloom filter and key range.
 type indexCheck struct {
-	filter    *bloom.Filter
+	filter   *bloom.Filter
+	min, max []byte // as the footer has them
+	// low and high are the true range.
 	low, high []byte
 	key       []byte
 }
 
 func (b baseFile) newIndexCheck() (_ *indexCheck, err error) {
-	c := new(indexCheck)
+	c := &indexCheck{min: []byte(b.Value(bloom.MinKey)), max: []byte(b.Value(bloom.MaxKey))}
 	if text := b.Value(bloom.FooterKey); text != "" {
 		c.filter, err = bloom.Parse(b.Value(bloom.TypeKey), text)
 	} else if b.ours {
@@ -108,6 +110,9 @@ func (c *indexCheck) add(column *array.String) error {
 		if c.filter != nil && !c.filter.MayContain(c.key) {
 			return fmt.Errorf("the bloom filter lacks key %q", c.key)
 		}
+		if len(c.max) > 0 && !bloom.InRange(c.key, c.min, c.max) {
+			return fmt.Errorf("the key range, %q to %q, lacks key %q", c.min, c.max, c.key)
+		}
 		if c.low == nil || bloom.CompareUTF16(c.key, c.low) < 0 {
 			c.low = bytes.Clone(c.key)
 		}
@@ -120,13 +125,8 @@ func (c *indexCheck) add(column *array.String) error {
 
 // checkRange asks our files for the exact range, since a wider one keeps a deleted key.
 func (c *indexCheck) checkRange(b baseFile) error {
-	low, high := []byte(b.Value(bloom.MinKey)), []byte(b.Value(bloom.MaxKey))
-	right := bytes.Equal(low, c.low) && bytes.Equal(high, c.high)
-	if !b.ours {
-		right = len(high) == 0 || c.low == nil || bloom.CompareUTF16(low, c.low) <= 0 && bloom.CompareUTF16(c.high, high) <= 0
-	}
-	if !right {
-		return fmt.Errorf("the key range is %q to %q, but the keys run from %q to %q", low, high, c.low, c.high)
+	if b.ours && (!bytes.Equal(c.min, c.low) || !bytes.Equal(c.max, c.high)) {
+		return fmt.Errorf("the key range is %q to %q, but the keys run from %q to %q", c.min, c.max, c.low, c.high)
 	}
 	return nil
 }

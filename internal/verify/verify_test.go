@@ -159,7 +159,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{"no bloom filter", true, func(d *draft) { delete(d.footer, bloom.FooterKey) }},
 		{"key range", false, func(d *draft) { d.footer[bloom.MaxKey] = "k8" }},
 		{"key range", true, func(d *draft) { d.footer[bloom.MinKey] = "a" }},
-		{"key range", false, func(d *draft) {
+		{"key range", true, func(d *draft) {
 			d.rows[0][recordKey], d.rows[0][id], d.rows[1][recordKey], d.rows[1][id] = "😀", "😀", "\uffff", "\uffff"
 			d.footer = testrows.KeyIndex(d.rows)
 			d.footer[bloom.MaxKey] = "😀" // the greatest in UTF-8
