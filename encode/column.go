@@ -18,6 +18,9 @@ type Column struct {
 	Old     *Chunk
 	Decoded Source
 	New     Source
+	// Change replaces the row group's, from which it may differ only in the rows
+	// that it replaces.
+	Change *Change
 	// Everywhere means that the old rows take the value of New, a Constant, too.
 	Everywhere bool
 	// Stable means that a replacement has the value of the row it replaces.

@@ -42,6 +42,8 @@ func StartRowGroup(ctx context.Context, lane *cpu.Lane, s *Schema, o Options, ch
 		b := &columnBuild{Options: o, Column: col, leaf: s.Leaves[i], lane: lane, round: round, change: change, firstAppended: replaced}
 		if col.Stable {
 			b.change = stable
+		} else if col.Change != nil {
+			b.change, b.firstAppended = *col.Change, col.Change.Replaced()
 		}
 		pending := &pendingChunk{done: make(chan struct{}), lastUse: i}
 		g.columns[i] = pending

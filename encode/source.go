@@ -31,6 +31,19 @@ func (c Constant) AppendRows(dst *Vector, lo, hi int) error {
 // Size implements Source.
 func (c Constant) Size(lo, hi int) int64 { return int64(hi-lo) * int64(len(c)+offsetBytes) }
 
+// Nulls is a column of a top-level field that is null in every row.
+type Nulls struct{}
+
+// AppendRows implements Reader.
+func (Nulls) AppendRows(dst *Vector, lo, hi int) error {
+	dst.rows += hi - lo
+	dst.appendLevels(hi-lo, 0, 0, 0)
+	return nil
+}
+
+// Size implements Source.
+func (Nulls) Size(lo, hi int) int64 { return int64(hi - lo) }
+
 // Counter is a top-level string column: a prefix and a number that counts the
 // rows from First.
 type Counter struct {

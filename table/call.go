@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/google/uuid"
 
-	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hoodie"
 	"github.com/weirlake/weir/internal/keys"
 	"github.com/weirlake/weir/write"
@@ -21,67 +19,107 @@ import (
 // rather than a lost race and a second attempt.
 const staleAfter = time.Second
 
-var (
-	errNoReader    = errors.New("the input's reader is nil")
-	operationNames = map[write.Operation]string{write.Upsert: hoodie.OpUpsert, write.Delete: hoodie.OpDelete, write.Insert: hoodie.OpInsert}
-)
+var errNoReader = errors.New("the input's reader is nil")
 
 // call is one write on its way through the stages.
 type call struct {
 	*Table
 	WriteOptions
-	operation write.Operation
-	streams   []array.RecordReader
-	layout    *write.Layout
-	input     *write.Input
-	meter     write.Meter
+	operation string // Hudi's name for it
+	request   write.Request
+	input     *write.Input // of a write that looks keys up
 	clock     stopwatch
 	result    Result
 }
 
-func (t *Table) write(ctx context.Context, op write.Operation, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	if slices.Contains(streams, nil) {
-		return nil, errNoReader
-	}
-	c := &call{Table: t, operation: op, streams: streams, clock: stopwatch{time.Now()}}
+type attemptFunc func(context.Context, *hoodie.Txn) error
+
+func (t *Table) newCall(operation string, streams []array.RecordReader, opts *WriteOptions) *call {
+	c := &call{Table: t, operation: operation, clock: stopwatch{t.telemetry.tracer, time.Now()}}
 	if opts != nil {
 		c.WriteOptions = *opts
 	}
-	switch err := c.run(ctx); {
+	c.request = write.Request{Streams: streams, Partial: c.Partial, Meter: new(write.Meter)}
+	if c.Progress != nil {
+		c.request.Meter.Progress = func(stage string, done, total int64) { c.Progress(Progress{stage, done, total}) }
+	}
+	return c
+}
+
+func (t *Table) write(ctx context.Context, operation string, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
+	if slices.ContainsFunc(streams, func(s array.RecordReader) bool { return s == nil || s.Schema() == nil }) {
+		return nil, errNoReader
+	}
+	streams, release := keys.Derive(t.options.Allocator, t.hoodie.Last().Properties(), t.Schema(), streams)
+	defer release()
+	c := t.newCall(operation, streams, opts)
+	switch operation {
+	case hoodie.OpInsert:
+		c.request.Operation = write.Insert
+		return c.run(ctx, c.insert)
+	case hoodie.OpDelete:
+		c.request.Operation = write.Delete
+	}
+	return c.run(ctx, c.upsert)
+}
+
+// run makes attempts until one commits.
+func (c *call) run(ctx context.Context, attempt attemptFunc) (result *Result, err error) {
+	ctx, end := c.telemetry.startWrite(ctx, c.store.URL(), c.operation)
+	defer func() { end(result, err) }()
+	defer func() {
+		if c.input != nil {
+			c.input.Close()
+		}
+		if result == &c.result {
+			c.result.setCosts(c.request.Meter.Costs())
+		}
+	}()
+
+	snapshot, err := c.start(ctx)
+	if err == nil {
+		err = c.hoodie.Write(ctx, snapshot, func(ctx context.Context, txn *hoodie.Txn) error {
+			c.result.Attempts++
+			return attempt(ctx, txn)
+		})
+	}
+	switch {
 	case errors.Is(err, errReplayed):
 		return &Result{Replayed: true}, nil
+	case errors.Is(err, errInputSpent):
+		return nil, errors.Join(ErrConflict, err)
 	case err != nil:
 		return nil, err
 	}
-	c.result.setCosts(c.meter.Costs())
 	return &c.result, nil
 }
 
-func (c *call) run(ctx context.Context) error {
+// start checks the write, and reads its input if that serves every attempt.
+func (c *call) start(ctx context.Context) (*hoodie.Snapshot, error) {
+	switch {
+	case c.Partial && c.operation != hoodie.OpUpsert:
+		return nil, errors.New("option Partial is for upserts only")
+	case c.DryRun && c.operation == hoodie.OpInsert:
+		return nil, errors.New("an insert writes as it reads and has no dry run: try an upsert")
+	}
 	snapshot, err := c.hoodie.Snapshot(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	streams, release := keys.Derive(c.options.Allocator, snapshot.Properties(), c.Schema(), c.streams)
-	defer release()
-	c.streams = streams
 	if _, err := c.admit(ctx, snapshot); err != nil {
-		return err
+		return nil, err
 	}
-	if c.operation == write.Insert {
-		return c.insert(ctx, snapshot)
+	c.request.Meter.Begin("read", 0)
+	if c.operation == hoodie.OpInsert || c.operation == hoodie.OpCluster || c.operation == hoodie.OpDropPartition {
+		return snapshot, nil
 	}
-
-	if c.input, err = c.writer.Prepare(ctx, c.layout, c.operation, c.streams, &c.meter); err != nil {
-		return err
+	if c.input, err = c.writer.Prepare(ctx, &c.request); err != nil {
+		return nil, err
 	}
-	defer c.input.Close()
-	if c.clock.lap(&c.result.Stages.Prepare); c.result.Stages.Prepare > staleAfter {
-		if snapshot, err = c.hoodie.Snapshot(ctx); err != nil {
-			return err
-		}
+	if c.clock.lap(ctx, "prepare", &c.result.Stages.Prepare); c.result.Stages.Prepare > staleAfter {
+		return c.hoodie.Snapshot(ctx)
 	}
-	return c.hoodie.Write(ctx, snapshot, c.attempt)
+	return snapshot, nil
 }
 
 // admit checks that the write may go ahead on a snapshot, and starts its change.
@@ -93,8 +131,8 @@ func (c *call) admit(ctx context.Context, snapshot *hoodie.Snapshot) (change hoo
 		return change, err
 	}
 	var inputs []*arrow.Schema
-	for _, stream := range c.streams {
-		if c.operation != write.Delete {
+	for _, stream := range c.request.Streams {
+		if c.operation != hoodie.OpDelete {
 			inputs = append(inputs, stream.Schema())
 		}
 	}
@@ -102,127 +140,29 @@ func (c *call) admit(ctx context.Context, snapshot *hoodie.Snapshot) (change hoo
 	switch {
 	case err != nil:
 		return change, err
-	case c.layout == nil:
-		if c.layout, err = c.layoutFor(ctx, snapshot, s); err != nil {
+	case c.request.Layout == nil || len(c.request.Streams) == 0 && c.input == nil:
+		if c.request.Layout, err = c.layoutFor(ctx, snapshot, s); err != nil {
 			return change, err
 		}
-	case !s.Arrow().Equal(c.layout.Schema.Arrow()):
+	case !s.Arrow().Equal(c.request.Schema.Arrow()):
 		return change, errors.New("another writer changed the table's columns during this write: send the rows again, with those columns")
 	}
-	change.Operation, change.Schema = operationNames[c.operation], s.Avro()
+	change.Operation, change.Schema = c.operation, s.Avro()
 	return change, nil
 }
 
-// attempt runs an upsert or a delete against one snapshot.
-func (c *call) attempt(ctx context.Context, txn *hoodie.Txn) error {
-	c.result.Attempts++
-	stages, snapshot := &c.result.Stages, txn.Snapshot()
-	change, err := c.admit(ctx, snapshot)
-	if err != nil {
-		return err
-	}
-	located, err := c.locate(ctx, snapshot)
-	if err != nil {
-		return err
-	}
-	defer located.Close()
-	c.result.Inserted, c.result.Updated, c.result.Deleted, c.result.Late = located.Inserted, located.Updated, located.Deleted, located.Late
-	c.clock.lap(&stages.Locate)
-
-	seed, err := c.seed()
-	if err != nil {
-		return err
-	}
-	plan, err := located.Plan(ctx, write.PlanOptions{Seed: seed, Frozen: snapshot.Clustering})
-	if err != nil {
-		return err
-	}
-	defer plan.Close()
-	c.clock.lap(&stages.Plan)
-
-	if change.Written, err = plan.Merge(ctx, txn); err != nil {
-		return err
-	}
-	change.Read, change.Rivals = located.Hits(), c.checkRivals
-	return c.commit(ctx, txn, change)
-}
-
-func (c *call) locate(ctx context.Context, snapshot *hoodie.Snapshot) (*write.Located, error) {
-	if c.input.Rows() == 0 {
-		return c.input.Locate(ctx, nil)
-	}
-	var partitions []string // all
-	if c.input.Scoped() {
-		partitions = c.input.Partitions()
-	}
-	files, err := snapshot.Files(ctx, partitions)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.checkNesting(ctx, snapshot, c.input.Partitions()); err != nil {
-		return nil, err
-	}
-	return c.input.Locate(ctx, files)
-}
-
-// checkRivals finds the conflict that file ids do not show: another writer has
-// stored one of our keys.
-func (c *call) checkRivals(ctx context.Context, files []fileview.File) error {
-	located, err := c.input.Locate(ctx, files)
-	if err != nil {
-		return err
-	}
-	defer located.Close()
-	if hits := located.Hits(); len(hits) > 0 {
-		return fmt.Errorf("%w: another writer stored one of these keys in %s", ErrConflict, hits[0].Path())
-	}
-	return nil
-}
-
-// insert has one attempt, since it keeps no input.
-func (c *call) insert(ctx context.Context, snapshot *hoodie.Snapshot) error {
-	errSpent := errors.New("the input is spent")
-	err := c.hoodie.Write(ctx, snapshot, func(ctx context.Context, txn *hoodie.Txn) error {
-		change, err := c.admit(ctx, txn.Snapshot())
-		if c.result.Attempts++; err != nil {
-			return err
-		}
-		if c.result.Attempts > 1 {
-			return errSpent
-		}
-		seed, err := c.seed()
-		if err != nil {
-			return err
-		}
-		if change.Written, err = c.writer.Insert(ctx, c.layout, c.streams, seed, txn, &c.meter); err != nil {
-			return err
-		}
-		var partitions []string
-		for _, w := range change.Written {
-			partitions, c.result.Inserted = append(partitions, w.File.Partition), c.result.Inserted+w.Inserted
-		}
-		if err := c.checkNesting(ctx, snapshot, partitions); err != nil {
-			return err
-		}
-		return c.commit(ctx, txn, change)
-	})
-	if errors.Is(err, errSpent) {
-		return fmt.Errorf("%w: send the rows again", ErrConflict)
-	}
-	return err
-}
-
 func (c *call) commit(ctx context.Context, txn *hoodie.Txn, change hoodie.Change) error {
-	c.clock.lap(&c.result.Stages.Merge)
-	defer c.clock.lap(&c.result.Stages.Commit)
-	if c.result.Files = len(change.Written); c.result.Files == 0 && change.Checkpoint == nil {
+	c.clock.lap(ctx, "merge", &c.result.Stages.Merge)
+	defer c.clock.lap(ctx, "commit", &c.result.Stages.Commit)
+	c.result.Files, c.result.Replaced = len(change.Written), len(change.Replaced)
+	if c.DryRun || c.result.Files+c.result.Replaced == 0 && change.Checkpoint == nil {
 		return nil
 	}
 	if err := txn.Commit(ctx, change); err != nil {
 		return err
 	}
 	c.result.Instant = txn.Instant()
-	c.remember(c.layout.Schema)
+	c.remember(c.request.Schema)
 	return nil
 }
 

@@ -22,6 +22,9 @@ var (
 	// ErrCommitUnknown means that storage failed at the moment of the commit.
 	// The table has all of it or none; a Checkpoint makes a repeat safe.
 	ErrCommitUnknown = hoodie.ErrCommitUnknown
+	// ErrGone means that the version of the table that a scan asks for was
+	// cleaned, or undone by a restore.
+	ErrGone = hoodie.ErrGone
 	// ErrCheckpointMoved means that the table's checkpoint is not the one that
 	// the write starts from. Nothing was committed.
 	ErrCheckpointMoved = errors.New("the checkpoint has moved")

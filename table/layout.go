@@ -26,7 +26,7 @@ func (c *call) schemaFor(snapshot *hoodie.Snapshot, inputs []*arrow.Schema) (*sc
 		return nil, err
 	}
 	for _, input := range inputs {
-		if s, err = s.Evolve(withoutDeleteFlag(input), generator.Columns()...); err != nil {
+		if s, err = s.Evolve(without(input, schema.IsDeleted, KeepColumn), generator.Columns()...); err != nil {
 			return nil, err
 		}
 	}
@@ -36,10 +36,9 @@ func (c *call) schemaFor(snapshot *hoodie.Snapshot, inputs []*arrow.Schema) (*sc
 	return s, s.Writable()
 }
 
-// withoutDeleteFlag keeps the flag from becoming a column that every later
-// batch would need.
-func withoutDeleteFlag(s *arrow.Schema) *arrow.Schema {
-	return arrow.NewSchema(slices.DeleteFunc(s.Fields(), func(f arrow.Field) bool { return f.Name == schema.IsDeleted }), nil)
+// without keeps the columns that steer a write from becoming the table's.
+func without(s *arrow.Schema, names ...string) *arrow.Schema {
+	return arrow.NewSchema(slices.DeleteFunc(s.Fields(), func(f arrow.Field) bool { return slices.Contains(names, f.Name) }), nil)
 }
 
 // layoutFor reads a stored row where only that tells how keys are spelled.
@@ -69,7 +68,7 @@ func (t *Table) layoutFor(ctx context.Context, snapshot *hoodie.Snapshot, s *sch
 
 // checkNesting refuses a partition inside another, which readers would miss.
 func (c *call) checkNesting(ctx context.Context, snapshot *hoodie.Snapshot, partitions []string) error {
-	if !c.layout.Keys.MayNest() {
+	if !c.request.Keys.MayNest() {
 		return nil
 	}
 	files, err := snapshot.Files(ctx, nil)

@@ -136,25 +136,80 @@ func (h *history) streams(s *arrow.Schema, rows []row) (streams []array.RecordRe
 	return streams
 }
 
+// patch applies a partial update of some columns, one row at a time.
+func (h *history) patch() {
+	rows, ordered := h.randomRows(), len(h.config.OrderBy) > 0
+	columns := []int{idColumn, partColumn, tsColumn, flagColumn}
+	for column := zoneColumn; column < h.Schema().NumFields(); column++ {
+		needed := column == zoneColumn && len(h.config.PartitionBy) > 0 && (h.config.KeysPerPartition || len(h.config.PartitionBy) > 1)
+		if column != flagColumn && (needed || h.rng.IntN(2) == 0) {
+			columns = append(columns, column)
+		}
+	}
+	for _, r := range rows {
+		if len(h.config.PartitionBy) > 1 && r[zoneColumn] == nil {
+			r[zoneColumn] = "south" // a row sets all partition fields or none
+		}
+	}
+	_, err := h.UpsertStreams(h.t.Context(), h.streams(h.project(rows, columns)), &table.WriteOptions{Partial: true})
+	must(h.t, err)
+
+	if ordered {
+		slices.SortStableFunc(rows, func(a, b row) int { return int(a[tsColumn].(int64) - b[tsColumn].(int64)) })
+	}
+	for _, r := range rows {
+		key := h.identity(r)
+		stored, ok := h.model[key]
+		switch {
+		case ok && ordered && r[tsColumn].(int64) < stored[tsColumn].(int64):
+			continue
+		case r[flagColumn] == true:
+			delete(h.model, key)
+			continue
+		case !ok:
+			stored = make(row, len(r))
+		}
+		for _, column := range columns {
+			if r[column] != nil {
+				stored[column] = r[column]
+			}
+		}
+		h.model[key] = stored
+	}
+}
+
+func (h *history) project(rows []row, columns []int) (*arrow.Schema, []row) {
+	var fields []arrow.Field
+	cut := make([]row, len(rows))
+	for _, column := range columns {
+		fields = append(fields, h.Schema().Field(column))
+		for i, r := range rows {
+			cut[i] = append(cut[i], r[column])
+		}
+	}
+	return schemaOf(fields...), cut
+}
+
 func (h *history) step() {
 	h.clock.Add(1)
+	switch h.rng.IntN(10) {
+	case 0, 1, 2:
+		h.patch()
+		return
+	case 3:
+		_, err := h.Compact(h.t.Context(), nil)
+		must(h.t, err)
+	}
 	rows, ordered := h.randomRows(), len(h.config.OrderBy) > 0
 	var result *table.Result
 	var err error
 	deleting := h.rng.IntN(4) == 0
 	if deleting {
-		columns, cut := []int{idColumn, partColumn, zoneColumn, tsColumn}, make([]row, len(rows))
+		columns := []int{idColumn, partColumn, zoneColumn, tsColumn}
 		if h.rng.IntN(2) == 0 {
 			columns, ordered = columns[:3], false
 		}
-		var fields []arrow.Field
-		for _, column := range columns {
-			fields = append(fields, h.Schema().Field(column))
-			for i, r := range rows {
-				cut[i] = append(cut[i], r[column])
-			}
-		}
-		result, err = h.DeleteStreams(h.t.Context(), h.streams(schemaOf(fields...), cut), nil)
+		result, err = h.DeleteStreams(h.t.Context(), h.streams(h.project(rows, columns)), nil)
 	} else {
 		result, err = h.UpsertStreams(h.t.Context(), h.streams(h.Schema(), rows), nil)
 	}

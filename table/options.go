@@ -10,6 +10,8 @@ import (
 	"time"
 
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/hoodie"
@@ -54,12 +56,23 @@ type Options struct {
 	// RowGroupBytes (32 MiB) and PageBytes (60 KiB) are sizes before encoding.
 	RowGroupBytes, PageBytes int
 
+	// Retention says how long replaced files stay. The default is 10 commits and
+	// 15 minutes.
+	Retention *Retention
+	// ManualUpkeep leaves Rollback, Clean and Archive to the caller. By default
+	// they run in the background, after every tenth commit.
+	ManualUpkeep bool
+
 	// Store replaces the one that the URL names. The caller closes it.
 	Store store.Store
 	// Allocator makes scanned batches and converted input. The default is the heap.
 	Allocator arrowmemory.Allocator
 	// Logger hears of retries and of upkeep. By default nothing is logged.
 	Logger *slog.Logger
+	// TracerProvider and MeterProvider take OpenTelemetry spans and metrics. The
+	// defaults are the global ones.
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
 	// Now and Rand replace the clock and the source of file ids, so that a run
 	// can be replayed.
 	Now  func() time.Time
@@ -102,7 +115,9 @@ func (given *Options) withDefaults() (o Options, err error) {
 	return o, nil
 }
 
-func (o Options) hoodie() hoodie.Options { return hoodie.Options{Now: o.Now, Logger: o.Logger} }
+func (o Options) hoodie() hoodie.Options {
+	return hoodie.Options{Now: o.Now, Logger: o.Logger, Retention: (*hoodie.Retention)(o.Retention), ManualUpkeep: o.ManualUpkeep}
+}
 
 func (o Options) writer(st store.Store, storedCompression string) (*write.Writer, error) {
 	const dictionaryPages = 16

@@ -26,6 +26,11 @@ type Result struct {
 	Files        int   `json:"files"`
 	BytesCopied  int64 `json:"bytes_copied"`
 	BytesEncoded int64 `json:"bytes_encoded"`
+	// Replaced is the number of files that an overwrite, a drop or a compaction
+	// took out of the table.
+	Replaced int `json:"replaced,omitempty"`
+	// Plan is the files that a dry run would have written.
+	Plan []PlannedFile `json:"plan,omitempty"`
 	// BytesSpilled went to the temporary directory.
 	BytesSpilled int64 `json:"bytes_spilled"`
 	// PeakReserved is the most that the write's tasks had of the budget at once.
@@ -47,18 +52,12 @@ type Stages struct {
 	Commit  time.Duration `json:"commit_ns"`
 }
 
+// PlannedFile is a file's partition, the path that it replaces and its likely size.
+type PlannedFile = write.Planned
+
 // Round is one measurement of the task pool: its count and its utilisation.
 type Round = write.Round
 
 func (r *Result) setCosts(c write.Costs) {
 	r.BytesCopied, r.BytesEncoded, r.BytesSpilled, r.PeakReserved, r.Rounds = c.Copied, c.Encoded, c.Spilled, c.PeakReserved, c.Rounds
-}
-
-// stopwatch gives the time between its laps to stages.
-type stopwatch struct{ last time.Time }
-
-func (s *stopwatch) lap(stage *time.Duration) {
-	now := time.Now()
-	*stage += now.Sub(s.last)
-	s.last = now
 }

@@ -24,7 +24,6 @@ func (f *fixture) overtaken(rival func(), opts *table.WriteOptions, rows ...row)
 }
 
 func TestALoserRetriesFromTheNewSnapshot(t *testing.T) {
-	partitioned := table.Config{Key: []string{"id"}, OrderBy: []string{"ts"}, PartitionBy: []string{"v"}}
 	a, b := event("a", 5, "p"), event("b", 5, "p")
 	for name, c := range map[string]struct {
 		rival    func(*fixture)
@@ -46,7 +45,7 @@ func TestALoserRetriesFromTheNewSnapshot(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := create(t, events, partitioned, table.Options{})
+			f := create(t, events, byIDInV, table.Options{})
 			f.upsert(a, b)
 			result, err := f.overtaken(func() { c.rival(f) }, nil, c.rows...)
 			must(t, err)

@@ -20,10 +20,11 @@ import (
 // Table is an open table. It is safe for concurrent use, and each call sees the
 // commits of all writers.
 type Table struct {
-	options Options
-	store   store.Store
-	hoodie  *hoodie.Table
-	writer  *write.Writer
+	options   Options
+	store     store.Store
+	hoodie    *hoodie.Table
+	writer    *write.Writer
+	telemetry *telemetry
 
 	mu     sync.Mutex
 	config Config
@@ -38,6 +39,7 @@ func Create(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opt
 		if rows == nil {
 			return nil, errors.New("a new table needs a schema")
 		}
+		rows = without(rows, KeepColumn)
 		p, err := cfg.properties(st.URL(), rows)
 		if err != nil {
 			return nil, err
@@ -96,6 +98,9 @@ func Upsert(ctx context.Context, url string, rows array.RecordReader, cfg Config
 func connect(ctx context.Context, url string, opts *Options, open func(store.Store, Options) (*hoodie.Table, error)) (_ *Table, err error) {
 	t := new(Table)
 	if t.options, err = opts.withDefaults(); err != nil {
+		return nil, err
+	}
+	if t.telemetry, err = newTelemetry(t.options); err != nil {
 		return nil, err
 	}
 	if t.store = t.options.Store; t.store == nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/weirlake/weir/internal/hoodie"
 	"github.com/weirlake/weir/write"
 )
 
@@ -15,7 +16,28 @@ type WriteOptions struct {
 	// Retype lets the input turn a column of integers into doubles, which rounds
 	// those above 2^53, or into text. Other evolution needs no option.
 	Retype bool
+	// Partial makes an upsert change only the values that it brings: a column
+	// that the input lacks, and a null, keep what is stored. The input needs the
+	// key and the ordering fields. Changes to one key add up, oldest first.
+	Partial bool
+	// DryRun stops before the first file, and fills Result.Plan.
+	DryRun bool
+	// Progress hears of the write's steps. It must return quickly.
+	Progress func(Progress)
 }
+
+// Progress is how far a write has come.
+type Progress struct {
+	// Stage is "read" or "merge", which count rows, or "locate", which counts files.
+	Stage string
+	// Total is 0 while it is unknown.
+	Done, Total int64
+}
+
+// KeepColumn names an optional input column of an upsert, a list of strings. It
+// holds, for each row, the columns whose stored values stay. Send null in them:
+// that is what a new key gets.
+const KeepColumn = write.KeepColumn
 
 // Upsert inserts the rows whose keys are new, and replaces those stored that do
 // not have a greater ordering value. A row whose _hoodie_is_deleted column is
@@ -27,7 +49,7 @@ func (t *Table) Upsert(ctx context.Context, rows array.RecordReader, opts *Write
 // UpsertStreams is an Upsert of the streams' concatenation. It reads several at
 // once, so each must be able to end without another being read.
 func (t *Table) UpsertStreams(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, write.Upsert, streams, opts)
+	return t.write(ctx, hoodie.OpUpsert, streams, opts)
 }
 
 // Delete removes the rows with the given keys. If the input has the ordering
@@ -39,11 +61,36 @@ func (t *Table) Delete(ctx context.Context, keys array.RecordReader, opts *Write
 
 // DeleteStreams is a Delete of the streams' concatenation.
 func (t *Table) DeleteStreams(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, write.Delete, streams, opts)
+	return t.write(ctx, hoodie.OpDelete, streams, opts)
 }
 
 // Insert writes rows as they arrive, into new files. It looks no key up, so the
 // caller must know that each is new: a repeated key makes a second row.
 func (t *Table) Insert(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, write.Insert, streams, opts)
+	return t.write(ctx, hoodie.OpInsert, streams, opts)
+}
+
+// Overwrite replaces all rows of the table with those of the streams.
+func (t *Table) Overwrite(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
+	return t.write(ctx, hoodie.OpOverwriteTable, streams, opts)
+}
+
+// OverwritePartitions replaces the partitions that the streams have rows for.
+// Where keys are unique in the table, one stored in another partition is upserted.
+func (t *Table) OverwritePartitions(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
+	return t.write(ctx, hoodie.OpOverwrite, streams, opts)
+}
+
+// DropPartitions removes the partitions at the given paths, such as
+// "city=Oslo", and those below them. A path without rows is an error.
+func (t *Table) DropPartitions(ctx context.Context, paths []string, opts *WriteOptions) (*Result, error) {
+	c := t.newCall(hoodie.OpDropPartition, nil, opts)
+	return c.run(ctx, func(ctx context.Context, txn *hoodie.Txn) error { return c.dropPartitions(ctx, txn, paths) })
+}
+
+// Compact rewrites the small files of each partition as fewer files, in a Hudi
+// clustering commit. The rows keep their commit times.
+func (t *Table) Compact(ctx context.Context, opts *WriteOptions) (*Result, error) {
+	c := t.newCall(hoodie.OpCluster, nil, opts)
+	return c.run(ctx, c.compact)
 }

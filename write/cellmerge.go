@@ -2,13 +2,11 @@ package write
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/internal/spill"
 )
@@ -54,36 +52,6 @@ func (c *cellMerge) start(ctx context.Context) (err error) {
 			c.filtered <- c.addToFilter(ctx, priority)
 		}()
 	}
-	return nil
-}
-
-// readMoves turns the cell's moves into a change and its new values.
-func (c *cellMerge) readMoves() error {
-	moves := make([]move, 0, c.cell.moves)
-	err := eachRecord(c.plan.moves, c.cell.id, func(r record) { moves = append(moves, move{r[0], r[1], r[2], r[3]}) })
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(moves, byPosition)
-
-	c.change = encode.Change{OldRows: c.cell.oldRows(), Appended: c.cell.appended}
-	c.change.Edits = make([]encode.Edit, 0, c.cell.replaced+c.cell.dropped)
-	var spans []columnar.Span
-	for _, m := range moves {
-		for row := m.position; row < min(m.position+max(m.n, 1), int32(c.change.OldRows)); row++ {
-			c.change.Edits = append(c.change.Edits, encode.Edit{Row: row, Drop: m.n == 0})
-		}
-		if m.n > 0 {
-			spans = columnar.AppendSpan(spans, m.span())
-		}
-	}
-
-	file := c.out.File
-	c.columns = c.plan.layout.columns(encode.NewSelection(c.batches, spans), metaValues{
-		instant: file.Instant, partition: file.Partition, fileName: file.Name,
-		seqno: encode.Counter{Prefix: fmt.Sprintf("%s_%d_", file.Instant, c.number), First: c.seqno},
-	})
-	c.seqno += c.cell.replaced + c.cell.appended
 	return nil
 }
 

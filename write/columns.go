@@ -18,25 +18,31 @@ type metaValues struct {
 }
 
 // columns returns each leaf's new values: the meta values, and prepared rows.
-func (l *Layout) columns(rows *encode.Selection, meta metaValues) []encode.Column {
+func (in *Input) columns(rows *encode.Selection, meta metaValues) []encode.Column {
+	l := in.layout
 	columns := make([]encode.Column, len(l.parquet.Leaves))
-	columns[commitTimeColumn] = encode.Column{New: encode.Constant(meta.instant)}
-	columns[seqnoColumn] = encode.Column{New: meta.seqno, Unique: true}
-	columns[recordKeyColumn] = encode.Column{New: l.newKeys(rows), Stable: true, Unique: true}
-	columns[partitionColumn] = encode.Column{New: encode.Constant(meta.partition), Everywhere: true}
-	columns[fileNameColumn] = encode.Column{New: encode.Constant(meta.fileName), Everywhere: true}
-	for i := metaColumns; i < len(columns); i++ {
-		leaf := l.parquet.Leaves[i]
-		columns[i] = encode.Column{New: rows.Column(leaf, leaf.Field-metaColumns), Stable: slices.Contains(l.keyLeaves, leaf)}
-		if leaf == l.twin {
-			columns[i].SameAs = recordKeyColumn
+	for i, leaf := range l.parquet.Leaves {
+		col := encode.Column{New: in.stashed.source(rows, leaf), Stable: slices.Contains(l.keyLeaves, leaf)}
+		switch {
+		case i == recordKeyColumn:
+			col.Stable, col.Unique = true, true
+		case leaf == l.twin:
+			col.SameAs = recordKeyColumn
+		case col.New != nil:
+		case i == commitTimeColumn:
+			col.New = encode.Constant(meta.instant)
+		case i == seqnoColumn:
+			col.New, col.Unique = meta.seqno, true
+		case i == partitionColumn:
+			col.New, col.Everywhere = encode.Constant(meta.partition), true
+		case i == fileNameColumn:
+			col.New, col.Everywhere = encode.Constant(meta.fileName), true
+		default: // a partial update leaves it alone
+			col.New, col.Stable = encode.Nulls{}, true
 		}
+		columns[i] = col
 	}
 	return columns
-}
-
-func (l *Layout) newKeys(rows *encode.Selection) encode.Source {
-	return rows.Column(l.recordKey(), l.stashedKey)
 }
 
 // loadParcels returns the parcels' batches, reading spilled ones in parallel.

@@ -19,29 +19,30 @@ type keyEntry struct {
 	// holder is the segment, or the base file, that has the key at row.
 	holder, row int32
 	partition   int32
-	deletes     bool
+	flags       keyFlags
 	key         []byte
 	// ordering compares as bytes. It is empty where there is none.
 	ordering []byte
 }
 
+type keyFlags byte
+
 const (
-	keyHeaderBytes = 24
-	deletesBit     = maxKeyBytes + 1
+	deletes keyFlags = 1 << iota
+	keepsValues
+	keepsPartition
 )
+
+const keyHeaderBytes = 25
 
 func (e *keyEntry) addTo(s *spill.Staging) {
 	buf := s.Add(int(e.hash>>(64-keyBucketBits)), keyHeaderBytes+len(e.key)+len(e.ordering))
-	keyLength := uint16(len(e.key))
-	if e.deletes {
-		keyLength |= deletesBit
-	}
-	_ = buf[keyHeaderBytes-1]
+	buf[24] = byte(e.flags)
 	binary.LittleEndian.PutUint64(buf, e.hash)
 	binary.LittleEndian.PutUint32(buf[8:], uint32(e.holder))
 	binary.LittleEndian.PutUint32(buf[12:], uint32(e.row))
 	binary.LittleEndian.PutUint32(buf[16:], uint32(e.partition))
-	binary.LittleEndian.PutUint16(buf[20:], keyLength)
+	binary.LittleEndian.PutUint16(buf[20:], uint16(len(e.key)))
 	binary.LittleEndian.PutUint16(buf[22:], uint16(len(e.ordering)))
 	copy(buf[keyHeaderBytes+copy(buf[keyHeaderBytes:], e.key):], e.ordering)
 }
@@ -53,10 +54,8 @@ func (k spooledKey) hash() uint64     { return binary.LittleEndian.Uint64(k) }
 func (k spooledKey) holder() int32    { return int32(binary.LittleEndian.Uint32(k[8:])) }
 func (k spooledKey) row() int32       { return int32(binary.LittleEndian.Uint32(k[12:])) }
 func (k spooledKey) partition() int32 { return int32(binary.LittleEndian.Uint32(k[16:])) }
-func (k spooledKey) deletes() bool    { return binary.LittleEndian.Uint16(k[20:])&deletesBit != 0 }
-func (k spooledKey) keyEnd() int {
-	return keyHeaderBytes + int(binary.LittleEndian.Uint16(k[20:])&maxKeyBytes)
-}
+func (k spooledKey) flags() keyFlags  { return keyFlags(k[24]) }
+func (k spooledKey) keyEnd() int      { return keyHeaderBytes + int(binary.LittleEndian.Uint16(k[20:])) }
 func (k spooledKey) size() int        { return k.keyEnd() + int(binary.LittleEndian.Uint16(k[22:])) }
 func (k spooledKey) key() []byte      { return k[keyHeaderBytes:k.keyEnd()] }
 func (k spooledKey) ordering() []byte { return k[k.keyEnd():k.size()] }

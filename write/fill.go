@@ -33,8 +33,10 @@ type filler struct {
 
 // isSmall reports whether a file has room worth a rewrite.
 func (w *Writer) isSmall(f *oldFile) bool {
-	return f.Size < w.FileBytes*3/4 && f.rows < fileRows*3/4 && f.plainBytes() < fileExpansion*w.FileBytes*3/4
+	return f.Size < w.smallBytes() && f.rows < fileRows*3/4 && f.plainBytes() < fileExpansion*w.FileBytes*3/4
 }
+
+func (w *Writer) smallBytes() int64 { return w.FileBytes * 3 / 4 }
 
 func (f *oldFile) plainBytes() (bytes int64) {
 	for _, g := range f.groups {
@@ -92,16 +94,20 @@ func (r *router) place(f *filler, n int, rowBytes int64) (c *cell, position, pla
 
 // fileRoom is the number of rows that a file still takes; 1 or more if it is empty.
 func (p *Plan) fileRoom(t *task, rowBytes int64) int {
-	stored, appended := float64(t.bytes)*p.storedPerByte, t.rows
-	if t.old != nil {
-		stored, appended = stored+float64(t.old.Size), t.rows-t.old.rows
-	}
-	stored += float64(appended * metaRowBytes)
-	room := min(int((float64(p.FileBytes)-stored)/(float64(rowBytes)*p.storedPerByte+metaRowBytes)), fileRows-t.rows)
-	if appended == 0 {
+	room := min(int((float64(p.FileBytes)-p.storedBytes(t))/(float64(rowBytes)*p.storedPerByte+metaRowBytes)), fileRows-t.rows)
+	if t.bytes == 0 {
 		return max(room, 1)
 	}
 	return room
+}
+
+// storedBytes estimates the size of a task's file.
+func (p *Plan) storedBytes(t *task) float64 {
+	old, appended := int64(0), t.rows
+	if t.old != nil {
+		old, appended = t.old.Size, t.rows-t.old.rows
+	}
+	return float64(old) + float64(t.bytes)*p.storedPerByte + float64(appended*metaRowBytes)
 }
 
 // cellRoom is the number of rows that a cell still takes; 1 or more if it is empty.
@@ -141,7 +147,7 @@ func (p *Plan) measureCompression(ctx context.Context) error {
 	}
 	defer spill.Release(batches)
 
-	columns := p.layout.columns(encode.NewSelection(batches, spans), metaValues{})
+	columns := p.columns(encode.NewSelection(batches, spans), metaValues{})
 	group := encode.StartRowGroup(ctx, p.lane, p.layout.parquet, p.Encoding, encode.Change{Appended: rows}, columns)
 	defer group.Release()
 	var stored int64

@@ -37,6 +37,9 @@ func (p *Plan) footprint(t *task) (bytes, window int64) {
 func (p *Plan) cellFootprint(t *task, c *cell) int64 {
 	// The sample that storedPerByte comes from can flatter the rest.
 	bytes := moveBytes*int64(max(c.moves, c.replaced)) + int64(float64(c.newBytes)*min(1.25*p.storedPerByte, unsampledPerByte))
+	if p.stashed.mask != absent {
+		bytes += moveBytes / 2 * int64(p.stashed.mask*(c.replaced+c.appended))
+	}
 	for _, parcel := range c.parcels {
 		bytes += parcel.LoadBytes()
 	}

@@ -7,21 +7,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/internal/spill"
-)
-
-// Operation is what a write does with its rows.
-type Operation int
-
-// The operations.
-const (
-	Upsert Operation = iota
-	Delete
-	Insert // looks no key up
 )
 
 // Input is the prepared rows of one call. It does not depend on the table's
@@ -30,6 +19,7 @@ type Input struct {
 	*Writer
 	layout    *Layout
 	operation Operation
+	stashed   *stashed
 	meter     *Meter
 	lane      *cpu.Lane
 	seed      maphash.Seed
@@ -56,35 +46,35 @@ type segment struct {
 	rows     int
 	bytes    int64
 	parcel   *spill.Parcel // nil in a delete
-	// partitionOf is kept by an insert, which spools no keys.
+	// partitionOf is set if the keys are not looked up, and so not spooled.
 	partitionOf func(row int) int32
 }
 
 func (s *segment) rowBytes() int64 { return max(1, ceilDiv(s.bytes, int64(s.rows))) }
 
-func (w *Writer) newInput(l *Layout, op Operation, meter *Meter) *Input {
+func (w *Writer) newInput(r *Request, form *stashed) *Input {
 	file := spill.NewFile(w.TempDir)
 	return &Input{
-		Writer: w, layout: l, operation: op, meter: meter, lane: w.Queue.Open(), seed: maphash.MakeSeed(),
-		scoped: l.withinPartition(), partitionIDs: map[string]int32{},
-		file: file, stash: spill.NewStash(w.Budget, file, l.stashed), keys: spill.NewSpool(w.Budget, file),
+		Writer: w, layout: r.Layout, operation: r.Operation, stashed: form, meter: r.Meter, lane: w.Queue.Open(),
+		seed: maphash.MakeSeed(), scoped: r.withinPartition(), partitionIDs: map[string]int32{},
+		file: file, stash: spill.NewStash(w.Budget, file, form.schema), keys: spill.NewSpool(w.Budget, file),
 	}
 }
 
-// Prepare reads the streams of an upsert or a delete, several at once. The
-// result equals that of their concatenation. The caller closes it.
-func (w *Writer) Prepare(ctx context.Context, l *Layout, op Operation, streams []array.RecordReader, meter *Meter) (*Input, error) {
-	preparers, err := newPreparers(l, op, streams)
+// Prepare reads the streams, several at once. The result equals that of their
+// concatenation. The caller closes it.
+func (w *Writer) Prepare(ctx context.Context, r *Request) (*Input, error) {
+	preparers, form, err := r.preparers()
 	if err != nil {
 		return nil, err
 	}
-	in := w.newInput(l, op, meter)
+	in := w.newInput(r, form)
 	jobs, running := errgroup.WithContext(ctx)
 	jobs.SetLimit(1 + 2*w.Queue.Workers())
 	jobs.Go(func() error {
-		return w.eachStream(running, len(streams), func(ctx context.Context, i int) error {
-			err := cutSegments(ctx, streams[i], func(raw rawSegment) error { return in.add(running, jobs, preparers[i], raw) })
-			return inStream(err, i, len(streams))
+		return w.eachStream(running, len(r.Streams), func(ctx context.Context, i int) error {
+			err := cutSegments(ctx, r.Streams[i], func(raw rawSegment) error { return in.add(running, jobs, preparers[i], raw) })
+			return r.inStream(err, i)
 		})
 	})
 	if err := jobs.Wait(); err != nil {
@@ -112,8 +102,9 @@ func (in *Input) add(ctx context.Context, jobs *errgroup.Group, p *preparer, raw
 	jobs.Go(func() error {
 		defer release()
 		defer spill.Release(raw.slices)
-		err := in.lane.Do(ctx, urgent, func(w *cpu.Worker) error { return p.prepare(w, in, seg, raw) })
-		return inStream(err, p.stream, p.streams)
+		defer in.meter.Advance(int64(raw.rows))
+		work := &preparation{preparer: p, in: in, seg: seg}
+		return p.inStream(in.lane.Do(ctx, urgent, func(w *cpu.Worker) error { return work.run(w, raw) }), p.stream)
 	})
 	return nil
 }
@@ -156,6 +147,12 @@ func (in *Input) Rows() int64 { return in.rows }
 
 // Partitions returns the partitions that the rows name.
 func (in *Input) Partitions() []string { return in.partitions }
+
+// HasPartition reports whether a row names the partition.
+func (in *Input) HasPartition(path string) bool {
+	_, ok := in.partitionIDs[path]
+	return ok
+}
 
 // Scoped reports whether the keys can be in those partitions only.
 func (in *Input) Scoped() bool { return in.scoped }

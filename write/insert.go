@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
@@ -14,8 +13,9 @@ import (
 // Insert writes the streams' rows into new file groups as they arrive, looking
 // no key up. It never spills: each reader writes out what it holds when that
 // reaches its share of the budget.
-func (w *Writer) Insert(ctx context.Context, l *Layout, streams []array.RecordReader, seed uuid.UUID, marker Marker, meter *Meter) ([]hoodie.Written, error) {
-	preparers, err := newPreparers(l, Insert, streams)
+func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]hoodie.Written, error) {
+	streams := r.Streams
+	preparers, _, err := r.preparers()
 	if err != nil {
 		return nil, err
 	}
@@ -23,13 +23,13 @@ func (w *Writer) Insert(ctx context.Context, l *Layout, streams []array.RecordRe
 	share := w.Budget.Total() / 4 / int64(max(1, min(len(streams), w.Pool.rule.max)))
 	written := make([][]hoodie.Written, len(streams))
 	err = w.eachStream(ctx, len(streams), func(ctx context.Context, i int) error {
-		s := &insertStream{Writer: w, preparer: preparers[i], marker: marker, meter: meter, share: min(share, 8*w.FileBytes)}
+		s := &insertStream{Writer: w, preparer: preparers[i], marker: marker, share: min(share, 8*w.FileBytes)}
 		s.options = PlanOptions{Seed: seed, number: func() int {
 			s.tasks++
 			return (s.tasks-1)*len(streams) + i
 		}}
 		defer s.discard()
-		err := inStream(cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i, len(streams))
+		err := r.inStream(cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i)
 		if err == nil {
 			err = s.flush(ctx)
 		}
@@ -45,7 +45,6 @@ type insertStream struct {
 	preparer *preparer
 	options  PlanOptions
 	marker   Marker
-	meter    *Meter
 	share    int64
 
 	held    *Input // nil between shares
@@ -57,7 +56,7 @@ type insertStream struct {
 
 func (s *insertStream) add(ctx context.Context, raw rawSegment) error {
 	if s.held == nil {
-		s.held, s.jobs, s.bytes = s.newInput(s.preparer.Layout, Insert, s.meter), new(errgroup.Group), 0
+		s.held, s.jobs, s.bytes = s.newInput(s.preparer.Request, s.preparer.stashed), new(errgroup.Group), 0
 		s.jobs.SetLimit(s.Queue.Workers())
 	}
 	if err := s.held.add(ctx, s.jobs, s.preparer, raw); err != nil {
@@ -78,16 +77,21 @@ func (s *insertStream) flush(ctx context.Context) error {
 		return err
 	}
 	s.held.rank()
-	located := s.held.newLocated(ctx)
-	defer located.Close()
-	plan, err := located.Plan(ctx, s.options)
-	if err != nil {
-		return err
-	}
-	defer plan.Close()
-	written, err := plan.Merge(ctx, s.marker)
+	written, err := s.held.writeNew(ctx, s.options, s.marker)
 	s.written = append(s.written, written...)
 	return err
+}
+
+// writeNew puts rows whose keys are not looked up into new file groups.
+func (in *Input) writeNew(ctx context.Context, o PlanOptions, marker Marker) ([]hoodie.Written, error) {
+	located := in.newLocated(ctx)
+	defer located.Close()
+	plan, err := located.Plan(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	defer plan.Close()
+	return plan.Merge(ctx, marker)
 }
 
 func (s *insertStream) discard() {

@@ -33,10 +33,6 @@ type Layout struct {
 	keyLeaves, orderingLeaves []*encode.Leaf
 	// twin is the leaf that holds the same bytes as the record key, or nil.
 	twin *encode.Leaf
-	// stashed is the schema of prepared rows: the table's columns, and then the
-	// record key unless one of them is it.
-	stashed    *arrow.Schema
-	stashedKey int
 }
 
 // NewLayout checks that the properties suit the schema.
@@ -58,7 +54,7 @@ func (l *Layout) Settle(stored arrow.RecordBatch) (*Layout, error) {
 }
 
 func newLayout(p *props.Properties, s *schema.Schema, generator *keys.Generator) (l *Layout, err error) {
-	l = &Layout{Schema: s, Keys: generator, properties: p, stashed: s.Arrow()}
+	l = &Layout{Schema: s, Keys: generator, properties: p}
 	if l.parquet, err = encode.NewSchema(s.WithMeta()); err != nil {
 		return nil, err
 	}
@@ -69,13 +65,7 @@ func newLayout(p *props.Properties, s *schema.Schema, generator *keys.Generator)
 		return nil, err
 	}
 
-	if _, bare := l.Keys.BareKeyColumn(); !bare {
-		l.stashedKey = s.Arrow().NumFields()
-		l.stashed = arrow.NewSchema(append(s.Arrow().Fields(), s.WithMeta().Field(recordKeyColumn)), nil)
-		return l, nil
-	}
-	l.stashedKey = l.keyLeaves[0].Field - metaColumns
-	if s.Arrow().Field(l.stashedKey).Nullable {
+	if _, bare := l.Keys.BareKeyColumn(); bare && s.WithMeta().Field(l.keyLeaves[0].Field).Nullable {
 		l.twin = l.keyLeaves[0]
 	}
 	return l, nil
@@ -114,22 +104,4 @@ func (l *Layout) fieldsOf(leaves []*encode.Leaf) *arrow.Schema {
 // sourceOf returns a leaf of rows whose batches have the given schema.
 func sourceOf(rows *encode.Selection, s *arrow.Schema, leaf *encode.Leaf) encode.Source {
 	return rows.Column(leaf, s.FieldIndices(leaf.Path[0])[0])
-}
-
-// deleteSchema returns the columns that a delete reads from its input, and
-// whether the ordering fields are among them.
-func (l *Layout) deleteSchema(input *arrow.Schema) (s *arrow.Schema, ordered bool, err error) {
-	paths := slices.Clone(l.properties.KeyFields)
-	if l.withinPartition() {
-		paths = append(paths, l.Keys.PartitionColumns()...)
-	}
-	ordered = slices.ContainsFunc(l.orderingLeaves, func(leaf *encode.Leaf) bool {
-		isKey := slices.Contains(l.keyLeaves, leaf)
-		return !isKey && input.HasField(leaf.Path[0])
-	})
-	if ordered {
-		paths = append(paths, l.properties.OrderingFields...)
-	}
-	s, err = schema.Project(l.Schema.Arrow(), paths)
-	return s, ordered, err
 }

@@ -2,13 +2,8 @@ package write
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"sync/atomic"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
@@ -30,6 +25,10 @@ type Located struct {
 	scratch *spill.File
 	// verdicts has a bucket for each segment.
 	verdicts *spill.Spool
+	// fetched are stored rows that move, and layered numbers the inserts that
+	// are made of several rows.
+	fetched []*segment
+	layered atomic.Int32
 	// cacheLife governs reads of the files that stay open for Merge.
 	cacheLife context.Context
 	endCache  context.CancelFunc
@@ -110,200 +109,14 @@ func (l *Located) search(ctx context.Context, stored *spill.Spool) error {
 	if err != nil {
 		return err
 	}
+	l.meter.Begin("locate", int64(len(l.files)))
 	limit := 2 * l.Queue.Workers()
 	if l.Store.Traits().Remote {
 		limit = max(limit, remoteFiles)
 	}
 	return forEach(ctx, len(l.files), limit, func(ctx context.Context, i int) error {
+		defer l.meter.Advance(1)
 		s := &fileSearch{Located: l, probe: p, stored: stored, file: l.files[i]}
 		return inFile(s.file.File, l.reserved(ctx, l.meter, s.footprint(), func() error { return s.run(ctx) }))
 	})
-}
-
-// fileSearch searches one file.
-type fileSearch struct {
-	*Located
-	probe  *probe
-	stored *spill.Spool
-	file   *oldFile
-	open   *openFile
-}
-
-// footprint is an estimate from the file's size, as its footer is still unread.
-func (s *fileSearch) footprint() int64 {
-	bytes := 4 * tailBytes(s.file.Size)
-	if s.Store.Traits().Remote {
-		bytes += min(s.file.Size, s.RowGroupBytes/2)
-	}
-	return bytes
-}
-
-func (s *fileSearch) run(ctx context.Context) (err error) {
-	if s.open, err = s.Writer.open(s.cacheLife, s.file.File); err != nil {
-		return err
-	}
-	s.file.describe(s.open, s.layout)
-	var groups []int
-	if s.probe.mayBeIn(s.open.File) {
-		for i := range s.file.groups {
-			if b := s.open.Bounds(i, recordKeyColumn); b.Min == nil || s.probe.mayMeet(b) {
-				groups = append(groups, i)
-			}
-		}
-	}
-
-	// What an object store sent is kept for Merge, if the budget has room.
-	ranges, bytes := s.keyRanges(groups)
-	bytes += tailBytes(s.file.Size) + 3*s.file.metadataBytes
-	remote := s.Store.Traits().Remote
-	if mayMerge := len(groups) > 0 || s.isSmall(s.file); remote && mayMerge && s.Budget.TryHold(memory.Cache, bytes) {
-		s.file.cached, s.file.cachedBytes = s.open, bytes
-		if _, err := s.open.load(ranges...); err != nil {
-			return err
-		}
-	} else {
-		defer s.open.close()
-	}
-
-	parallel := s.Queue.Workers()
-	if remote && s.file.cached == nil || s.file.decoded && s.Budget.Total() < 8*plainReadBytes*int64(parallel) {
-		parallel = 1
-	}
-	return forEach(ctx, len(groups), parallel, func(ctx context.Context, i int) error { return s.searchGroup(ctx, groups[i]) })
-}
-
-func (s *fileSearch) leaves() []*encode.Leaf {
-	return append([]*encode.Leaf{s.layout.recordKey()}, s.layout.orderingLeaves...)
-}
-
-func (s *fileSearch) keyRanges(groups []int) (ranges []encode.Range, bytes int64) {
-	for _, field := range s.layout.fieldsOf(s.leaves()).Fields() {
-		for _, group := range groups {
-			ranges = append(ranges, s.open.FieldRanges(group, field.Name)...)
-		}
-	}
-	for _, r := range ranges {
-		bytes += r.Length
-	}
-	return ranges, bytes
-}
-
-func (s *fileSearch) searchGroup(ctx context.Context, group int) error {
-	ranges, _ := s.keyRanges([]int{group})
-	unload, err := s.open.load(ranges...)
-	if err != nil {
-		return err
-	}
-	defer unload()
-	firstRow := s.file.startOf(group)
-	return s.lane.Do(ctx, urgent, func(w *cpu.Worker) (err error) {
-		scratch := keyScratchOf(w, s.layout)
-		scratch.staging.Begin(s.stored)
-		if slices.ContainsFunc(s.leaves(), func(l *encode.Leaf) bool { return !s.open.Has(l) }) {
-			err = s.searchDecoded(ctx, scratch, group, firstRow)
-		} else {
-			err = s.searchPages(w, scratch, group, firstRow)
-		}
-		return errors.Join(err, scratch.staging.End())
-	})
-}
-
-// searchPages reads only the key pages whose bounds meet the input, and only
-// the ordering pages with a likely match.
-func (s *fileSearch) searchPages(w *cpu.Worker, scratch *keyScratch, group, firstRow int) error {
-	var columns []encode.Reader
-	var pages []encode.PageInfo
-	for i, leaf := range s.leaves() {
-		chunk, err := s.open.Chunk(group, leaf)
-		if err != nil {
-			return err
-		}
-		if columns = append(columns, scratch.readers[i].Open(w, chunk)); i == 0 {
-			pages = chunk.Pages()
-		}
-	}
-	for _, page := range pages {
-		if s.probe.mayMeet(page.Bounds) {
-			if err := s.searchRows(scratch, columns, page.Lo, page.Hi, firstRow); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// searchDecoded reads another writer's file.
-func (s *fileSearch) searchDecoded(ctx context.Context, scratch *keyScratch, group, firstRow int) error {
-	plain, err := s.open.plain()
-	if err != nil {
-		return err
-	}
-	fields := s.layout.fieldsOf(s.leaves())
-	batches, err := plain.Rows(ctx, s.Allocator, fields, []int{group})
-	if err != nil {
-		return err
-	}
-	defer batches.Release()
-	for batches.Next() {
-		batch := batches.RecordBatch()
-		rows := encode.SelectAll([]arrow.RecordBatch{batch})
-		var columns []encode.Reader
-		for _, leaf := range s.leaves() {
-			columns = append(columns, sourceOf(rows, fields, leaf))
-		}
-		if err := s.searchRows(scratch, columns, 0, int(batch.NumRows()), firstRow); err != nil {
-			return err
-		}
-		firstRow += int(batch.NumRows())
-	}
-	return batches.Err()
-}
-
-// searchRows takes the key column and then the ordering columns.
-func (s *fileSearch) searchRows(scratch *keyScratch, columns []encode.Reader, lo, hi, firstRow int) error {
-	keys := &scratch.keys
-	if err := readKeys(keys, s.layout, columns[0], lo, hi); err != nil {
-		return err
-	}
-	for i := range hi - lo {
-		key := keys.Value(i)
-		hash := s.hash(key, s.file.partition)
-		if !s.probe.mayHave(hash) || len(key) > maxKeyBytes {
-			continue
-		}
-		ordering, err := s.readOrdering(scratch, columns[1:], lo+i)
-		if err != nil {
-			return err
-		}
-		e := keyEntry{hash: hash, holder: s.file.index, row: int32(firstRow + lo + i), partition: s.file.partition, key: key, ordering: ordering}
-		e.addTo(&scratch.staging)
-	}
-	return nil
-}
-
-// readOrdering gives a row with a null ordering value none, so that it loses.
-func (s *fileSearch) readOrdering(scratch *keyScratch, columns []encode.Reader, row int) ([]byte, error) {
-	scratch.ordering = scratch.ordering[:0]
-	for i, leaf := range s.layout.orderingLeaves {
-		value := &scratch.values[i]
-		value.Reset(leaf)
-		if err := columns[i].AppendRows(value, row, row+1); err != nil || value.Len() == 0 {
-			return nil, err
-		}
-		scratch.ordering = leaf.AppendSortable(scratch.ordering, value.Value(0))
-	}
-	// One byte past the input's limit settles any comparison with it.
-	return scratch.ordering[:min(len(scratch.ordering), maxKeyBytes+1)], nil
-}
-
-// readKeys makes keys the record keys of rows [lo, hi).
-func readKeys(keys *encode.Vector, l *Layout, column encode.Reader, lo, hi int) error {
-	keys.Reset(l.recordKey())
-	if err := column.AppendRows(keys, lo, hi); err != nil {
-		return err
-	}
-	if keys.Len() != hi-lo {
-		return errors.New("a row has no record key: the file was written without Hudi's meta columns")
-	}
-	return nil
 }

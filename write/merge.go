@@ -34,6 +34,7 @@ func (p *Plan) Merge(ctx context.Context, marker Marker) ([]hoodie.Written, erro
 		return nil, err
 	}
 
+	p.beginProgress()
 	written := make([]hoodie.Written, len(tasks))
 	rounds, err := p.Pool.run(ctx, p.Queue, len(tasks), func(ctx context.Context, lane *cpu.Lane, i int) (int64, error) {
 		m := &fileMerge{plan: p, task: tasks[i], lane: lane, out: &written[i]}
@@ -43,6 +44,20 @@ func (p *Plan) Merge(ctx context.Context, marker Marker) ([]hoodie.Written, erro
 	})
 	p.meter.record(func(c *Costs) { c.Rounds = append(c.Rounds, rounds...) })
 	return written, err
+}
+
+// beginProgress counts the rows to write. Where reading and writing overlap,
+// progress goes on counting the rows read.
+func (p *Plan) beginProgress() {
+	var rows int64
+	for _, t := range p.tasks {
+		for _, c := range t.cells {
+			rows += int64(c.oldRows() + c.appended - c.dropped)
+		}
+	}
+	if p.operation.looksUp() {
+		p.meter.Begin("merge", rows)
+	}
 }
 
 // work is about the decoded size of the task's file.
@@ -143,6 +158,9 @@ func (m *fileMerge) writeCells(ctx context.Context, cancel context.CancelFunc, f
 		}
 		if err := building[0].write(ctx, file); err != nil {
 			return err
+		}
+		if m.plan.operation.looksUp() {
+			m.plan.meter.Advance(int64(building[0].change.Rows()))
 		}
 		building[0].release()
 		window += building[0].cell.footprint

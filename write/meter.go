@@ -4,9 +4,14 @@ import "sync"
 
 // Meter adds up what one call cost, over all its attempts.
 type Meter struct {
-	mu       sync.Mutex
-	reserved int64
-	costs    Costs
+	// Progress, if set, hears of each step. Calls do not overlap.
+	Progress func(stage string, done, total int64)
+
+	stage       string
+	done, total int64
+	mu          sync.Mutex
+	reserved    int64
+	costs       Costs
 }
 
 // Costs are a Meter's readings.
@@ -20,6 +25,21 @@ func (m *Meter) Costs() Costs {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.costs
+}
+
+// Begin starts a stage of some steps, or of an unknown number if that is 0.
+func (m *Meter) Begin(stage string, total int64) {
+	m.record(func(*Costs) { m.stage, m.done, m.total = stage, 0, total })
+	m.Advance(0)
+}
+
+// Advance counts steps of the present stage.
+func (m *Meter) Advance(steps int64) {
+	m.record(func(*Costs) {
+		if m.done += steps; m.Progress != nil {
+			m.Progress(m.stage, m.done, m.total)
+		}
+	})
 }
 
 func (m *Meter) record(change func(*Costs)) {

@@ -6,6 +6,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/fileview"
@@ -73,6 +77,15 @@ func (o *openFile) load(ranges ...encode.Range) (unload func(), err error) {
 		converted[i] = store.Range(r)
 	}
 	return o.bytes.Load(converted...)
+}
+
+// rows decodes row groups on the plain path; nil means all.
+func (o *openFile) rows(ctx context.Context, mem arrowmemory.Allocator, fields *arrow.Schema, groups []int) (array.RecordReader, error) {
+	plain, err := o.plain()
+	if err != nil {
+		return nil, err
+	}
+	return plain.Rows(ctx, mem, fields, groups)
 }
 
 // close drops its error: the file was only read.

@@ -41,15 +41,11 @@ func (o *oldRows) read(ctx context.Context, m *fileMerge, c *cell, fields *arrow
 
 func (o *oldRows) open(ctx context.Context, f *openFile, c *cell, fields *arrow.Schema) error {
 	o.close()
-	plain, err := f.plain()
-	if err != nil {
-		return err
-	}
 	var groups []int
 	for group := c.first; group < c.end; group++ {
 		groups = append(groups, group)
 	}
-	batches, err := plain.Rows(ctx, memory.OffHeap, fields, groups)
+	batches, err := f.rows(ctx, memory.OffHeap, fields, groups)
 	if err == nil {
 		o.batches, o.taken = batches, -1
 	}

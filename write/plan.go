@@ -69,8 +69,26 @@ func (l *Located) Plan(ctx context.Context, o PlanOptions) (*Plan, error) {
 // Close frees the plan. What Locate found stays.
 func (p *Plan) Close() { p.moves.Close() }
 
-// Files is the number of files to write.
-func (p *Plan) Files() int { return len(p.tasks) }
+// Planned is a file that Merge would write.
+type Planned struct {
+	Partition string `json:"partition"`
+	// Replaces is the path of the file's last version, if it has one.
+	Replaces string `json:"replaces,omitempty"`
+	// Bytes is an estimate of its size.
+	Bytes int64 `json:"bytes"`
+}
+
+// Files describes the files to write.
+func (p *Plan) Files() (files []Planned) {
+	for _, t := range p.tasks {
+		f := Planned{Partition: t.partition, Bytes: int64(p.storedBytes(t))}
+		if t.old != nil {
+			f.Replaces = t.old.Path()
+		}
+		files = append(files, f)
+	}
+	return files
+}
 
 func (p *Plan) rewrite(f *oldFile) *task {
 	t := &task{number: p.number(), partition: f.Partition, id: f.ID, old: f, rows: f.rows}

@@ -17,104 +17,90 @@ import (
 // heldRowBytes is what planning adds to the cost of holding one row.
 const heldRowBytes = 16
 
-// preparer turns the segments of one stream into stashed rows and spooled keys.
-type preparer struct {
-	*Layout
-	stream, streams int
-	conformer       *columnar.Conformer
-	// conformed is the table's schema, or the part of it that a delete reads.
-	// The delete flag comes last if only the stream has it.
-	conformed *arrow.Schema
-	ordered   bool
+// preparation is one segment on its way into the input.
+type preparation struct {
+	*preparer
+	in  *Input
+	seg *segment
+
+	batch       arrow.RecordBatch // conformed
+	keys        *array.String
+	masks       masks
+	partitionOf func(row int) int32
 }
 
-func newPreparers(l *Layout, op Operation, streams []array.RecordReader) ([]*preparer, error) {
-	preparers := make([]*preparer, len(streams))
-	for i, stream := range streams {
-		p := &preparer{Layout: l, stream: i, streams: len(streams)}
-		if err := p.expect(op, stream.Schema()); err != nil {
-			return nil, inStream(err, i, len(streams))
-		}
-		preparers[i] = p
-	}
-	return preparers, nil
-}
-
-func (p *preparer) expect(op Operation, input *arrow.Schema) (err error) {
-	p.conformed, p.ordered = p.Schema.Arrow(), len(p.orderingLeaves) > 0
-	switch {
-	case op == Delete:
-		if p.conformed, p.ordered, err = p.deleteSchema(input); err != nil {
-			return err
-		}
-	case input.HasField(schema.IsDeleted) && !p.conformed.HasField(schema.IsDeleted):
-		flag := arrow.Field{Name: schema.IsDeleted, Type: arrow.FixedWidthTypes.Boolean, Nullable: true}
-		p.conformed = arrow.NewSchema(append(p.conformed.Fields(), flag), nil)
-	}
-	p.conformer, err = columnar.NewConformer(input, p.conformed, columnar.ConformOptions{IgnoreExtra: op == Delete})
-	return err
-}
-
-func (p *preparer) prepare(w *cpu.Worker, in *Input, seg *segment, raw rawSegment) error {
-	batch, err := p.conform(in, raw)
-	if err != nil {
+func (p *preparation) run(w *cpu.Worker, raw rawSegment) (err error) {
+	if p.batch, err = p.conform(raw); err != nil {
 		return err
 	}
-	defer batch.Release()
-	keys, err := p.Keys.RecordKeys(in.Allocator, batch, seg.firstRow)
-	if err != nil {
+	defer p.batch.Release()
+	if p.Operation == Cluster {
+		return p.stashStored()
+	}
+	if p.keys, err = p.Keys.RecordKeys(p.in.Allocator, p.batch, p.seg.firstRow); err != nil {
 		return err
 	}
-	defer keys.Release()
+	defer p.keys.Release()
 	if p.ordered {
-		if err := p.Keys.CheckOrdering(batch, seg.firstRow); err != nil {
+		if err := p.Keys.CheckOrdering(p.batch, p.seg.firstRow); err != nil {
 			return err
 		}
 	}
-	partitionOf, err := p.partitions(in, batch, seg.firstRow)
-	if err != nil {
-		return err
-	}
 
-	if in.operation == Insert {
-		seg.partitionOf = partitionOf
+	var mask arrow.Array
+	if p.stashed.mask != absent {
+		if p.masks, err = p.mask(p.batch, p.seg.firstRow); err != nil {
+			return err
+		}
+		mask = p.masks.array(p.in.Allocator)
+		defer mask.Release()
 	}
-	if err := p.spoolKeys(w, in, seg, batch, keys, partitionOf); err != nil || in.operation == Delete {
+	if err := p.findPartitions(); err != nil {
 		return err
 	}
-	return p.stashRows(in, seg, batch, keys)
+	if err := p.spoolKeys(keyScratchOf(w, p.Layout)); err != nil || p.Operation == Delete {
+		return err
+	}
+	return p.stash(mask)
 }
 
 // conform joins the slices into one batch of the table's types.
-func (p *preparer) conform(in *Input, raw rawSegment) (arrow.RecordBatch, error) {
+func (p *preparation) conform(raw rawSegment) (arrow.RecordBatch, error) {
 	var batches []arrow.RecordBatch
 	var spans []columnar.Span
 	defer func() { spill.Release(batches) }()
 	row := raw.firstRow
 	for i, slice := range raw.slices {
-		batch, err := p.conformer.Conform(in.Allocator, slice, row)
+		batch, err := p.conformer.Conform(p.in.Allocator, slice, row)
 		if err != nil || len(raw.slices) == 1 {
 			return batch, err
 		}
 		batches, spans = append(batches, batch), append(spans, columnar.Span{Batch: int32(i), Hi: int32(batch.NumRows())})
 		row += batch.NumRows()
 	}
-	return columnar.Gather(in.Allocator, p.conformed, batches, spans)
+	return columnar.Gather(p.in.Allocator, p.conformed, batches, spans)
 }
 
-func (p *preparer) partitions(in *Input, batch arrow.RecordBatch, firstRow int64) (func(row int) int32, error) {
-	if in.operation == Delete && !in.scoped {
-		return func(int) int32 { return noPartition }, nil
+func (p *preparation) findPartitions() error {
+	if p.Operation == Delete && !p.in.scoped {
+		p.partitionOf = func(int) int32 { return noPartition }
+		return nil
 	}
-	paths, ofRow, err := p.Keys.Partitions(batch, firstRow)
+	batch := p.batch
+	if names := topLevel(p.Keys.PartitionColumns()); slices.ContainsFunc(names, func(name string) bool { return !p.conformed.HasField(name) }) {
+		// A new key of a partial update has nulls there.
+		batch = p.stashedFor(func(name string) bool { return slices.Contains(names, name) }, false).assemble(p.in.Allocator, batch, p.keys, nil)
+		defer batch.Release()
+	}
+	paths, ofRow, err := p.Keys.Partitions(batch, p.seg.firstRow)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	ids := in.identify(paths)
-	if ofRow == nil {
-		return func(int) int32 { return ids[0] }, nil
+	ids := p.in.identify(paths)
+	if p.partitionOf = func(int) int32 { return ids[0] }; ofRow != nil {
+		p.partitionOf = func(row int) int32 { return ids[ofRow[row]] }
 	}
-	return func(row int) int32 { return ids[ofRow[row]] }, nil
+	return nil
 }
 
 // keyScratch is one worker's state for spooling keys.
@@ -134,40 +120,45 @@ func keyScratchOf(w *cpu.Worker, l *Layout) *keyScratch {
 	return s
 }
 
-// spoolKeys checks the rows' keys, and spools them unless they are inserted.
-func (p *preparer) spoolKeys(w *cpu.Worker, in *Input, seg *segment, batch arrow.RecordBatch, keys *array.String, partitionOf func(int) int32) error {
-	s := keyScratchOf(w, p.Layout)
+// spoolKeys checks the rows' keys, and spools them if they are looked up.
+func (p *preparation) spoolKeys(s *keyScratch) (err error) {
 	var ordering []*encode.Leaf
 	if p.ordered {
 		ordering = p.orderingLeaves
 	}
-	rows := encode.SelectAll([]arrow.RecordBatch{batch})
+	rows := encode.SelectAll([]arrow.RecordBatch{p.batch})
 	for i, leaf := range ordering {
 		s.values[i].Reset(leaf)
-		if err := sourceOf(rows, p.conformed, leaf).AppendRows(&s.values[i], 0, seg.rows); err != nil {
+		if err := sourceOf(rows, p.conformed, leaf).AppendRows(&s.values[i], 0, p.seg.rows); err != nil {
 			return err
 		}
 	}
-	flags := deleteFlags(batch)
-	data, offsets := keys.Data().Buffers()[2].Bytes(), keys.ValueOffsets()
+	deleted := deleteFlags(p.batch)
+	data, offsets := p.keys.Data().Buffers()[2].Bytes(), p.keys.ValueOffsets()
 
-	s.staging.Begin(in.keys)
-	e := keyEntry{holder: seg.id}
-	for row := range seg.rows {
+	s.staging.Begin(p.in.keys)
+	e := keyEntry{holder: p.seg.id}
+	for row := range p.seg.rows {
 		s.ordering = s.ordering[:0]
 		for i, leaf := range ordering {
 			s.ordering = leaf.AppendSortable(s.ordering, s.values[i].Value(row))
 		}
-		e.row, e.partition, e.key, e.ordering = int32(row), partitionOf(row), data[offsets[row]:offsets[row+1]], s.ordering
-		e.deletes = in.operation == Delete || flags != nil && flags.IsValid(row) && flags.Value(row)
+		e.row, e.partition, e.flags, e.key, e.ordering = int32(row), p.partitionOf(row), 0, data[offsets[row]:offsets[row+1]], s.ordering
+		if p.Operation == Delete || deleted != nil && deleted.IsValid(row) && deleted.Value(row) {
+			e.flags = deletes
+		} else if p.masks.bits != nil {
+			e.flags, err = p.flagsOf(p.masks.of(row), p.seg.firstRow+int64(row))
+		}
 		switch {
+		case err != nil:
+			return err
 		case max(len(e.key), len(e.ordering)) > maxKeyBytes:
-			return fmt.Errorf("row %d: the key or the ordering value has over %d bytes", seg.firstRow+int64(row), maxKeyBytes)
-		case in.operation != Insert:
-			e.hash = in.hash(e.key, e.partition)
+			return fmt.Errorf("row %d: the key or the ordering value has over %d bytes", p.seg.firstRow+int64(row), maxKeyBytes)
+		case p.Operation != Insert:
+			e.hash = p.in.hash(e.key, e.partition)
 			e.addTo(&s.staging)
-		case e.deletes:
-			return fmt.Errorf("row %d: %s is set, and an insert cannot delete: upsert instead", seg.firstRow+int64(row), schema.IsDeleted)
+		case e.flags == deletes:
+			return fmt.Errorf("row %d: %s is set, and an insert cannot delete: upsert instead", p.seg.firstRow+int64(row), schema.IsDeleted)
 		}
 	}
 	return s.staging.End()
@@ -180,19 +171,24 @@ func deleteFlags(batch arrow.RecordBatch) (flags *array.Boolean) {
 	return flags
 }
 
-func (p *preparer) stashRows(in *Input, seg *segment, batch arrow.RecordBatch, keys *array.String) (err error) {
-	columns := slices.Clone(batch.Columns()[:p.Schema.Arrow().NumFields()])
-	if p.stashedKey == len(columns) {
-		columns = append(columns, keys)
+func (p *preparation) stashStored() error {
+	id := p.in.identify([]string{p.partition})[0]
+	p.partitionOf = func(int) int32 { return id }
+	return p.stash(nil)
+}
+
+func (p *preparation) stash(mask arrow.Array) (err error) {
+	batch := p.stashed.assemble(p.in.Allocator, p.batch, p.keys, mask)
+	defer batch.Release()
+	p.seg.bytes = columnar.BatchBytes(batch, 0, p.seg.rows)
+	if !p.Operation.looksUp() {
+		p.seg.partitionOf = p.partitionOf
 	}
-	stashed := array.NewRecordBatch(p.stashed, columns, batch.NumRows())
-	defer stashed.Release()
-	seg.bytes = columnar.BatchBytes(stashed, 0, seg.rows)
-	charge := 2*seg.bytes + heldRowBytes*int64(seg.rows) // on the heap, so double
-	if in.operation == Insert {
-		seg.parcel = in.stash.Keep(stashed, charge)
+	charge := 2*p.seg.bytes + heldRowBytes*int64(p.seg.rows) // on the heap, so double
+	if p.Operation == Insert {
+		p.seg.parcel = p.in.stash.Keep(batch, charge)
 		return nil
 	}
-	seg.parcel, err = in.stash.Put(stashed, charge)
+	p.seg.parcel, err = p.in.stash.Put(batch, charge)
 	return err
 }

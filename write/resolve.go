@@ -4,28 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"math/bits"
 	"sync"
 
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/internal/spill"
-)
-
-// verdict is one effect of an input row: it is inserted into a partition, or
-// it replaces or drops a stored row. A row without a verdict changes nothing.
-type verdict struct {
-	row  int32
-	kind verdictKind
-	// target is the partition of an insert, or else the old file.
-	target, oldRow int32
-}
-
-type verdictKind = int32
-
-const (
-	insertRow verdictKind = iota + 1
-	replaceRow
-	dropRow
 )
 
 // cachedKeyBytes of keys are resolved at once if they are few, so that their
@@ -46,12 +30,17 @@ func (l *Located) resolve(ctx context.Context, stored *spill.Spool) error {
 	}
 	starts = append(starts, keyBuckets)
 
+	moving := spill.NewSpool(l.Budget, l.scratch)
+	defer moving.Close()
 	var counting sync.Mutex
-	return forEach(ctx, len(starts)-1, l.Queue.Workers(), func(ctx context.Context, i int) error {
+	err := forEach(ctx, len(starts)-1, l.Queue.Workers(), func(ctx context.Context, i int) error {
 		lo, hi := starts[i], starts[i+1]
 		return l.reserved(ctx, l.meter, 4*l.keys.Size(lo, hi), func() error {
 			return l.lane.Do(ctx, urgent, func(w *cpu.Worker) error {
-				counts, err := cpu.Local[resolver](w).run(l, stored, lo, hi, &keyScratchOf(w, l.layout).staging)
+				r := cpu.Local[resolver](w)
+				r.Located, r.out = l, keyScratchOf(w, l.layout).staging.Begin(l.verdicts)
+				r.moving.Begin(moving)
+				counts, err := r.run(stored, lo, hi)
 				counting.Lock()
 				defer counting.Unlock()
 				l.Counts = Counts{l.Inserted + counts.Inserted, l.Updated + counts.Updated, l.Deleted + counts.Deleted, l.Late + counts.Late}
@@ -59,6 +48,10 @@ func (l *Located) resolve(ctx context.Context, stored *spill.Spool) error {
 			})
 		})
 	})
+	if err != nil {
+		return err
+	}
+	return l.fetchMoving(ctx, moving)
 }
 
 // resolver is a hash table of the winning input row of each key.
@@ -70,13 +63,25 @@ type resolver struct {
 	// copies are the stored rows beyond the first that have a winner's key.
 	// Plain inserts leave them.
 	copies []storedCopy
+	// losers are kept only where a winner can keep their values.
+	losers []loser
+	layers []spooledKey
+
+	out *spill.Staging
+	// moving takes, by file, the verdicts on stored rows that are fetched.
+	moving spill.Staging
 }
 
 type winner struct {
-	hash   uint32
-	late   bool
-	at     int // in the arena
-	stored storedRow
+	hash         uint32
+	late         bool
+	at, storedAt int // in the arena; the stored key is there only beside losers
+	stored       storedRow
+}
+
+type loser struct {
+	winner uint32
+	at     int
 }
 
 type storedRow struct{ file, row int32 }
@@ -88,28 +93,28 @@ type storedCopy struct {
 	storedRow
 }
 
-func (r *resolver) run(l *Located, stored *spill.Spool, lo, hi int, out *spill.Staging) (Counts, error) {
-	r.Located, r.winners, r.arena, r.copies = l, r.winners[:0], r.arena[:0], r.copies[:0]
+func (r *resolver) run(stored *spill.Spool, lo, hi int) (Counts, error) {
+	r.winners, r.arena, r.copies, r.losers = r.winners[:0], r.arena[:0], r.copies[:0], r.losers[:0]
 	defer func() {
 		if r.Located = nil; cap(r.arena) > 2*cachedKeyBytes {
 			*r = resolver{}
 		}
 	}()
 	const typicalEntryBytes = 48
-	size := int(min(l.keys.Size(lo, hi), 16*cachedKeyBytes))
+	size := int(min(r.keys.Size(lo, hi), 16*cachedKeyBytes))
 	if cap(r.arena) < size {
 		r.arena, r.winners = make([]byte, 0, size+size/4), make([]winner, 0, size/typicalEntryBytes)
 	}
 	r.rehash(size / typicalEntryBytes)
 
-	if err := eachKey(l.keys, lo, hi, r.addInput); err != nil {
+	if err := eachKey(r.keys, lo, hi, r.addInput); err != nil {
 		return Counts{}, err
 	}
 	if err := eachKey(stored, lo, hi, r.addStored); err != nil {
 		return Counts{}, err
 	}
-	counts := r.decide(out.Begin(l.verdicts))
-	return counts, out.End()
+	counts := r.decide()
+	return counts, errors.Join(r.out.End(), r.moving.End())
 }
 
 func (r *resolver) rehash(keys int) {
@@ -145,30 +150,44 @@ func (r *resolver) keyOf(w *winner) spooledKey { return r.arena[w.at:] }
 func (r *resolver) addInput(k spooledKey) {
 	slot := r.find(k)
 	if *slot == 0 {
-		r.winners = append(r.winners, winner{hash: uint32(k.hash()), at: len(r.arena), stored: notStored})
-		r.arena = append(r.arena, k...)
+		r.winners = append(r.winners, winner{hash: uint32(k.hash()), at: r.keep(k), stored: notStored})
 		if *slot = uint32(len(r.winners)); 2*len(r.winners) >= len(r.slots) {
 			r.rehash(len(r.winners))
 		}
 		return
 	}
 	w := &r.winners[*slot-1]
-	switch held := r.keyOf(w); {
-	case !r.beats(k, held):
-	case len(k) <= held.size():
+	held := r.keyOf(w)
+	switch wins := r.compare(k, held) > 0; {
+	case r.stashed.mask != absent:
+		at := r.keep(k)
+		if wins {
+			at, w.at = w.at, at
+		}
+		r.losers = append(r.losers, loser{*slot - 1, at})
+	case wins && len(k) <= held.size():
 		copy(held, k)
-	default:
-		w.at, r.arena = len(r.arena), append(r.arena, k...)
+	case wins:
+		w.at = r.keep(k)
 	}
 }
 
-// beats compares two input rows: by ordering value, and then by place.
-func (r *resolver) beats(a, b spooledKey) bool {
+func (r *resolver) keep(k spooledKey) (at int) {
+	at, r.arena = len(r.arena), append(r.arena, k...)
+	return at
+}
+
+// compare orders two input rows: by ordering value, and then by place.
+func (r *resolver) compare(a, b spooledKey) int {
+	return cmp.Or(compareOrdering(a, b), cmp.Compare(r.segments[a.holder()].rank, r.segments[b.holder()].rank), cmp.Compare(a.row(), b.row()))
+}
+
+func compareOrdering(a, b spooledKey) int {
 	order := bytes.Compare(a.ordering(), b.ordering())
 	if len(a.ordering()) == 0 || len(b.ordering()) == 0 {
-		order = -order // a delete by key alone always deletes
+		return -order // a delete by key alone always deletes
 	}
-	return cmp.Or(order, cmp.Compare(r.segments[a.holder()].rank, r.segments[b.holder()].rank), cmp.Compare(a.row(), b.row())) > 0
+	return order
 }
 
 func (r *resolver) addStored(k spooledKey) {
@@ -179,15 +198,15 @@ func (r *resolver) addStored(k spooledKey) {
 	w := &r.winners[slot-1]
 	input, row := r.keyOf(w), storedRow{k.holder(), k.row()}
 	r.files[row.file].hit.Store(true)
-	w.late = w.late || len(input.ordering()) > 0 && bytes.Compare(input.ordering(), k.ordering()) < 0
-	if w.stored == notStored {
-		w.stored = row
-		return
+	w.late = w.late || isLate(input, k)
+	if w.stored == notStored || r.prefers(row, w.stored, input.partition()) {
+		if w.stored, row = row, w.stored; len(r.losers) > 0 {
+			w.storedAt = r.keep(k)
+		}
 	}
-	if r.prefers(row, w.stored, input.partition()) {
-		w.stored, row = row, w.stored
+	if row != notStored {
+		r.copies = append(r.copies, storedCopy{slot - 1, row})
 	}
-	r.copies = append(r.copies, storedCopy{slot - 1, row})
 }
 
 // prefers chooses which of two stored copies of a key is replaced.
@@ -196,60 +215,4 @@ func (r *resolver) prefers(a, b storedRow, partition int32) bool {
 		return stays
 	}
 	return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.row, b.row)) < 0
-}
-
-func (r *resolver) decide(out *spill.Staging) (counts Counts) {
-	for i := range r.winners {
-		w := &r.winners[i]
-		k := r.keyOf(w)
-		switch {
-		case w.late:
-			counts.Late++
-		case w.stored == notStored && k.deletes():
-		case w.stored == notStored:
-			counts.Inserted++
-			r.insert(out, k)
-		case k.deletes():
-			counts.Deleted++
-			r.edit(out, k, dropRow, w.stored)
-		case r.files[w.stored.file].partition == k.partition():
-			counts.Updated++
-			r.edit(out, k, replaceRow, w.stored)
-		default: // the row moves
-			counts.Updated++
-			r.edit(out, k, dropRow, w.stored)
-			r.insert(out, k)
-		}
-	}
-	for _, c := range r.copies {
-		if w := &r.winners[c.winner]; !w.late {
-			counts.Deleted++
-			r.edit(out, r.keyOf(w), dropRow, c.storedRow)
-		}
-	}
-	return counts
-}
-
-func (r *resolver) insert(out *spill.Staging, k spooledKey) {
-	record{k.row(), insertRow, k.partition()}.addTo(out, int(k.holder()))
-}
-
-func (r *resolver) edit(out *spill.Staging, k spooledKey, kind verdictKind, old storedRow) {
-	file := r.files[old.file]
-	file.edited.Store(true)
-	if kind == replaceRow {
-		file.incoming()[old.row/growthRows].Add(r.segments[k.holder()].rowBytes())
-	}
-	record{k.row(), kind, old.file, old.row}.addTo(out, int(k.holder()))
-}
-
-// eachVerdict visits the verdicts on a segment's rows, in no set order.
-func (l *Located) eachVerdict(seg *segment, visit func(verdict)) error {
-	if l.operation != Insert {
-		return eachRecord(l.verdicts, int(seg.id), func(r record) { visit(verdict{r[0], r[1], r[2], r[3]}) })
-	}
-	for row := range seg.rows {
-		visit(verdict{row: int32(row), kind: insertRow, target: seg.partitionOf(row)})
-	}
-	return nil
 }

@@ -12,20 +12,6 @@ import (
 	"github.com/weirlake/weir/memory"
 )
 
-// move puts rows [lo, lo+n) of one of a cell's parcels at a position of the
-// cell. With n = 0 it drops the row there.
-type move struct{ position, parcel, lo, n int32 }
-
-func (m move) addTo(s *spill.Staging, c *cell) {
-	c.moves++
-	record{m.position, m.parcel, m.lo, m.n}.addTo(s, c.id)
-}
-
-func byPosition(a, b move) int { return cmp.Compare(a.position, b.position) }
-
-// moveBytes is what one move takes on its way through a task.
-const moveBytes = 96
-
 // router sends each segment's rows to their cells, in input order.
 //
 // A cell borrows a segment that is in memory, or that it mostly takes. Its
@@ -37,6 +23,9 @@ type router struct {
 	fillers  []filler
 	staging  spill.Staging
 	verdicts []verdict // by row of the segment in hand
+
+	// layeredAt is the place of each insert that is made of several rows.
+	layeredAt map[int32]cellMove
 
 	pending  []cellMove // of the segment in hand
 	run      []*spill.Parcel
@@ -50,14 +39,15 @@ type cellMove struct {
 }
 
 func newRouter(p *Plan) *router {
-	return &router{Plan: p, rewrites: make([]*task, len(p.files)), fillers: p.newFillers(), runMoves: map[*cell][]move{}}
+	return &router{Plan: p, rewrites: make([]*task, len(p.files)), fillers: p.newFillers(),
+		layeredAt: map[int32]cellMove{}, runMoves: map[*cell][]move{}}
 }
 
 func (r *router) runLimit() int64 { return min(max(r.Budget.Total()/6, segmentBytes), 256<<20) }
 
 func (r *router) footprint() int64 {
-	bytes := moveBytes * min(r.rows, segmentRows)
-	if slices.ContainsFunc(r.segments, func(s *segment) bool { return s.parcel != nil && s.parcel.LoadBytes() > 0 }) {
+	bytes := moveBytes * (min(r.rows, segmentRows) + int64(r.layered.Load()))
+	if len(r.fetched) > 0 || slices.ContainsFunc(r.segments, func(s *segment) bool { return s.parcel != nil && s.parcel.LoadBytes() > 0 }) {
 		bytes += 2*r.runLimit() + 2*segmentBytes
 	}
 	return bytes
@@ -80,7 +70,7 @@ func (r *router) route(ctx context.Context) error {
 		}
 	}
 	r.staging.Begin(r.moves)
-	for _, seg := range r.ordered {
+	for _, seg := range slices.Concat(r.ordered, r.fetched) {
 		err := cmp.Or(context.Cause(ctx), r.findMoves(seg))
 		if r.dispatch(seg); err == nil && r.runBytes >= r.runLimit() {
 			err = r.recutRun(ctx)
@@ -103,21 +93,25 @@ func (r *router) findMoves(seg *segment) error {
 			r.verdicts[v.row] = v
 			return
 		}
-		c := cellOf(r.rewrites[v.target].cells, int(v.oldRow))
+		c := cellOf(r.rewrites[v.target].cells, int(v.old))
 		c.dropped++
-		move{position: v.oldRow - int32(c.lo)}.addTo(&r.staging, c)
+		move{position: v.old - int32(c.lo)}.addTo(&r.staging, c)
 	})
 
 	rowBytes := seg.rowBytes()
 	for row := 0; row < seg.rows; {
 		v, end := r.verdicts[row], row+1
-		switch v.kind {
-		case replaceRow:
-			c := cellOf(r.rewrites[v.target].cells, int(v.oldRow))
-			c.replaced, c.newBytes = c.replaced+1, c.newBytes+rowBytes
-			r.pending = append(r.pending, cellMove{c, move{position: v.oldRow - int32(c.lo), lo: int32(row), n: 1}})
-		case insertRow:
-			for end < seg.rows && r.verdicts[end].kind == insertRow && r.verdicts[end].target == v.target {
+		switch {
+		case v.kind == replaceRow:
+			c := cellOf(r.rewrites[v.target].cells, int(v.old))
+			if c.newBytes += rowBytes; v.layer == 0 {
+				c.replaced++
+			}
+			r.pending = append(r.pending, cellMove{c, move{position: v.old - int32(c.lo), lo: int32(row), n: 1, layer: v.layer}})
+		case v.kind == insertRow && v.old != 0:
+			r.pending = append(r.pending, r.placeLayer(v, rowBytes))
+		case v.kind == insertRow:
+			for end < seg.rows && r.verdicts[end] == (verdict{row: int32(end), kind: insertRow, target: v.target}) {
 				end++
 			}
 			for row < end {
@@ -129,6 +123,18 @@ func (r *router) findMoves(seg *segment) error {
 		row = end
 	}
 	return err
+}
+
+// placeLayer sends all layers of an insert to where the first one went.
+func (r *router) placeLayer(v verdict, rowBytes int64) cellMove {
+	m, placed := r.layeredAt[v.old]
+	if !placed {
+		c, position, _ := r.place(&r.fillers[v.target], 1, rowBytes)
+		m = cellMove{c, move{position: int32(position), n: 1}}
+		r.layeredAt[v.old] = m
+	}
+	m.move.lo, m.layer = v.row, v.layer
+	return m
 }
 
 // dispatch lends the segment to cells, or adds their moves to the run.
@@ -192,7 +198,7 @@ func (r *router) recutRun(ctx context.Context) error {
 		for i, m := range moves {
 			spans[i] = m.span()
 		}
-		batch, err := columnar.Gather(memory.OffHeap, r.layout.stashed, batches, spans)
+		batch, err := columnar.Gather(memory.OffHeap, r.stashed.schema, batches, spans)
 		if err != nil {
 			return err
 		}
@@ -215,15 +221,16 @@ func (r *router) recutRun(ctx context.Context) error {
 // addRecutMoves spools moves whose rows now follow each other in the cell's
 // last parcel, joining those whose positions do too.
 func (r *router) addRecutMoves(c *cell, moves []move) {
-	joined := move{position: moves[0].position, parcel: int32(len(c.parcels) - 1)}
-	for _, m := range moves {
-		if m.position != joined.position+joined.n {
-			joined.addTo(&r.staging, c)
-			joined = move{position: m.position, parcel: joined.parcel, lo: joined.lo + joined.n}
+	joined := moves[0]
+	joined.parcel, joined.lo = int32(len(c.parcels)-1), 0
+	for _, m := range moves[1:] {
+		if m.position == joined.position+joined.n && m.layer == 0 && joined.layer == 0 {
+			joined.n += m.n
+			continue
 		}
-		joined.n += m.n
+		joined.addTo(&r.staging, c)
+		m.parcel, m.lo = joined.parcel, joined.lo+joined.n
+		joined = m
 	}
 	joined.addTo(&r.staging, c)
 }
-
-func (m move) span() columnar.Span { return columnar.Span{Batch: m.parcel, Lo: m.lo, Hi: m.lo + m.n} }

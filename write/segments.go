@@ -106,9 +106,9 @@ func (w *Writer) eachStream(ctx context.Context, streams int, read func(ctx cont
 }
 
 // inStream names the stream that an error comes from, if there are several.
-func inStream(err error, stream, streams int) error {
-	if err == nil || streams == 1 || errors.Is(err, context.Canceled) {
+func (r *Request) inStream(err error, stream int) error {
+	if err == nil || len(r.Streams) == 1 || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return fmt.Errorf("input %d of %d: %w", stream+1, streams, err)
+	return fmt.Errorf("input %d of %d: %w", stream+1, len(r.Streams), err)
 }

@@ -1,0 +1,135 @@
+package write
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/schema"
+)
+
+// Operation is what a write does with its rows.
+type Operation int
+
+// The operations.
+const (
+	Upsert Operation = iota
+	Delete
+	// Insert looks no key up.
+	Insert
+	// Cluster moves stored rows, which come with their meta columns, to new files.
+	Cluster
+)
+
+func (op Operation) looksUp() bool { return op == Upsert || op == Delete }
+
+// Request is the input of one call.
+type Request struct {
+	*Layout
+	Operation Operation
+	Streams   []array.RecordReader
+	// Partial makes missing columns and nulls keep the stored values.
+	Partial bool
+	Meter   *Meter
+
+	partition string // of all rows, in a Cluster
+}
+
+// directives are the input columns that steer a write and need not be stored.
+var directives = []arrow.Field{
+	{Name: schema.IsDeleted, Type: arrow.FixedWidthTypes.Boolean, Nullable: true},
+	{Name: KeepColumn, Type: arrow.ListOfField(arrow.Field{Name: "element", Type: arrow.BinaryTypes.String, Nullable: true}), Nullable: true},
+}
+
+// preparer turns the segments of one stream into stashed rows and spooled keys.
+type preparer struct {
+	*Request
+	stream  int
+	stashed *stashed
+	// conformed is the columns that are read from the stream.
+	conformed *arrow.Schema
+	conformer *columnar.Conformer
+	ordered   bool
+	// Of masked rows: whether the table has columns that are not stashed, and
+	// where the partition fields are.
+	lacksColumns     bool
+	partitionColumns []int
+}
+
+func (r *Request) preparers() ([]*preparer, *stashed, error) {
+	form := r.stashedFor(r.stashes, r.Operation == Upsert && (r.Partial || r.anyStreamHas(KeepColumn)))
+	preparers := make([]*preparer, len(r.Streams))
+	for i, stream := range r.Streams {
+		p := &preparer{Request: r, stream: i, stashed: form, lacksColumns: slices.Contains(form.columnOf[metaColumns:], absent)}
+		for _, name := range topLevel(r.Keys.PartitionColumns()) {
+			p.partitionColumns = append(p.partitionColumns, form.columnOf[r.Schema.WithMeta().FieldIndices(name)[0]])
+		}
+		if err := p.expect(stream.Schema()); err != nil {
+			return nil, nil, r.inStream(err, i)
+		}
+		preparers[i] = p
+	}
+	return preparers, form, nil
+}
+
+func (r *Request) anyStreamHas(column string) bool {
+	return slices.ContainsFunc(r.Streams, func(s array.RecordReader) bool { return s.Schema().HasField(column) })
+}
+
+// stashes reports whether prepared rows have a field of a base file. Those of a
+// partial update need every column only if they can move to another partition.
+func (r *Request) stashes(name string) bool {
+	if !r.Schema.Arrow().HasField(name) {
+		return r.Operation == Cluster && r.anyStreamHas(name)
+	}
+	return !r.Partial || r.anyStreamHas(name) ||
+		!r.withinPartition() && slices.ContainsFunc(topLevel(r.Keys.PartitionColumns()), r.anyStreamHas)
+}
+
+func topLevel(paths []string) (names []string) {
+	for _, path := range paths {
+		name, _, _ := strings.Cut(path, ".")
+		names = append(names, name)
+	}
+	return names
+}
+
+// expect chooses the columns to read from a stream, and refuses one that lacks any.
+func (p *preparer) expect(input *arrow.Schema) (err error) {
+	needed := topLevel(p.properties.KeyFields)
+	if p.withinPartition() {
+		needed = append(needed, topLevel(p.Keys.PartitionColumns())...)
+	}
+	// A delete is ordered if it brings an ordering field beyond those.
+	ordering := topLevel(p.properties.OrderingFields)
+	p.ordered = p.Operation != Delete || slices.ContainsFunc(ordering, func(name string) bool { return input.HasField(name) && !slices.Contains(needed, name) })
+	if p.ordered {
+		needed = append(needed, ordering...)
+	}
+
+	var fields []arrow.Field
+	for _, f := range p.stashed.schema.Fields() {
+		optional := p.Operation == Delete || p.Partial && !input.HasField(f.Name) || f.Name == schema.IsDeleted && f.Nullable && !input.HasField(f.Name)
+		if slices.Contains(needed, f.Name) || !optional && (p.Schema.Arrow().HasField(f.Name) || p.Operation == Cluster) {
+			fields = append(fields, f)
+		}
+	}
+	for _, name := range needed {
+		if !p.stashed.schema.HasField(name) { // the conformer then names it as missing
+			found, _ := p.Schema.Arrow().FieldsByName(name)
+			fields = append(fields, found...)
+		}
+	}
+	for _, f := range directives {
+		steers := p.Operation == Upsert || p.Operation == Insert && f.Name == schema.IsDeleted
+		if steers && input.HasField(f.Name) && !p.Schema.Arrow().HasField(f.Name) {
+			fields = append(fields, f)
+		}
+	}
+	p.conformed = arrow.NewSchema(fields, nil)
+	p.conformer, err = columnar.NewConformer(input, p.conformed, columnar.ConformOptions{IgnoreExtra: p.Operation == Delete, Stored: p.Operation == Cluster})
+	return err
+}

@@ -1,0 +1,39 @@
+package write
+
+import (
+	"cmp"
+
+	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/spill"
+)
+
+// moveBytes is what one move takes on its way through a task.
+const moveBytes = 96
+
+// move puts rows [lo, lo+n) of one of a cell's parcels at a position of the
+// cell. With n = 0 it drops the row there. Below the first layer, n is 1.
+type move struct{ position, parcel, lo, n, layer int32 }
+
+func (m move) addTo(s *spill.Staging, c *cell) {
+	c.moves++
+	if m.layer > 0 {
+		m.n = -m.layer
+	}
+	record{m.position, m.parcel, m.lo, m.n}.addTo(s, c.id)
+}
+
+func moveOf(r record) move {
+	if r[3] < 0 {
+		return move{position: r[0], parcel: r[1], lo: r[2], n: 1, layer: -r[3]}
+	}
+	return move{position: r[0], parcel: r[1], lo: r[2], n: r[3]}
+}
+
+func (m move) span() columnar.Span { return columnar.Span{Batch: m.parcel, Lo: m.lo, Hi: m.lo + m.n} }
+
+func byPosition(a, b move) int {
+	if a.position != b.position {
+		return cmp.Compare(a.position, b.position)
+	}
+	return cmp.Compare(a.layer, b.layer)
+}
