@@ -21,20 +21,20 @@ const compressionKey = "weir.compression"
 // column name, or a dotted path into a struct.
 type Config struct {
 	// Name defaults to the last element of the URL.
-	Name string
+	Name string `json:"name"`
 	// Key names the fields that identify a row. It is required.
-	Key []string
+	Key []string `json:"key"`
 	// OrderBy names the fields that decide between two rows of one key: the
 	// greater wins, and on a tie the later. With none, the later always wins.
-	OrderBy []string
+	OrderBy []string `json:"order_by,omitempty"`
 	// PartitionBy names the fields that choose a row's directory. A time column
 	// is written as "day(at)", or with hour, month or year.
-	PartitionBy []string
+	PartitionBy []string `json:"partition_by,omitempty"`
 	// KeysPerPartition makes a key unique only within its partition. By default
 	// it is unique in the table, and a row moves when its partition changes.
-	KeysPerPartition bool
+	KeysPerPartition bool `json:"keys_per_partition"`
 	// Version is the Hudi table version: 9 (the default), 8 or 6.
-	Version int
+	Version int `json:"version"`
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)

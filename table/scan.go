@@ -3,6 +3,8 @@ package table
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,23 +14,47 @@ import (
 	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/internal/verify"
+	"github.com/weirlake/weir/timeline"
 )
 
-// ScanOptions narrow a scan. A nil pointer means all rows and columns.
+// ScanOptions narrow a scan. A nil pointer means all rows and columns. A row
+// must pass every filter that is set; an empty one that is not nil passes none.
+//
+// A value of a key or partition field is a Go value of the column's kind, nil
+// for null, or text such as "12.50" or "2024-01-15". Binary text is hex.
 type ScanOptions struct {
 	// Columns to return, in this order. They may be Hudi's meta columns.
 	Columns []string
 	// Meta puts Hudi's five meta columns first, when Columns is empty.
 	Meta bool
+
+	// Partitions keeps the partitions at or below these paths, URL-encoded or not.
+	Partitions []string
+	// PartitionValues keeps the partitions that have, for each partition field
+	// named, one of its values. The field of "day(at)" is "at_day".
+	PartitionValues map[string][]any
+	// Keys keeps the rows with these keys, each a value for every field of Config.Key.
+	Keys [][]any
+
+	// AsOf reads the rows and the schema that the commits up to a moment left. A
+	// moment is an instant, such as Result.Instant, or a time in RFC 3339: see At.
+	AsOf string
+	// Since keeps the rows written by the commits that completed after a moment
+	// or, if it is a commit's instant, after that commit. Deletes do not show.
+	Since string
 }
 
-// Scan streams the table's rows as of its latest commit, in no set order. The
-// caller releases the reader, and must check its Err.
+// At spells a time for ScanOptions.AsOf and Since.
+func At(t time.Time) string { return t.Format(time.RFC3339Nano) }
+
+// Scan streams the table's rows, in no set order. It returns ErrGone for a
+// version whose files were cleaned. The caller releases the reader, and must
+// check its Err.
 func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader, error) {
 	if opts == nil {
 		opts = new(ScanOptions)
 	}
-	_, s, files, err := t.latest(ctx)
+	snapshot, s, err := t.asOf(ctx, opts.AsOf)
 	if err != nil {
 		return nil, err
 	}
@@ -36,9 +62,86 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 	if err != nil {
 		return nil, err
 	}
-	return scan.New(ctx, t.store, files, want, scan.Options{
-		Allocator: t.options.Allocator, Budget: t.options.Budget, Workers: t.options.Workers,
-	})
+	o := scan.Options{Allocator: t.options.Allocator, Budget: t.options.Budget, Workers: t.options.Workers}
+	if o.Keys, err = t.recordKeys(ctx, snapshot, s, opts.Keys); err != nil {
+		return nil, fmt.Errorf("look up keys: %w", err)
+	}
+	files, err := opts.files(ctx, snapshot, s, &o)
+	if err != nil {
+		return nil, err
+	}
+	return scan.New(ctx, t.store, files, want, o)
+}
+
+// Position is the instant of the commit that completed last. A reader that polls
+// takes it before each scan, and passes it as the next one's Since. It misses no
+// row, and sees one twice if its commit falls between Position and Scan.
+func (t *Table) Position(ctx context.Context) (string, error) {
+	snapshot, _, err := t.current(ctx)
+	if err != nil {
+		return "", err
+	}
+	return snapshot.Position(ctx)
+}
+
+func (t *Table) asOf(ctx context.Context, moment string) (*hoodie.Snapshot, *schema.Schema, error) {
+	snapshot, s, err := t.current(ctx)
+	if err != nil || moment == "" {
+		return snapshot, s, err
+	}
+	instant, err := instantOf(snapshot, moment)
+	if err != nil {
+		return nil, nil, err
+	}
+	if snapshot, err = snapshot.AsOf(ctx, instant); err != nil {
+		return nil, nil, err
+	}
+	s, err = schema.FromAvro(snapshot.Schema())
+	return snapshot, s, err
+}
+
+func instantOf(snapshot *hoodie.Snapshot, moment string) (string, error) {
+	if at, err := time.Parse(time.RFC3339, moment); err == nil {
+		return snapshot.Time(at), nil
+	}
+	if _, err := timeline.ParseTime(moment, time.UTC); err != nil {
+		return "", fmt.Errorf("%q is neither an instant, such as 20240115093000000, nor a time, such as 2024-01-15T09:30:00Z", moment)
+	}
+	return moment, nil
+}
+
+func (t *Table) recordKeys(ctx context.Context, snapshot *hoodie.Snapshot, s *schema.Schema, keys [][]any) ([]string, error) {
+	if keys == nil {
+		return nil, nil
+	}
+	layout, err := t.layoutFor(ctx, snapshot, s)
+	if err != nil {
+		return nil, err
+	}
+	return scan.RecordKeys(layout.Keys, s.Arrow(), snapshot.Properties().KeyFields, keys)
+}
+
+// files returns the files that can hold wanted rows, and adds Since to the row filter.
+func (o *ScanOptions) files(ctx context.Context, snapshot *hoodie.Snapshot, s *schema.Schema, rows *scan.Options) ([]fileview.File, error) {
+	partitions, err := scan.ChoosePartitions(snapshot.Properties(), s, o.Partitions, o.PartitionValues)
+	if err != nil {
+		return nil, err
+	}
+	unwanted := func(f fileview.File) bool { return !partitions.Keeps(f.Partition) }
+	if o.Since == "" {
+		files, err := snapshot.Files(ctx, partitions.Candidates)
+		return slices.DeleteFunc(files, unwanted), err
+	}
+	instant, err := instantOf(snapshot, o.Since)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := snapshot.Since(ctx, instant, partitions.Candidates)
+	if err != nil {
+		return nil, err
+	}
+	rows.Commits = &scan.Commits{From: slices.Min(append([]string{changes.After + "0"}, changes.Also...)), Includes: changes.Includes}
+	return slices.DeleteFunc(changes.Files, unwanted), nil
 }
 
 func (o *ScanOptions) project(s *schema.Schema) (*arrow.Schema, error) {
@@ -73,13 +176,18 @@ func (t *Table) Verify(ctx context.Context) error {
 	return verify.Table(ctx, t.store, files, snapshot.Properties(), s)
 }
 
+func (t *Table) current(ctx context.Context) (*hoodie.Snapshot, *schema.Schema, error) {
+	snapshot, err := t.hoodie.Snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := t.observe(snapshot)
+	return snapshot, s, err
+}
+
 func (t *Table) latest(ctx context.Context) (snapshot *hoodie.Snapshot, s *schema.Schema, files []fileview.File, err error) {
-	if snapshot, err = t.hoodie.Snapshot(ctx); err != nil {
-		return nil, nil, nil, err
+	if snapshot, s, err = t.current(ctx); err == nil {
+		files, err = snapshot.Files(ctx, nil)
 	}
-	if s, err = t.observe(snapshot); err != nil {
-		return nil, nil, nil, err
-	}
-	files, err = snapshot.Files(ctx, nil)
 	return snapshot, s, files, err
 }

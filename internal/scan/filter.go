@@ -18,70 +18,69 @@ import (
 type filter struct {
 	want  *arrow.Schema
 	read  *arrow.Schema // want, then the tested columns that it lacks
-	tests []membership
+	tests []test
+	from  string   // no wanted row is older
+	keys  []string // sorted; nil if any will do
 }
 
-// membership tests a meta column against a set.
-type membership struct {
-	name   string
+// test judges a meta column.
+type test struct {
 	column int // in read
-	sorted []string
-	set    map[string]bool
+	passes func(string) bool
 }
 
 func newFilter(want *arrow.Schema, o Options) *filter {
-	f := &filter{want: want, read: want}
-	f.add(schema.CommitTime, o.CommitTimes)
-	f.add(schema.RecordKey, o.Keys)
+	f := &filter{want: want, read: want, keys: slices.Clone(o.Keys)}
+	if o.Commits != nil {
+		f.from = o.Commits.From
+		f.add(schema.CommitTime, o.Commits.Includes)
+	}
+	if o.Keys != nil {
+		slices.Sort(f.keys)
+		set := make(map[string]bool, len(o.Keys))
+		for _, key := range o.Keys {
+			set[key] = true
+		}
+		f.add(schema.RecordKey, func(key string) bool { return set[key] })
+	}
 	return f
 }
 
-func (f *filter) add(name string, values []string) {
-	if values == nil {
-		return
-	}
+func (f *filter) add(name string, passes func(string) bool) {
 	if !f.read.HasField(name) {
 		f.read = arrow.NewSchema(append(f.read.Fields(), arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}), nil)
 	}
-	m := membership{name, f.read.FieldIndices(name)[0], slices.Sorted(slices.Values(values)), make(map[string]bool, len(values))}
-	for _, v := range values {
-		m.set[v] = true
-	}
-	f.tests = append(f.tests, m)
+	f.tests = append(f.tests, test{f.read.FieldIndices(name)[0], passes})
 }
 
 // files drops files by name alone: none holds a row later than its own instant.
 func (f *filter) files(all []fileview.File) []fileview.File {
-	return slices.DeleteFunc(slices.Clone(all), func(file fileview.File) bool {
-		return slices.ContainsFunc(f.tests, func(m membership) bool {
-			return len(m.sorted) == 0 || m.name == schema.CommitTime && file.Instant < m.sorted[0]
-		})
-	})
+	if f.keys != nil && len(f.keys) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(file fileview.File) bool { return file.Instant < f.from })
 }
 
 // groups returns the row groups that the footer does not rule out.
-func (f *filter) groups(r *basefile.Reader) []int {
-	var groups []int
+func (f *filter) groups(r *basefile.Reader) (groups []int) {
+	keys := possibleKeys(r, f.keys)
 	for i, group := range r.Footer().RowGroups {
-		if group.NumRows > 0 {
+		_, latest, known := r.Bounds(schema.CommitTime, i)
+		tooOld := known && string(latest) < f.from
+		if group.NumRows > 0 && !tooOld && (f.keys == nil || mayHold(r, i, keys)) {
 			groups = append(groups, i)
 		}
 	}
-	for _, m := range f.tests {
-		candidates := m.sorted
-		if m.name == schema.RecordKey {
-			candidates = possibleKeys(r, candidates)
-		}
-		groups = slices.DeleteFunc(groups, func(group int) bool {
-			lo, hi, known := r.Bounds(m.name, group)
-			if !known {
-				return len(candidates) == 0
-			}
-			first, _ := slices.BinarySearch(candidates, string(lo))
-			return first == len(candidates) || candidates[first] > string(hi)
-		})
-	}
 	return groups
+}
+
+func mayHold(r *basefile.Reader, group int, keys []string) bool {
+	lo, hi, known := r.Bounds(schema.RecordKey, group)
+	if !known {
+		return len(keys) > 0
+	}
+	first, _ := slices.BinarySearch(keys, string(lo))
+	return first < len(keys) && keys[first] <= string(hi)
 }
 
 // possibleKeys keeps the keys that are in the file's range and its bloom filter.
@@ -122,8 +121,8 @@ func (f *filter) apply(mem memory.Allocator, b arrow.RecordBatch) (arrow.RecordB
 }
 
 func (f *filter) keeps(b arrow.RecordBatch, row int) bool {
-	for _, m := range f.tests {
-		if !m.set[b.Column(m.column).(*array.String).Value(row)] {
+	for _, t := range f.tests {
+		if !t.passes(b.Column(t.column).(*array.String).Value(row)) {
 			return false
 		}
 	}

@@ -34,10 +34,17 @@ type Options struct {
 	Budget *memory.Budget
 	// Workers caps the cores used; the default is all.
 	Workers int
-	// CommitTimes, unless nil, keeps the rows last written by one of these instants.
-	CommitTimes []string
+	// Commits, unless nil, keeps the rows last written by one of them.
+	Commits *Commits
 	// Keys, unless nil, keeps the rows with one of these record keys.
 	Keys []string
+}
+
+// Commits is a set of instants.
+type Commits struct {
+	// From is at or before all of them.
+	From     string
+	Includes func(instant string) bool
 }
 
 // New starts reading files, in their order, as batches of the canonical schema

@@ -208,13 +208,13 @@ func TestFiltersKeepTheRightRowsAndReadLittle(t *testing.T) {
 		"two keys":    {scan.Options{Keys: []string{key(5000), key(2), key(2), "zzz"}}, 20},
 		"absent keys": {scan.Options{Keys: []string{key(3), key(2403), key(4805)}}, 5},
 		"no keys":     {scan.Options{Keys: []string{}}, 0},
-		"last commit": {scan.Options{CommitTimes: []string{"102"}}, 40},
-		"two commits": {scan.Options{CommitTimes: []string{"101", "099"}}, 110},
-		"both":        {scan.Options{CommitTimes: []string{"100"}, Keys: []string{key(0), key(2), key(2002)}}, 20},
+		"last commit": {scan.Options{Commits: commits("102")}, 40},
+		"two commits": {scan.Options{Commits: commits("101", "099")}, 110},
+		"both":        {scan.Options{Commits: commits("100"), Keys: []string{key(0), key(2), key(2002)}}, 20},
 	} {
 		var rows []testrows.Row
 		for _, r := range x.rows {
-			if (c.Keys == nil || slices.Contains(c.Keys, r[2].(string))) && (c.CommitTimes == nil || slices.Contains(c.CommitTimes, r[0].(string))) {
+			if (c.Keys == nil || slices.Contains(c.Keys, r[2].(string))) && (c.Commits == nil || c.Commits.Includes(r[0].(string))) {
 				rows = append(rows, r[5:7])
 			}
 		}
@@ -224,4 +224,8 @@ func TestFiltersKeepTheRightRowsAndReadLittle(t *testing.T) {
 			t.Errorf("%s read %d%% of the bytes", name, percent)
 		}
 	}
+}
+
+func commits(instants ...string) *scan.Commits {
+	return &scan.Commits{From: slices.Min(instants), Includes: func(instant string) bool { return slices.Contains(instants, instant) }}
 }
