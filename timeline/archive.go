@@ -72,22 +72,15 @@ func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	completions, err := l.Completions(ctx, t)
-	if err != nil {
-		return 0, err
-	}
 	count := 0
 	err = l.Decide(ctx, func(now *Timeline, d *Decision) error {
 		same := slices.EqualFunc(now.archivableBefore(floor), instants, func(a, b Instant) bool { return a.fileName() == b.fileName() })
 		if count = 0; !same || !now.canArchiveBefore(floor) || now.props.Version != t.props.Version {
 			return ErrNothingToDo
 		}
-		d.Floor, count = floor, len(instants)
-		for _, in := range instants {
-			d.LastArchived = max(d.LastArchived, completions[in.Time])
-		}
+		count = len(instants)
 		publish(d)
-		return nil
+		return l.raiseFloor(ctx, now, &d.Ledger, floor)
 	})
 	if err == nil {
 		t, err = l.Load(ctx)
@@ -96,6 +89,25 @@ func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, erro
 		return 0, err
 	}
 	return count, l.Sweep(ctx, t)
+}
+
+// raiseFloor notes in the ledger what readers of the past need of the instants that go.
+func (l *Log) raiseFloor(ctx context.Context, t *Timeline, ledger *Ledger, floor string) error {
+	completions, err := l.Completions(ctx, t)
+	if err != nil {
+		return err
+	}
+	for commit, completion := range completions {
+		if commit < floor {
+			ledger.LastArchived = max(ledger.LastArchived, completion)
+		}
+	}
+	if ledger.Cleaned, err = l.CleanedBefore(ctx, t); ledger.Floor < t.start {
+		// Another engine may have archived, and its cleans with the rest.
+		ledger.Cleaned = max(ledger.Cleaned, t.start)
+	}
+	ledger.Floor = floor
+	return err
 }
 
 func (l *Log) readArchived(ctx context.Context, t *Timeline, in Instant) (row archived, err error) {

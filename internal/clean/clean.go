@@ -63,10 +63,15 @@ func cleanAnew(ctx context.Context, log *timeline.Log, t *timeline.Timeline, p P
 		if due {
 			d.Examined, d.Spared = retain, savepoints(t)
 		}
-		if len(files) > 0 {
-			d.Cleaned = max(d.Cleaned, retain)
-			requested, err = d.Request(timeline.Clean, plan)
+		if len(files) == 0 {
+			return nil
 		}
+		// The last clean may be another engine's, and have gone further.
+		if d.Cleaned, err = log.CleanedBefore(ctx, now); err != nil {
+			return err
+		}
+		d.Cleaned = max(d.Cleaned, retain)
+		requested, err = d.Request(timeline.Clean, plan)
 		return err
 	})
 	if err != nil || requested == "" {

@@ -146,6 +146,26 @@ func TestCleanOfAnotherEngineIsResumed(t *testing.T) {
 	wantTidy(t, s)
 }
 
+func TestCleanOfAnotherEngineIsRemembered(t *testing.T) {
+	s := store.NewMemory(nil)
+	table := create(t, s, 6, Options{ManualUpkeep: true})
+	churn(t, table, 3)
+	gone, retained := upsert(t, table, rows{"a1": "gone"}), upsert(t, table, rows{"a1": "retained"})
+	churn(t, table, 1)
+	latest := snapshot(t, table)
+	theirs := ".hoodie/" + latest.timeline.JustAfterLatest() + ".clean"
+	plan := fmt.Appendf(nil, `{"earliestInstantToRetain":{"timestamp":%q}}`, latest.Instant())
+	must(t, errors.Join(s.Put(ctx, theirs+".requested", plan), s.Put(ctx, theirs, nil)))
+	deleted, err := table.Clean(ctx, &Retention{Commits: 3})
+	if must(t, err); len(deleted) == 0 {
+		t.Fatal("no clean followed theirs")
+	}
+	_, err = snapshot(t, table).AsOf(ctx, gone)
+	storetest.WantError(t, err, ErrGone)
+	_, err = snapshot(t, table).AsOf(ctx, retained)
+	must(t, err)
+}
+
 func TestForeignClusteringIsSpared(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := store.NewMemory(nil)
