@@ -1,0 +1,208 @@
+// Package sqlsource reads a table or a query of PostgreSQL or SQLite as ranges
+// of one snapshot, for table.UpsertStreams.
+//
+// PostgreSQL needs the driver github.com/jackc/pgx/v5/stdlib. Its ranges are
+// read in parallel, each on a connection that it holds only while it is read.
+// SQLite cannot share a snapshot, so its ranges share one connection.
+package sqlsource
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/table"
+)
+
+// MaxRanges is the most ranges that a source is split into.
+const MaxRanges = 100_000
+
+// Options say what to read, and how to split it.
+type Options struct {
+	// Table names a table or a view. Query is a SELECT. Give one of them.
+	Table, Query string
+	// Key names the columns that identify a row. The default is the key of the
+	// target table, or else the primary key.
+	Key []string
+
+	// SplitBy is the column whose sampled quantiles bound the ranges. It defaults
+	// to the first column of the primary key, or else of Key. On a PostgreSQL
+	// table it may be "ctid", which splits by position on disk.
+	SplitBy string
+	// Ranges defaults to the number of cores for a small table. A larger one gets
+	// at least twice that, with about 40,000 rows in each.
+	Ranges int
+	// Conditions lists the ranges as SQL, in place of SplitBy and Ranges. Open
+	// fails unless every row meets exactly one.
+	Conditions []string
+
+	// Watermark is a column that rises whenever a row changes. With it, a source
+	// has only the rows that changed since the target table's checkpoint.
+	Watermark string
+	// Lookback is how far below the watermark's highest value a PostgreSQL row may
+	// still arrive: an interval such as "15 minutes", or a number.
+	Lookback string
+	// Name tells this source's checkpoint from that of a clone of its database.
+	Name string
+}
+
+func (o *Options) check() error {
+	switch {
+	case (o.Table == "") == (o.Query == ""):
+		return errors.New("give either a table or a query")
+	case o.Ranges < 0 || max(o.Ranges, len(o.Conditions)) > MaxRanges:
+		return fmt.Errorf("the number of ranges must be from 1 to %d", MaxRanges)
+	case len(o.Conditions) > 0 && (o.SplitBy != "" || o.Ranges > 0):
+		return errors.New("range conditions take the place of a split column and a number of ranges: give one or the other")
+	case o.Watermark == "" && (o.Lookback != "" || o.Name != ""):
+		return errors.New("a lookback or a checkpoint name needs a watermark column")
+	}
+	return nil
+}
+
+// Source is one snapshot of a table or a query.
+type Source struct {
+	options    Options
+	db         database
+	conn       *sql.Conn // holds the snapshot
+	from       string    // the FROM clause
+	fields     []field
+	schema     *arrow.Schema
+	key        []string
+	rows       int64
+	ranges     []condition
+	checkpoint *table.Checkpoint
+	streams    []array.RecordReader
+	batches    sync.Pool
+}
+
+// Open takes a snapshot and plans its ranges. target is the table that the rows
+// are for, or nil if it does not exist yet. The caller closes the source.
+func Open(ctx context.Context, db *sql.DB, target *table.Table, options Options) (*Source, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{options: options, conn: conn}
+	if err := s.open(ctx, db, target); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err error) {
+	if s.db, err = begin(ctx, db, s.conn); err != nil {
+		return err
+	}
+	primary, err := s.describe(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.chooseKey(target, primary); err != nil {
+		return err
+	}
+	changed, err := s.changed(ctx, target)
+	if err != nil {
+		return err
+	}
+	if len(s.options.Conditions) > 0 {
+		err = s.useConditions(ctx, changed)
+	} else {
+		err = s.split(ctx, changed, cmp.Or(s.options.SplitBy, slices.Concat(primary, s.key)[0]))
+	}
+	return err
+}
+
+// describe finds the columns, and returns those of the primary key.
+func (s *Source) describe(ctx context.Context) (primary []string, err error) {
+	// The line break ends a trailing comment.
+	s.from = "(" + strings.TrimRight(s.options.Query, "; \t\r\n") + "\n) AS source"
+	if s.options.Table != "" {
+		if s.from, primary, err = s.db.lookUp(ctx, s.options.Table); err != nil {
+			return nil, fmt.Errorf("finding the table %q: %w", s.options.Table, err)
+		}
+	}
+	if s.fields, err = s.db.describe(ctx, s.from); err != nil {
+		return nil, fmt.Errorf("finding the source's columns: %w", err)
+	}
+	fields := make([]arrow.Field, len(s.fields))
+	for i, f := range s.fields {
+		fields[i] = arrow.Field{Name: f.name, Type: f.kind, Nullable: true}
+	}
+	s.schema = arrow.NewSchema(fields, nil)
+	for _, f := range s.fields {
+		if len(s.schema.FieldIndices(f.name)) > 1 {
+			return nil, fmt.Errorf("the query has two columns named %q: rename one with AS", f.name)
+		}
+	}
+	return primary, nil
+}
+
+func (s *Source) chooseKey(target *table.Table, primary []string) error {
+	if s.key = s.options.Key; len(s.key) == 0 && target != nil {
+		s.key = target.Config().Key
+	}
+	if len(s.key) == 0 {
+		s.key = primary
+	}
+	if len(s.key) == 0 {
+		return errors.New("the source has no primary key: name the key columns")
+	}
+	for _, name := range s.key {
+		if _, err := s.field(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// field guards every name of a column: SQLite takes an unknown one for text.
+func (s *Source) field(name string) (field, error) {
+	names := make([]string, len(s.fields))
+	for i, f := range s.fields {
+		if names[i] = f.name; f.name == name {
+			return f, nil
+		}
+	}
+	return field{}, fmt.Errorf("the source has no column %q: it has %s", name, strings.Join(names, ", "))
+}
+
+// Schema returns the columns of the streams.
+func (s *Source) Schema() *arrow.Schema { return s.schema }
+
+// Key returns the columns that identify a row.
+func (s *Source) Key() []string { return slices.Clone(s.key) }
+
+// Rows returns the number of rows in all the streams.
+func (s *Source) Rows() int64 { return s.rows }
+
+// Checkpoint returns what the write must carry in table.WriteOptions. It is nil
+// without a watermark, and when nothing has changed.
+func (s *Source) Checkpoint() *table.Checkpoint {
+	if s.rows == 0 {
+		return nil
+	}
+	return s.checkpoint
+}
+
+// Close ends the snapshot and releases the streams, none of which may be in a
+// call. It leaves the sql.DB open.
+func (s *Source) Close() {
+	for _, stream := range s.streams {
+		stream.Release()
+	}
+	s.streams = nil
+	end(s.conn)
+}
