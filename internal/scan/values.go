@@ -110,7 +110,10 @@ func textOf(value any, t arrow.DataType) string {
 		if t.ID() == arrow.DATE32 {
 			return v.UTC().Format(time.DateOnly)
 		}
-		return v.UTC().Format("2006-01-02T15:04:05.999999999")
+		if stamp, ok := t.(*arrow.TimestampType); ok && stamp.TimeZone == "" {
+			return v.UTC().Format("2006-01-02T15:04:05.999999999")
+		}
+		return v.UTC().Format(time.RFC3339Nano)
 	}
 	// A named type counts as what is stored, whatever its String method says.
 	switch v := reflect.ValueOf(value); {
