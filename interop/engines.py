@@ -21,6 +21,14 @@ from services import HUDI_WRITE_OPTIONS
 ROOT = Path(__file__).resolve().parent.parent
 Location = Path | str
 
+# Makes Spark clean and archive after each commit.
+EAGER_UPKEEP = {
+    "hoodie.clean.commits.retained": "1",
+    "hoodie.keep.min.commits": "2",
+    "hoodie.keep.max.commits": "3",
+    "hoodie.commits.archival.batch": "1",
+}
+
 
 class WeirError(Exception):
     """A program failed. The message is its standard error."""
@@ -64,7 +72,7 @@ class Weir:
     def apply(
         self, url: Location, steps: Sequence[Any], config: Mapping[str, Any], **options: Any
     ) -> list[Any]:
-        """Commit each step. The names in config and options are those of package table."""
+        """Commit each step. The last two are table.Config and table.Options as JSON."""
         plan = {"URL": str(url), "Config": config, "Options": options, "Writes": steps}
         output = self.run("apply", program="driver", stdin=json.dumps(plan).encode())
         return [json.loads(line) for line in output.splitlines()]

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 EVENTS = pa.schema({"id": pa.string(), "ts": pa.int64(), "zone": pa.string(), "v": pa.string()})
-BY_ID = {"Key": ["id"], "OrderBy": ["ts"]}
-BY_ZONE = BY_ID | {"PartitionBy": ["zone"]}
+BY_ID = {"key": ["id"], "order_by": ["ts"]}
+BY_ZONE = BY_ID | {"partition_by": ["zone"]}
 ZONES = ("north", "south", "east")
 
 # U+FF5E sorts before U+1F600 as UTF-8, and after it in Java.

@@ -6,7 +6,7 @@ from pyspark.sql import functions as sql
 
 from engines import WeirError, collect, hudi_rs_rows, index, new_table, operation, step
 from model import Model, assert_same
-from samples import BY_ID, BY_ZONE, events, keys
+from samples import BY_ZONE, events, keys
 
 
 @pytest.mark.parametrize("kind", ["SIMPLE", "BLOOM", "GLOBAL_SIMPLE", "GLOBAL_BLOOM"])
@@ -19,7 +19,7 @@ def test_spark_finds_weir_keys(weir, spark, agree, path, kind):
         step(model.upsert(events([*range(0, 40, 7), *range(40, 60)], 3))),
         step(model.delete(events(range(20, 24), 9).select(["id", "zone"])), delete=True),
     ]
-    weir.apply(path, steps, BY_ZONE | {"KeysPerPartition": not is_global}, FileBytes=1000)
+    weir.apply(path, steps, BY_ZONE | {"keys_per_partition": not is_global}, FileBytes=1000)
 
     changes = [events(range(1, 70, 2), 4), events(range(0, 30, 2), 4, shift=1), events([30], 1)]
     spark.write(path, model.upsert(pa.concat_tables(changes)), index(kind))
