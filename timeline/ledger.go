@@ -19,6 +19,9 @@ type Ledger struct {
 	LastCommit  string            `json:"lastCommit,omitempty"`
 	// Dead are the times of writes whose files must never count.
 	Dead spans `json:"dead,omitempty"`
+	// Disowned are the attempts, as time_token, that shared writes left out of
+	// their commits. Their files must never count either.
+	Disowned spans `json:"disowned,omitempty"`
 
 	// Floor is the time before which everything is archived.
 	Floor string `json:"floor,omitempty"`

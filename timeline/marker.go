@@ -39,7 +39,7 @@ func (m Marker) name(write string) string {
 
 // Trace is what a write leaves outside the timeline while it runs.
 type Trace struct {
-	// Objects are its markers and its heartbeat.
+	// Objects are its markers, its heartbeat and what it shared.
 	Objects []string
 	// Partitions are those that its markers name, with repeats. Spark's
 	// timeline server keeps markers in lists, which name none here.
@@ -50,7 +50,7 @@ type Trace struct {
 
 // Traces returns the traces of all writes, by time.
 func (l *Log) Traces(ctx context.Context) (map[string]Trace, error) {
-	dirs := []string{markerDir, heartbeatDir}
+	dirs := []string{markerDir, heartbeatDir, jobDir}
 	listings, err := fanout.Map(dirs, func(dir string) ([]store.Entry, error) { return l.store.Walk(ctx, dir) })
 	traces := map[string]Trace{}
 	for i, entries := range listings {

@@ -32,6 +32,7 @@ type Write struct {
 	mu sync.Mutex
 	// Paths of the timeline files, of markers and heartbeat, and of base files.
 	pending, traces, files []string
+	disowned               []span
 }
 
 // Begin opens a write that is later than everything in base, and puts its first
@@ -151,6 +152,9 @@ func (w *Write) Commit(ctx context.Context, body *CommitBody, check func(*Timeli
 			return err
 		}
 		d.Commits, d.LastCommit = d.Commits+1, w.Time
+		for _, token := range w.disowned {
+			d.Disowned = d.Disowned.with(token)
+		}
 		return d.complete(w.action, w.Time, func(completion string) ([]byte, error) {
 			body.Extra[CompletionKey] = completion
 			return encodeCommit(body, t.props.Version)

@@ -107,8 +107,9 @@ func obsolete(ctx context.Context, log *timeline.Log, t *timeline.Timeline, reta
 	var doomed []fileview.File
 	superseded := map[fileview.Group]bool{}
 	for _, f := range slices.Backward(files) {
-		if t.Dead(f.Instant) {
+		if f.Void(t) {
 			doomed = append(doomed, f)
+			continue
 		}
 		if f.Instant >= retain || !t.Committed(f.Instant) {
 			continue

@@ -13,8 +13,8 @@ import (
 
 const (
 	extension = ".parquet"
-	// An instant writes a file group once, so the token has nothing to tell apart.
-	writeToken = "0-0-0"
+	// One process writes a file group once, so its token has nothing to tell apart.
+	soleToken = "0-0-0"
 )
 
 // File is one version of a file group.
@@ -26,9 +26,23 @@ type File struct {
 // Group identifies a file group.
 type Group = timeline.Group
 
-// NewFile names the version of a group that an instant writes.
-func NewFile(g Group, instant string) File {
-	return File{Partition: g.Partition, ID: g.ID, Instant: instant, Name: g.ID + "_" + writeToken + "_" + instant + extension}
+// NewFile names the version of a group that an instant writes. The token is empty
+// unless there can be several attempts at it.
+func NewFile(g Group, instant, token string) File {
+	return File{Partition: g.Partition, ID: g.ID, Instant: instant, Name: g.ID + "_" + cmp.Or(token, soleToken) + "_" + instant + extension}
+}
+
+// Token tells apart the attempts at one version.
+func (f File) Token() string {
+	_, rest, _ := strings.Cut(f.Name, "_")
+	token, _, _ := strings.Cut(rest, "_")
+	return token
+}
+
+// Void reports whether the file can never count: its write was rolled back or
+// undone, or committed another attempt.
+func (f File) Void(t *timeline.Timeline) bool {
+	return t.Dead(f.Instant) || t.Disowned(f.Instant, f.Token())
 }
 
 // ParseFile splits the name of a base file: id, write token and instant.

@@ -59,7 +59,7 @@ func AsOf(ctx context.Context, log *timeline.Log, t *timeline.Timeline, time str
 	}
 	return newest(slices.DeleteFunc(files, func(f File) bool {
 		by, isReplaced := replaced[f.Group()]
-		return f.Instant > time || !t.Committed(f.Instant) || isReplaced && by <= time
+		return f.Instant > time || !t.Committed(f.Instant) || t.Disowned(f.Instant, f.Token()) || isReplaced && by <= time
 	})), nil
 }
 

@@ -62,6 +62,11 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 		return err
 	}
 	body, stored := c.body(x.snapshot.Schema())
+	if x.shared {
+		if err := x.seal(ctx, stored); err != nil {
+			return err
+		}
+	}
 	if err := x.write.Discard(ctx, stored); err != nil {
 		return err
 	}

@@ -20,6 +20,9 @@ type Txn struct {
 	snapshot *Snapshot
 	// locked says that the attempt holds the table's lock throughout.
 	locked bool
+	// shared says that other processes write the files, and token is set in those.
+	shared bool
+	token  string
 
 	mu         sync.Mutex
 	write      *timeline.Write
@@ -66,7 +69,7 @@ func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, erro
 	markers := func(instant string) []timeline.Marker {
 		markers := make([]timeline.Marker, len(targets))
 		for i, target := range targets {
-			files[i] = fileview.NewFile(fileview.Group{Partition: target.Partition, ID: target.ID}, instant)
+			files[i] = fileview.NewFile(fileview.Group{Partition: target.Partition, ID: target.ID}, instant, x.token)
 			markers[i] = timeline.Marker{Path: files[i].Path(), Merge: target.Replaces != nil}
 		}
 		return markers

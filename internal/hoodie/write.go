@@ -73,7 +73,7 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 func (x *Txn) end(ctx context.Context, cause error) {
 	t := x.table
 	if x.write != nil && !x.ended {
-		if err := x.write.Abort(ctx, cause != nil && !x.uploaded); err != nil {
+		if err := x.abort(ctx, cause != nil && !x.uploaded); err != nil {
 			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error", err)
 		}
 	}
@@ -85,7 +85,7 @@ func (x *Txn) end(ctx context.Context, cause error) {
 // lost reports whether an attempt failed only because rivals went ahead.
 func (x *Txn) lost(ctx context.Context, err error) bool {
 	switch {
-	case x.ended || x.hopeless.Load() || x.snapshot == nil:
+	case x.ended || x.shared || x.hopeless.Load() || x.snapshot == nil:
 		return false
 	case errors.Is(err, ErrConflict) || errors.Is(err, ErrGone):
 		return true

@@ -47,6 +47,15 @@ func Run(ctx context.Context, log *timeline.Log) ([]string, error) {
 	return done, removeTraces(ctx, log, t, traces, now)
 }
 
+// Write rolls back a pending commit that its owner has given up.
+func Write(ctx context.Context, log *timeline.Log, time string) error {
+	traces, err := log.Traces(ctx)
+	if err == nil {
+		_, err = rollBack(ctx, log, []victim{{InstantInfo: timeline.InstantInfo{Time: time, Action: timeline.Commit}}}, traces)
+	}
+	return err
+}
+
 // A victim is a write to roll back.
 type victim struct {
 	timeline.InstantInfo
@@ -107,7 +116,7 @@ func rollBack(ctx context.Context, log *timeline.Log, dead []victim, traces map[
 	var done []string
 	for _, v := range doomed {
 		// A write without markers of its own could have files anywhere.
-		files, err := deleteFiles(ctx, log, traces[v.Time].Partitions, func(time string) bool { return time == v.Time })
+		files, err := deleteFiles(ctx, log, traces[v.Time].Partitions, func(f fileview.File) bool { return f.Instant == v.Time })
 		if err == nil {
 			err = log.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error { return v.record(log, t, d, files) })
 		}
@@ -170,12 +179,12 @@ func Body(log *timeline.Log, time string, target timeline.InstantInfo, files []f
 	return body
 }
 
-func deleteFiles(ctx context.Context, log *timeline.Log, partitions []string, dead func(time string) bool) ([]fileview.File, error) {
+func deleteFiles(ctx context.Context, log *timeline.Log, partitions []string, dead func(fileview.File) bool) ([]fileview.File, error) {
 	files, err := fileview.List(ctx, log.Store(), partitions)
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(f fileview.File) bool { return !dead(f.Instant) })
+	files = slices.DeleteFunc(files, func(f fileview.File) bool { return !dead(f) })
 	return files, log.Store().Delete(ctx, fileview.Paths(files)...)
 }
 
@@ -186,7 +195,7 @@ func removeTraces(ctx context.Context, log *timeline.Log, t *timeline.Timeline, 
 		if in, found := t.Find(timeline.Commit, write); found && in.State != timeline.Completed {
 			continue
 		}
-		dead := t.Dead(write) && len(trace.Partitions) > 0
+		dead := (t.Dead(write) || t.HasDisowned(write)) && len(trace.Partitions) > 0
 		if dead {
 			watched = append(watched, trace.Partitions...)
 		}
@@ -194,7 +203,7 @@ func removeTraces(ctx context.Context, log *timeline.Log, t *timeline.Timeline, 
 			objects = append(objects, trace.Objects...)
 		}
 	}
-	if _, err := deleteFiles(ctx, log, watched, t.Dead); err != nil {
+	if _, err := deleteFiles(ctx, log, watched, func(f fileview.File) bool { return f.Void(t) }); err != nil {
 		return err
 	}
 	return log.Store().Delete(ctx, objects...)

@@ -98,7 +98,7 @@ func newFixture(t *testing.T, seed uint64, groupRows int, fileRows ...int) fixtu
 	columns := testrows.Schema(rng, 2, testrows.Field("id", arrow.BinaryTypes.String), testrows.Field("pad", arrow.BinaryTypes.String))
 	x := fixture{store: store.NewMemory(nil), schema: must(schema.FromArrow("t", columns))}
 	for i, n := range fileRows {
-		f := fileview.NewFile(fileview.Group{Partition: "p", ID: fmt.Sprint(i)}, fmt.Sprint(100+i))
+		f := fileview.NewFile(fileview.Group{Partition: "p", ID: fmt.Sprint(i)}, fmt.Sprint(100+i), "")
 		rows := testrows.Rows(rng, columns, n)
 		for k, row := range rows {
 			row[0] = key(2 * (len(x.rows) + k))

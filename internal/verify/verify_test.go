@@ -67,7 +67,7 @@ func rewrite[T any](w *written, offset *int64, length *int32, edit func(*T)) {
 }
 
 func newDraft(zone string, first int) *draft {
-	d := &draft{file: fileview.NewFile(fileview.Group{Partition: "zone=" + zone, ID: fmt.Sprint(first)}, "200"), writer: "weir version 1.0.0 (build test)"}
+	d := &draft{file: fileview.NewFile(fileview.Group{Partition: "zone=" + zone, ID: fmt.Sprint(first)}, "200", ""), writer: "weir version 1.0.0 (build test)"}
 	for i := range 40 {
 		d.rows = append(d.rows, testrows.Row{fmt.Sprint("k", first+i), zone, int64(1000 + i), float64(i), "m"})
 	}
@@ -235,7 +235,7 @@ func TestKeysAreUniqueInTheirScope(t *testing.T) {
 
 func TestAnotherWritersRandomFilesPass(t *testing.T) {
 	for seed := range uint64(60) {
-		rng, f := testrows.Rand(seed), fileview.NewFile(fileview.Group{ID: "f"}, "200")
+		rng, f := testrows.Rand(seed), fileview.NewFile(fileview.Group{ID: "f"}, "200", "")
 		s := must(schema.FromArrow("t", testrows.Schema(rng, 5, testrows.Field("id", arrow.PrimitiveTypes.Int64))))
 		rows := testrows.Rows(rng, s.Arrow(), rng.IntN(200))
 		for i, row := range rows {

@@ -1,0 +1,134 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+)
+
+// A shared write has its files made by other processes, any of which may repeat
+// another's work or wake up late. Each attempt at a file has a token of its own,
+// and goes: marker, CheckOpen, file, CheckOpen. The owner goes: Seal, list the
+// markers, commit. So a file can land only if the owner has seen its marker,
+// and the commit's decision names every token that must never count.
+//
+// Spark refuses anything but markers in the marker directory, so what a shared
+// write needs besides is under jobDir.
+const (
+	jobDir = weirDir + "/jobs"
+
+	jobName     = "job"
+	openName    = "open"
+	outcomeName = "outcome"
+)
+
+// ErrEnded means that a shared write takes no more files.
+var ErrEnded = errors.New("the job has been committed or rolled back")
+
+func (w *Write) jobPath(name string) string { return jobDir + "/" + w.Time + "/" + name }
+
+// Share stores what other processes need to know, and lets them Join.
+func (w *Write) Share(ctx context.Context, job []byte) error {
+	if err := w.log.store.Put(ctx, w.jobPath(jobName), job); err != nil {
+		return err
+	}
+	return w.log.store.Put(ctx, w.jobPath(openName), nil)
+}
+
+// Join returns a shared write for one attempt at some of its files. Only its
+// owner commits or aborts it.
+func (l *Log) Join(time string) (*Write, error) {
+	if !digits(time) {
+		return nil, fmt.Errorf("%q is not the name of a job", time)
+	}
+	return &Write{Time: time, log: l}, nil
+}
+
+// Job returns what was shared.
+func (w *Write) Job(ctx context.Context) ([]byte, error) { return w.whileOpen(ctx, jobName) }
+
+func (w *Write) whileOpen(ctx context.Context, name string) ([]byte, error) {
+	data, err := w.log.store.Get(ctx, w.jobPath(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %s", ErrEnded, w.Time)
+	}
+	return data, err
+}
+
+// CheckOpen returns ErrEnded once the write is sealed, or can no longer commit.
+func (w *Write) CheckOpen(ctx context.Context) error {
+	t, err := w.log.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.alive(ctx, t); errors.Is(err, ErrConflict) {
+		return fmt.Errorf("%w: %s", ErrEnded, w.Time)
+	} else if err != nil {
+		return err
+	}
+	_, err = w.whileOpen(ctx, openName)
+	return err
+}
+
+// Report stores the outcome of the work for the owner. The first report counts.
+func (w *Write) Report(ctx context.Context, outcome []byte) error {
+	if err := w.CheckOpen(ctx); err != nil {
+		return err
+	}
+	return w.log.ensure(ctx, w.jobPath(outcomeName), outcome)
+}
+
+// Outcome returns what was reported, or fs.ErrNotExist.
+func (w *Write) Outcome(ctx context.Context) ([]byte, error) {
+	return w.log.store.Get(ctx, w.jobPath(outcomeName))
+}
+
+// Seal stops the other processes, and takes over their files. Those in keep are
+// to be committed. It returns the paths of the others, for Discard to delete.
+func (w *Write) Seal(ctx context.Context, keep map[string]bool) (others []string, err error) {
+	if err := w.log.store.Delete(ctx, w.jobPath(openName), w.jobPath(jobName), w.jobPath(outcomeName)); err != nil {
+		return nil, err
+	}
+	dir := markerDir + "/" + w.Time
+	markers, err := w.log.store.Walk(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	var kept []string
+	for _, m := range markers {
+		if file := m.Name[:max(0, strings.LastIndex(m.Name, markerInfix))]; keep[file] {
+			kept = append(kept, dir+"/"+m.Name)
+		} else if file != "" {
+			others = append(others, file)
+		}
+	}
+	if len(kept) != len(keep) {
+		return nil, fmt.Errorf("%w: write %s has markers for %d of its %d files", ErrConflict, w.Time, len(kept), len(keep))
+	}
+	// The others' markers and the heartbeat stay, and keep upkeep on the watch.
+	if w.files, w.traces = others, kept; len(others) == 0 {
+		w.traces = append(kept, heartbeatDir+"/"+w.Time)
+	}
+	return others, nil
+}
+
+// Disown makes the commit record that files with this token never count.
+func (w *Write) Disown(token string) {
+	w.disowned = append(w.disowned, span{From: w.Time + "_" + token})
+}
+
+// Abandon stops the heartbeat of a write that a rollback will remove.
+func (w *Write) Abandon() { w.stopBeat() }
+
+// Disowned reports whether a token of a committed write was left out of the commit.
+func (t *Timeline) Disowned(time, token string) bool {
+	return len(t.last.Disowned) > 0 && t.last.Disowned.contains(time+"_"+token)
+}
+
+// HasDisowned reports whether any token of a write was.
+func (t *Timeline) HasDisowned(time string) bool {
+	return slices.ContainsFunc(t.last.Disowned, func(s span) bool { return strings.HasPrefix(s.From, time+"_") })
+}
