@@ -30,6 +30,8 @@ type call struct {
 	input     *write.Input // of a write that looks keys up
 	clock     stopwatch
 	result    Result
+	// distributed says that other processes read the input.
+	distributed bool
 }
 
 type attemptFunc func(context.Context, *hoodie.Txn) error
@@ -110,7 +112,7 @@ func (c *call) start(ctx context.Context) (*hoodie.Snapshot, error) {
 		return nil, err
 	}
 	c.request.Meter.Begin("read", 0)
-	if c.operation == hoodie.OpInsert || c.operation == hoodie.OpCluster || c.operation == hoodie.OpDropPartition {
+	if c.distributed || c.operation == hoodie.OpInsert || c.operation == hoodie.OpCluster || c.operation == hoodie.OpDropPartition {
 		return snapshot, nil
 	}
 	if c.input, err = c.writer.Prepare(ctx, &c.request); err != nil {

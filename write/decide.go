@@ -144,11 +144,16 @@ func isLate(input, stored spooledKey) bool {
 }
 
 func (r *resolver) edit(k spooledKey, v verdict, old storedRow) {
-	file := r.files[old.file]
-	file.edited.Store(true)
-	if v.kind == replaceRow {
-		file.incoming()[old.row/growthRows].Add(r.segments[k.holder()].rowBytes())
-	}
 	v.row, v.target, v.old = k.row(), old.file, old.row
+	r.files[old.file].expect(v, r.segments[k.holder()])
 	v.addTo(r.out, k.holder())
+}
+
+// expect notes an edit by a row of a segment. Its size matters only where the
+// file is described, and so can be planned.
+func (f *oldFile) expect(v verdict, seg *segment) {
+	f.edited.Store(true)
+	if v.kind == replaceRow && f.incoming != nil {
+		f.incoming()[v.old/growthRows].Add(seg.rowBytes())
+	}
 }

@@ -52,6 +52,9 @@ type segment struct {
 
 func (s *segment) rowBytes() int64 { return max(1, ceilDiv(s.bytes, int64(s.rows))) }
 
+// charge is the cost of holding the segment: it is on the heap, so double.
+func (s *segment) charge() int64 { return 2*s.bytes + heldRowBytes*int64(s.rows) }
+
 func (w *Writer) newInput(r *Request, form *stashed) *Input {
 	file := spill.NewFile(w.TempDir)
 	return &Input{
@@ -132,6 +135,13 @@ func (in *Input) identify(paths []string) []int32 {
 		ids[i] = id
 	}
 	return ids
+}
+
+func (in *Input) partitionID(path string) int32 {
+	if id, ok := in.partitionIDs[path]; ok {
+		return id
+	}
+	return noPartition
 }
 
 func (in *Input) hash(key []byte, partition int32) uint64 {

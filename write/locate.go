@@ -37,15 +37,15 @@ type Located struct {
 // Counts say what became of the input's rows.
 type Counts struct{ Inserted, Updated, Deleted, Late int64 }
 
+func (c Counts) plus(d Counts) Counts {
+	return Counts{c.Inserted + d.Inserted, c.Updated + d.Updated, c.Deleted + d.Deleted, c.Late + d.Late}
+}
+
 // Locate looks the input's keys up in the files. The caller closes the result.
 func (in *Input) Locate(ctx context.Context, files []fileview.File) (*Located, error) {
 	l := in.newLocated(ctx)
 	for _, f := range files {
-		partition, ok := in.partitionIDs[f.Partition]
-		if !ok {
-			partition = noPartition
-		}
-		if ok || !in.scoped && in.rows > 0 {
+		if partition := in.partitionID(f.Partition); partition != noPartition || !in.scoped && in.rows > 0 {
 			l.files = append(l.files, &oldFile{File: f, index: int32(len(l.files)), partition: partition})
 		}
 	}

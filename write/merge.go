@@ -110,7 +110,7 @@ func (m *fileMerge) run(ctx context.Context, window int64) (err error) {
 	if m.out.File.Size, err = file.Close(m.keys.footer()); err != nil {
 		return err
 	}
-	m.plan.meter.record(func(c *Costs) { c.Copied, c.Encoded = c.Copied+file.Copied, c.Encoded+file.Encoded })
+	m.plan.meter.Add(file.Copied, file.Encoded)
 	return upload.Commit()
 }
 

@@ -42,6 +42,11 @@ func (m *Meter) Advance(steps int64) {
 	})
 }
 
+// Add counts the bytes of pages that were copied and encoded.
+func (m *Meter) Add(copied, encoded int64) {
+	m.record(func(c *Costs) { c.Copied, c.Encoded = c.Copied+copied, c.Encoded+encoded })
+}
+
 func (m *Meter) record(change func(*Costs)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -184,11 +184,10 @@ func (p *preparation) stash(mask arrow.Array) (err error) {
 	if !p.Operation.looksUp() {
 		p.seg.partitionOf = p.partitionOf
 	}
-	charge := 2*p.seg.bytes + heldRowBytes*int64(p.seg.rows) // on the heap, so double
 	if p.Operation == Insert {
-		p.seg.parcel = p.in.stash.Keep(batch, charge)
+		p.seg.parcel = p.in.stash.Keep(batch, p.seg.charge())
 		return nil
 	}
-	p.seg.parcel, err = p.in.stash.Put(batch, charge)
+	p.seg.parcel, err = p.in.stash.Put(batch, p.seg.charge())
 	return err
 }

@@ -43,7 +43,7 @@ func (l *Located) resolve(ctx context.Context, stored *spill.Spool) error {
 				counts, err := r.run(stored, lo, hi)
 				counting.Lock()
 				defer counting.Unlock()
-				l.Counts = Counts{l.Inserted + counts.Inserted, l.Updated + counts.Updated, l.Deleted + counts.Deleted, l.Late + counts.Late}
+				l.Counts = l.plus(counts)
 				return err
 			})
 		})

@@ -1,0 +1,106 @@
+package write
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/spill"
+	"github.com/weirlake/weir/memory"
+)
+
+const (
+	// A run of rows is cut into parts of about partBytes, if maxRunBytes allows.
+	// Like segments, runs do not depend on the budget.
+	partBytes   = 64 << 10
+	maxRunBytes = 64 << 20
+)
+
+// scatter sorts rows into parts, a run of batches at a time.
+type scatter struct {
+	*Node
+	schema *arrow.Schema
+	header partHeader
+	emit   Emit
+
+	run      []arrow.RecordBatch
+	runBytes int64
+	outboxes []outbox
+	sent     int64
+}
+
+// outbox is the next part for one receiver.
+type outbox struct {
+	number   int64
+	spans    []columnar.Span
+	rows     int
+	bytes    int64
+	verdicts []byte
+}
+
+func (n *Node) newScatter(s *arrow.Schema, kind, source int64, emit Emit) *scatter {
+	return &scatter{Node: n, schema: s, header: partHeader{Kind: kind, Source: source}, emit: emit, outboxes: make([]outbox, n.job.Buckets)}
+}
+
+func (s *scatter) runLimit() int64 { return min(int64(s.job.Buckets)*partBytes, maxRunBytes) }
+
+// footprint is a run, on the heap, and a part in its several forms.
+func (s *scatter) footprint() int64 { return 2*(s.runLimit()+segmentBytes) + 4*segmentBytes }
+
+// begin takes over a batch, whose rows add then refers to.
+func (s *scatter) begin(batch arrow.RecordBatch, bytes int64) (err error) {
+	if s.runBytes >= s.runLimit() {
+		err = s.flush()
+	}
+	const spanAndVerdictBytes = 32
+	s.run, s.runBytes = append(s.run, batch), s.runBytes+bytes+spanAndVerdictBytes*batch.NumRows()
+	return err
+}
+
+func (s *scatter) add(to int, row int32, rowBytes int64) error {
+	o := &s.outboxes[to]
+	o.spans = columnar.AppendSpan(o.spans, columnar.Span{Batch: int32(len(s.run) - 1), Lo: row, Hi: row + 1})
+	if o.rows, o.bytes = o.rows+1, o.bytes+rowBytes; o.rows < segmentRows && o.bytes < segmentBytes {
+		return nil
+	}
+	return s.post(to)
+}
+
+func (s *scatter) post(to int) error {
+	o, h := s.outboxes[to], s.header
+	if o.rows == 0 && len(o.verdicts) == 0 {
+		return nil
+	}
+	s.outboxes[to], h.To, h.Number = outbox{number: o.number + 1}, int64(to), o.number
+	var data []byte
+	if h.Kind == verdictsPart {
+		data = appendText(data, o.verdicts)
+	}
+	if o.rows > 0 {
+		batch, err := columnar.Gather(memory.OffHeap, s.schema, s.run, o.spans)
+		if err != nil {
+			return err
+		}
+		defer batch.Release()
+		if data, err = appendRows(data, s.schema, batch); err != nil {
+			return err
+		}
+	}
+	s.sent++
+	return s.send(s.emit, h, data)
+}
+
+// flush sends what is left of the run.
+func (s *scatter) flush() error {
+	defer s.close()
+	for to := range s.outboxes {
+		if err := s.post(to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scatter) close() {
+	spill.Release(s.run)
+	s.run, s.runBytes = nil, 0
+}
