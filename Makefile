@@ -20,7 +20,7 @@ race:
 	CGO_ENABLED=1 go test -race -timeout 40m ./...
 
 interop:
-	scripts/install python hudi minio
+	scripts/install python hudi postgres minio kafka
 	$(VENV)/pytest interop $(ARGS)
 
 bench:

@@ -68,6 +68,7 @@ A TABLE is a directory, s3://bucket/path or gs://bucket/path.`,
 	root.AddCommand(
 		newUpsertCommand(),
 		newDeleteCommand(),
+		newImportCommand(),
 		newScanCommand(),
 		newVerifyCommand(),
 	)

@@ -22,6 +22,9 @@ type database interface {
 	// bounds returns a watermark's highest value, and the lowest that a row which
 	// is yet to be committed could have. Both are nil if it has no values.
 	bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error)
+	// oldestOpen returns the first transaction that the snapshot may miss. It is 0
+	// unless the table's rows name the transaction that wrote them.
+	oldestOpen(ctx context.Context, from string) (int64, error)
 	// read adds a query's rows to a batch. It is safe for concurrent use.
 	read(ctx context.Context, query string, args []any, into *batch) error
 	syntax() syntax

@@ -21,6 +21,8 @@ const (
 	settings = `SET LOCAL client_encoding = 'UTF8'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
 		SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex';
 		SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '30s'`
+	// Ranges are parallel already, and too short to repay compiling.
+	rangeSettings = "; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off"
 )
 
 type postgres struct {
@@ -123,6 +125,19 @@ func (p *postgres) bounds(ctx context.Context, from string, watermark field, loo
 	return low, high, err
 }
 
+func (p *postgres) oldestOpen(ctx context.Context, from string) (id int64, err error) {
+	const query = `SELECT CASE WHEN relkind = 'r' AND NOT relhassubclass THEN txid_snapshot_xmin(txid_current_snapshot()) ELSE 0 END
+		FROM pg_catalog.pg_class WHERE oid = $1::text::regclass`
+	err = p.conn.QueryRowContext(ctx, query, from).Scan(&id)
+	return id, err
+}
+
+// writtenSince picks the rows of a transaction and of later ones. Rows have only
+// the low 32 bits of its id, so a very old row may pass too.
+func writtenSince(id int64) string {
+	return fmt.Sprintf("((xmin::text::int8 - %d) & 2147483648) = 0", id)
+}
+
 func timeTypeName(kind arrow.DataType) string {
 	switch kind {
 	case arrow.FixedWidthTypes.Date32:
@@ -142,7 +157,7 @@ func (p *postgres) read(ctx context.Context, query string, args []any, into *bat
 	}
 	defer end(conn)
 	join := "SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(p.snapshot, "'", "''") + "';"
-	if _, err := conn.ExecContext(ctx, beginReading+join+settings); err != nil {
+	if _, err := conn.ExecContext(ctx, beginReading+join+settings+rangeSettings); err != nil {
 		return fmt.Errorf("joining the snapshot, which needs every connection to reach one server: %w", err)
 	}
 	params := make([][]byte, len(args))

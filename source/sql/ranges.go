@@ -69,7 +69,7 @@ func (s *Source) between(rows condition, column string, bounds []any) (ranges []
 			continue
 		}
 		upTo := s.compare(&rest, column, "<=", bound)
-		if i == 0 {
+		if i == 0 && s.schema.HasField(column) { // a position is never null, and OR would cost a full scan
 			upTo += " OR " + isNull
 		}
 		ranges, rest = append(ranges, rest.and(upTo)), s.bounded(rows, column, ">", bound)

@@ -33,6 +33,8 @@ func (s sqlite) identity(ctx context.Context) (file string, err error) {
 	return file, err
 }
 
+func (sqlite) oldestOpen(context.Context, string) (int64, error) { return 0, nil }
+
 // bounds leaves no room for late commits, as SQLite has one writer at a time.
 func (s sqlite) bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error) {
 	if lookback != "" {

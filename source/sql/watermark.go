@@ -22,7 +22,12 @@ type position struct {
 	Low    any    `json:"low"`
 	High   any    `json:"high"`
 	Digest string `json:"digest"`
+	// Transaction, if not 0, narrows that to the rows written by it or after it.
+	Transaction int64 `json:"transaction,omitempty"`
 }
+
+// comparableIDs is a distance at which PostgreSQL's transaction ids cannot have wrapped.
+const comparableIDs = 1 << 30
 
 func parsePosition(text string) (p position, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
@@ -70,7 +75,7 @@ func (s *Source) changed(ctx context.Context, target *table.Table) (rows conditi
 	if err != nil {
 		return rows, fmt.Errorf("the checkpoint %q is not a watermark's: %w", c.Name, err)
 	}
-	return s.since(ctx, last)
+	return s.since(ctx, last, now)
 }
 
 func (s *Source) position(ctx context.Context) (p position, err error) {
@@ -80,6 +85,11 @@ func (s *Source) position(ctx context.Context) (p position, err error) {
 	}
 	if p.Low, p.High, err = s.db.bounds(ctx, s.from, watermark, s.options.Lookback); err != nil {
 		return p, err
+	}
+	if s.options.Table != "" {
+		if p.Transaction, err = s.db.oldestOpen(ctx, s.from); err != nil {
+			return p, err
+		}
 	}
 	p.Digest, err = s.digest(ctx, p)
 	return p, err
@@ -94,15 +104,23 @@ func (s *Source) checkpointName(ctx context.Context) (string, error) {
 	return fmt.Sprintf("sql-%x", hash[:12]), err
 }
 
-func (s *Source) since(ctx context.Context, last position) (condition, error) {
-	if last.High == nil {
-		return everyRow, nil
-	}
+func (s *Source) since(ctx context.Context, last, now position) (condition, error) {
 	digest, err := s.digest(ctx, last)
-	if digest == last.Digest {
+	same := digest == last.Digest
+	switch {
+	case last.High == nil && same:
+		return everyRow.and(quote(s.options.Watermark) + " IS NOT NULL"), err
+	case last.High == nil:
+		return everyRow, err
+	case same:
 		return s.bounded(everyRow, s.options.Watermark, ">", last.High), err
 	}
-	return s.orNull(everyRow, ">=", last.Low), err
+	rows := s.orNull(everyRow, ">=", last.Low)
+	if passed := now.Transaction - last.Transaction; last.Transaction > 0 && passed >= 0 && passed < comparableIDs {
+		above := s.compare(&rows, s.options.Watermark, ">", last.High)
+		rows = rows.and(above + " OR " + writtenSince(last.Transaction))
+	}
+	return rows, err
 }
 
 // orNull narrows a condition by a comparison that a null watermark passes.
