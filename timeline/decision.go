@@ -38,7 +38,7 @@ func (t *Timeline) draft(now time.Time) *Decision {
 
 // NewTime returns a time after every other on the timeline.
 func (d *Decision) NewTime() (string, error) {
-	next, err := timeAfter(d.Time, FormatTime(d.now.In(d.base.props.Zone())), forDecision)
+	next, err := timeAfter(d.Time, FormatTime(d.now.In(d.base.Zone())), forDecision)
 	d.Time = max(d.Time, next)
 	return next, err
 }

@@ -42,7 +42,7 @@ func (l *Log) Begin(ctx context.Context, base *Timeline, markers func(time strin
 	last := max(base.lastTime(), l.newest.lastTime())
 	l.mu.Unlock()
 	for range maxOpenings {
-		time, err := timeAfter(last, FormatTime(l.now().In(base.props.Zone())), forWrite)
+		time, err := timeAfter(last, FormatTime(l.now().In(base.Zone())), forWrite)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ func (s *Snapshot) Commit(ctx context.Context, in timeline.Instant) (*timeline.C
 
 // Time spells a moment as this table's instants do.
 func (s *Snapshot) Time(moment time.Time) string {
-	return timeline.FormatTime(moment.In(s.Properties().Zone()))
+	return timeline.FormatTime(moment.In(s.timeline.Zone()))
 }
 
 // AsOf returns the table as the commits up to an instant time left it, or
