@@ -1,0 +1,332 @@
+package table_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weirlake/weir/internal/storetest"
+	"github.com/weirlake/weir/internal/testrows"
+	"github.com/weirlake/weir/memory"
+	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/table"
+)
+
+var oneBucket = &table.JobOptions{Buckets: 1}
+
+func TestJobsLeaveWhatUpsertLeaves(t *testing.T) {
+	for seed := range *modelSeeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			local, spread := newHistory(t, seed, seed), newHistory(t, seed, seed+1000)
+			for range 4 {
+				local.clock.Add(1)
+				spread.clock.Add(1)
+				s, rows, partial := local.Schema(), local.randomRows(), local.rng.IntN(3) == 0
+				if partial {
+					for _, r := range rows {
+						if len(local.config.PartitionBy) > 1 && r[zoneColumn] == nil {
+							r[zoneColumn] = "south" // a row sets all partition fields or none
+						}
+					}
+					s, rows = local.project(rows, []int{idColumn, partColumn, tsColumn, zoneColumn, flagColumn})
+				}
+				want, err := local.Upsert(t.Context(), local.reader(s, rows...), &table.WriteOptions{Partial: partial})
+				must(t, err)
+
+				e := spread.engine(local.rng.Uint64(), s, slices.Collect(slices.Chunk(rows, 1+len(rows)/3))...)
+				got, err := e.distribute(&table.JobOptions{Buckets: pick(e.rng, 1, 3, 8), Partial: partial}, nil)
+				must(t, err)
+				wantCounts(t, got, counts{want.Inserted, want.Updated, want.Deleted, want.Late})
+				spread.want(local.scan(nil)...)
+				must(t, spread.Verify(t.Context()))
+				if n := spread.filesOf(e.job); n != got.Files {
+					t.Fatalf("the commit has %d files, and storage %d", got.Files, n)
+				}
+			}
+		})
+	}
+}
+
+// filesOf counts the base files of an instant in storage, which other engines go by.
+func (f *fixture) filesOf(instant string) (n int) {
+	for name := range f.baseFiles() {
+		if strings.HasSuffix(name, "_"+instant+".parquet") {
+			n++
+		}
+	}
+	return n
+}
+
+func (f *fixture) wantFiles(instant string, want int) {
+	f.t.Helper()
+	if got := f.filesOf(instant); got != want {
+		f.t.Fatalf("storage has %d files of %s, want %d", got, instant, want)
+	}
+}
+
+func numbered(n, ts int, v func(int) string) (rows []row) {
+	for i := range n {
+		rows = append(rows, event(fmt.Sprintf("%0100d", i), ts, v(i)))
+	}
+	return rows
+}
+
+func TestAHugePartitionSpreadsAndSmallOnesDoNot(t *testing.T) {
+	const buckets, small = 8, 5
+	// The budget makes every stage spill.
+	f := create(t, events, byIDInV, table.Options{FileBytes: 16 << 10, Budget: memory.NewBudget(1)})
+	partition := func(i int) string {
+		if i < 20*small {
+			return fmt.Sprint("small", i%small)
+		}
+		return "huge"
+	}
+	for ts := range 2 {
+		rows := numbered(12_000, ts, partition)
+		e := f.engine(1, events, rows[:7000], rows[7000:])
+		_, err := e.distribute(&table.JobOptions{Buckets: buckets}, nil)
+		must(t, err)
+		f.want(rows...)
+		targets, smallFiles := map[string]bool{}, 0
+		for name := range f.baseFiles() {
+			if fields := strings.Split(name, "_"); fields[2] == e.job+".parquet" && strings.HasPrefix(name, "v=huge") {
+				targets[strings.Split(fields[1], "-")[0]] = true
+			} else if fields[2] == e.job+".parquet" {
+				smallFiles++
+			}
+		}
+		if len(targets) != buckets || smallFiles != small {
+			t.Fatalf("the huge partition went to %d targets, and the small ones have %d files", len(targets), smallFiles)
+		}
+	}
+}
+
+func TestAZombieLeavesNothingThatComesAlive(t *testing.T) {
+	errFailed := errors.New("the pipeline failed")
+	for _, outcome := range []error{nil, errFailed} {
+		for _, fate := range []storetest.Fault{storetest.None, storetest.CrashAfter} {
+			for _, archived := range []bool{false, true} {
+				t.Run(fmt.Sprint(outcome, " ", fate, " ", archived), func(t *testing.T) { testZombie(t, outcome, fate, archived) })
+			}
+		}
+	}
+}
+
+func testZombie(t *testing.T, outcome error, fate storetest.Fault, archived bool) {
+	f := create(t, events, byIDInV, table.Options{ManualUpkeep: true, Retention: &table.Retention{Commits: 1}})
+	e := f.engine(1, events, []row{event("a", 1, "job")})
+	var wake func(storetest.Fault) error
+	_, err := e.distribute(oneBucket, func() error { wake = e.zombie(); return outcome })
+	if !errors.Is(err, outcome) {
+		t.Fatal(err)
+	}
+	want, files := []row{event("other", 0, "elsewhere")}, 0
+	if f.upsert(want...); outcome == nil {
+		want, files = append(want, event("a", 1, "job")), 1
+	}
+	f.wantFiles(e.job, files)
+	if archived {
+		f.archiveAll()
+	}
+
+	if err := wake(fate); fate == storetest.None {
+		storetest.WantError(t, err, table.ErrJobEnded)
+		f.wantFiles(e.job, files)
+	} else {
+		f.wantFiles(e.job, files+1)
+	}
+	// A reader that lists storage afresh ignores the file, and upkeep removes it.
+	fresh := f.rival(f.options.Store)
+	fresh.want(want...)
+	_, err = f.Rollback(t.Context())
+	must(t, err)
+	f.wantFiles(e.job, files)
+	f.want(want...)
+	must(t, fresh.Verify(t.Context()))
+	_, err = e.workers[0].Write(t.Context(), 0, slices.Values(e.targets[0]))
+	storetest.WantError(t, err, table.ErrJobEnded)
+}
+
+func (f *fixture) archiveAll() {
+	for range 35 {
+		f.upsert(event("other", 0, "elsewhere"))
+	}
+	_, err := f.Clean(f.t.Context(), nil)
+	must(f.t, err)
+	if n, err := f.Archive(f.t.Context()); n == 0 || err != nil {
+		f.t.Fatal(n, err)
+	}
+}
+
+// Whichever token sorts last, readers and the cleaner must tell the late file from the committed one.
+func TestTheCleanerTakesALateFileAfterTheWatchHasEnded(t *testing.T) {
+	for seed := range uint64(8) {
+		var hours atomic.Int64
+		now := func() time.Time { return time.Unix(1_900_000_000+3600*hours.Load(), 0) }
+		f := create(t, events, byID, table.Options{ManualUpkeep: true, Now: now})
+		e := f.engine(seed, events, []row{event("a", 1, "job")})
+		var wake func(storetest.Fault) error
+		_, err := e.distribute(oneBucket, func() error { wake = e.zombie(); return nil })
+		must(t, err)
+		fileNames := &table.ScanOptions{Columns: []string{"_hoodie_file_name"}}
+		committed, named := f.baseFiles(), f.scan(fileNames)
+		hours.Add(2)
+		_, err = f.Rollback(t.Context())
+		must(t, err)
+		storetest.WantError(t, wake(storetest.CrashAfter), storetest.ErrCrashed)
+		f.wantFiles(e.job, 2)
+		if diff := testrows.Diff(f.rival(f.options.Store).scan(fileNames), named); diff != "" {
+			t.Fatal(diff)
+		}
+
+		_, err = f.Clean(t.Context(), &table.Retention{})
+		must(t, err)
+		if left := f.baseFiles(); !maps.EqualFunc(left, committed, slices.Equal) {
+			t.Fatalf("left %v of %v", slices.Collect(maps.Keys(left)), slices.Collect(maps.Keys(committed)))
+		}
+	}
+}
+
+func TestAJobConflictsWithRivalsThatMayHoldItsKeys(t *testing.T) {
+	perPartition := byIDInV
+	perPartition.KeysPerPartition = true
+	stored, ours := event("a", 5, "p"), []row{event("a", 1, "p"), event("n", 1, "r")}
+	for name, c := range map[string]struct {
+		config    table.Config
+		rival     func(*fixture)
+		conflicts bool
+		want      []row
+	}{
+		"the same new key elsewhere": {byIDInV, func(f *fixture) { f.upsert(event("n", 1, "q")) }, true, []row{stored, event("n", 1, "q")}},
+		"the same new key beside":    {perPartition, func(f *fixture) { f.upsert(event("n", 2, "r")) }, true, []row{stored, event("n", 2, "r")}},
+		"a partition out of scope":   {perPartition, func(f *fixture) { f.upsert(event("n", 1, "q")) }, false, []row{stored, event("n", 1, "q"), ours[1]}},
+		"a drop of the row that made ours late": {byIDInV, func(f *fixture) {
+			_, err := f.DropPartitions(t.Context(), []string{"v=p"}, nil)
+			must(t, err)
+		}, true, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := create(t, events, c.config, table.Options{})
+			f.upsert(stored)
+			e := f.engine(1, events, ours)
+			if _, err := e.distribute(nil, func() error { c.rival(f); return nil }); c.conflicts {
+				storetest.WantError(t, err, table.ErrConflict)
+				f.wantFiles(e.job, 0)
+			} else {
+				must(t, err)
+			}
+			f.want(c.want...)
+		})
+	}
+}
+
+func TestAnIncompleteJobCommitsNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		lose func(*engine) error
+		want string
+	}{
+		"no finish":   {func(e *engine) error { e.write(); return nil }, "no worker has finished"},
+		"a target":    {func(e *engine) error { return e.finish() }, "0 of 1 parts with rows"},
+		"the reports": {func(e *engine) error { e.write(); e.reports = nil; return e.finish() }, "no report of a search"},
+		"stored keys": {func(e *engine) error {
+			report, err := e.workers[0].Search(t.Context(), 0, func(int, []byte) error { return nil })
+			must(t, err)
+			e.reports = [][]byte{report}
+			return e.finish()
+		}, "0 of 1 parts with stored keys"},
+		"a damaged part": {func(e *engine) error {
+			_, err := e.workers[0].Write(t.Context(), 0, slices.Values([][]byte{e.targets[0][0][:60]}))
+			return err
+		}, "damaged"},
+		"a part of another stage": {func(e *engine) error {
+			_, err := e.workers[0].Write(t.Context(), 0, slices.Values(e.buckets[0]))
+			return err
+		}, "another task"},
+		"a bad row": {func(e *engine) error {
+			_, err := e.workers[0].Split(t.Context(), 0, e.reader(events, event("b", 1, ""), row{"c", nil, ""}), nil)
+			return err
+		}, `column "ts", row 1`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := create(t, events, byID, table.Options{})
+			f.upsert(event("a", 1, "old"))
+			e := f.engine(1, events, []row{event("a", 2, "new")})
+			_, err := f.Distribute(t.Context(), events, oneBucket, func(_ context.Context, job string) error {
+				e.resolve(job)
+				return c.lose(e)
+			})
+			wantErrorNaming(t, err, c.want)
+			f.want(event("a", 1, "old"))
+			f.wantFiles(e.job, 0)
+		})
+	}
+}
+
+func TestEachOfTheDriversCallsCanFail(t *testing.T) {
+	before, after := []row{event("a", 1, "old")}, []row{event("a", 2, "new")}
+	for _, fault := range []storetest.Fault{storetest.FailAfter, storetest.CrashBefore} {
+		for n, fired := 0, true; fired; n++ {
+			var minutes atomic.Int64
+			now := func() time.Time { return time.Unix(1_900_000_000+60*minutes.Load(), 0) }
+			f := create(t, events, byID, table.Options{Now: now, ManualUpkeep: true})
+			f.upsert(before...)
+			st := storetest.Wrap(f.options.Store, storetest.Options{})
+			driver, e := f.rival(st), f.engine(1, events, after)
+			st.Reset()
+			st.SetHook(storetest.FailAt(n, fault))
+			_, err := driver.Distribute(t.Context(), events, oneBucket, func(_ context.Context, job string) error {
+				e.resolve(job)
+				e.write()
+				e.write()
+				return e.finish()
+			})
+			must(t, driver.Close())
+			fired = st.Stats().Faults > 0
+
+			minutes.Add(3)
+			_, rollbackErr := f.Rollback(t.Context())
+			must(t, rollbackErr)
+			if err == nil || errors.Is(err, table.ErrCommitUnknown) && testrows.DiffSets(f.scan(nil), after) == "" {
+				f.want(after...)
+				f.wantFiles(e.job, 1)
+			} else {
+				f.want(before...)
+				f.wantFiles(e.job, 0)
+			}
+		}
+	}
+}
+
+func TestTheHeartbeatLastsAsLongAsTheJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := create(t, events, byID, table.Options{Store: store.NewMemory(time.Now)})
+		_, err := f.engine(1, events, []row{event("a", 1, "")}).distribute(nil, func() error {
+			time.Sleep(3 * time.Hour)
+			_, err := f.Rollback(t.Context())
+			return err
+		})
+		must(t, err)
+		f.want(event("a", 1, ""))
+	})
+}
+
+func TestAJobEvolvesTheSchemaAndHappensOnce(t *testing.T) {
+	f := create(t, events, byID, table.Options{})
+	f.upsert(event("a", 1, "old"))
+	wider := schemaOf(append(events.Fields(), field("n", int32s))...)
+	for _, replayed := range []bool{false, true} {
+		e := f.engine(1, wider, []row{{"b", int64(1), "new", int32(7)}})
+		result, err := e.distribute(&table.JobOptions{Checkpoint: table.BatchNumber("backfill", 1)}, nil)
+		if must(t, err); result.Replayed != replayed || (e.job == "") != replayed {
+			t.Fatalf("got %+v", result)
+		}
+	}
+	f.want(row{"a", int64(1), "old", nil}, row{"b", int64(1), "new", int32(7)})
+}
