@@ -62,7 +62,7 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 	if err != nil {
 		return nil, err
 	}
-	o := scan.Options{Allocator: t.options.Allocator, Budget: t.options.Budget, Workers: t.options.Workers}
+	o := scan.Options{Allocator: t.options.Allocator, Budget: t.options.Budget, Workers: t.options.Workers, AnyOrder: true}
 	if o.Keys, err = t.recordKeys(ctx, snapshot, s, opts.Keys); err != nil {
 		return nil, fmt.Errorf("look up keys: %w", err)
 	}

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,6 +16,8 @@ import (
 type queue struct {
 	budget *memory.Budget
 	limit  int64
+	// anyOrder lets lanes overtake once the queue has been full, so that tasks need not wait.
+	anyOrder bool
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -22,6 +25,7 @@ type queue struct {
 	lanes   []*lane // in the order of delivery
 	active  int     // lanes still being filled
 	ended   bool    // no lane follows
+	filled  bool    // a task has had to wait for room
 	err     error   // what follows the last lane
 	stopped error
 }
@@ -33,13 +37,15 @@ type lane struct {
 	err     error
 }
 
+func (l *lane) ready() bool { return len(l.batches) > 0 || l.done }
+
 type charged struct {
 	batch arrow.RecordBatch
 	bytes int64
 }
 
-func newQueue(budget *memory.Budget, limit int64) *queue {
-	q := &queue{budget: budget, limit: limit}
+func newQueue(budget *memory.Budget, limit int64, anyOrder bool) *queue {
+	q := &queue{budget: budget, limit: limit, anyOrder: anyOrder}
 	q.changed.L = &q.mu
 	return q
 }
@@ -111,6 +117,7 @@ func (q *queue) push(l *lane, b arrow.RecordBatch) bool {
 			q.changed.Broadcast()
 			return true
 		}
+		q.filled = true
 	}
 	b.Release()
 	return false
@@ -135,7 +142,12 @@ func (q *queue) pop() (arrow.RecordBatch, error) {
 		if len(q.lanes) == 0 && q.ended {
 			return nil, q.err
 		}
-		if len(q.lanes) == 0 || len(q.lanes[0].batches) == 0 && !q.lanes[0].done {
+		if q.anyOrder && q.filled {
+			if i := slices.IndexFunc(q.lanes, (*lane).ready); i > 0 {
+				q.lanes[0], q.lanes[i] = q.lanes[i], q.lanes[0]
+			}
+		}
+		if len(q.lanes) == 0 || !q.lanes[0].ready() {
 			q.changed.Wait()
 			continue
 		}

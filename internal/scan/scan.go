@@ -34,6 +34,8 @@ type Options struct {
 	Budget *memory.Budget
 	// Workers caps the cores used; the default is all.
 	Workers int
+	// AnyOrder gives up the order of the rows where keeping it would idle a core.
+	AnyOrder bool
 	// Commits, unless nil, keeps the rows last written by one of them.
 	Commits *Commits
 	// Keys, unless nil, keeps the rows with one of these record keys.
@@ -66,7 +68,7 @@ func New(ctx context.Context, st store.Store, files []fileview.File, want *arrow
 		s.tasks = max(2*o.Workers, minRemoteTasks)
 	}
 	// The rest of the budget is for whoever consumes the rows, perhaps an upsert.
-	s.queue = newQueue(o.Budget, min(o.Budget.Total()/4, int64(s.tasks)*aheadPerTask))
+	s.queue = newQueue(o.Budget, min(o.Budget.Total()/4, int64(s.tasks)*aheadPerTask), o.AnyOrder)
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.references.Store(1)
 	s.running.Go(func() {

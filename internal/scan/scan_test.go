@@ -229,3 +229,13 @@ func TestFiltersKeepTheRightRowsAndReadLittle(t *testing.T) {
 func commits(instants ...string) *scan.Commits {
 	return &scan.Commits{From: slices.Min(instants), Includes: func(instant string) bool { return slices.Contains(instants, instant) }}
 }
+
+func TestAnyOrderGivesEveryRowOnce(t *testing.T) {
+	x := newFixture(t, 2, 1500, 3100, 10, 3000)
+	for _, budget := range []int64{1, 32 << 20, 48 << 20, 64 << 20} {
+		got, err := testrows.ReadAll(x.start(t.Context(), t, new(watched), x.schema.WithMeta(), scan.Options{Budget: memory.NewBudget(budget), Workers: 4, AnyOrder: true}))
+		if diff := testrows.DiffSets(got, x.rows); err != nil || diff != "" {
+			t.Fatal(budget, err, diff)
+		}
+	}
+}
