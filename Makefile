@@ -7,7 +7,7 @@ WITHOUT ?=
 # More arguments for the benchmark or for pytest.
 ARGS ?=
 
-.PHONY: demo test race interop bench lint
+.PHONY: dist demo test race interop bench lint
 
 demo:
 	go run ./examples/demo
@@ -33,3 +33,13 @@ lint:
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
+
+# A release archive of the command. Set GOOS and GOARCH for another system.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+RELEASE = weir-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+dist:
+	mkdir -p dist/$(RELEASE)
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(RELEASE)/ ./cmd/weir
+	cp -R $(wildcard README.md LICENSE NOTICE) docs dist/$(RELEASE)/
+	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)

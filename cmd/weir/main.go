@@ -69,8 +69,18 @@ A TABLE is a directory, s3://bucket/path or gs://bucket/path.`,
 		newUpsertCommand(),
 		newDeleteCommand(),
 		newImportCommand(),
+		newStreamCommand(),
 		newScanCommand(),
 		newVerifyCommand(),
+		newOverwriteCommand(),
+		newDropPartitionCommand(),
+		newCompactCommand(),
+		newInfoCommand(),
+		newTimelineCommand(),
+		newCleanCommand(),
+		newSavepointCommand(),
+		newRestoreCommand(),
+		newAdoptCommand(),
 	)
 	return root
 }

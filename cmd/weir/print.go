@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -41,14 +42,33 @@ func (p *printer) result(r *table.Result, began time.Time) error {
 func summary(r *table.Result, took time.Duration) string {
 	counts := fmt.Sprintf("%s inserted, %s updated, %s deleted, %s late",
 		humanize.Comma(r.Inserted), humanize.Comma(r.Updated), humanize.Comma(r.Deleted), humanize.Comma(r.Late))
+	if r.Replaced > 0 {
+		counts += "; " + count(r.Replaced, "file") + " replaced"
+	}
 	switch {
 	case r.Replayed:
 		return "nothing to commit: this checkpoint was committed before"
+	case len(r.Plan) > 0:
+		return planSummary(r.Plan) + "dry run, nothing committed: " + counts
 	case r.Instant == "":
 		return "nothing to commit: " + counts
 	}
 	return fmt.Sprintf("commit %s: %s; %s, %s in %s", r.Instant, counts,
 		count(r.Files, "file"), size(r.BytesCopied+r.BytesEncoded), took.Round(time.Millisecond))
+}
+
+func planSummary(plan []table.PlannedFile) string {
+	var text strings.Builder
+	var total int64
+	for _, f := range plan {
+		action := "rewrite " + f.Replaces
+		if f.Replaces == "" {
+			action = "create a file in " + f.Partition + "/"
+		}
+		fmt.Fprintf(&text, "would %s (about %s)\n", action, size(f.Bytes))
+		total += f.Bytes
+	}
+	return fmt.Sprintf("%swould write %s, about %s; ", &text, count(len(plan), "file"), size(total))
 }
 
 func count[N int | int64](n N, noun string) string {

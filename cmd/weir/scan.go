@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"encoding/csv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,14 +13,32 @@ import (
 func newScanCommand() *cobra.Command {
 	var flags tableFlags
 	var options table.ScanOptions
+	var keys []string
 	output := rowOutput{format: "csv"}
-	cmd := &cobra.Command{Use: "scan TABLE", Short: "Write the table's rows to standard output", Args: arguments}
+	cmd := &cobra.Command{
+		Use:   "scan TABLE",
+		Short: "Write the table's rows to standard output",
+		Long:  "Scan writes rows in no set order, in a form that upsert reads back exactly.\nA moment is an instant from 'weir timeline', or a time such as 2030-01-31T12:00:00Z.",
+		Example: `  weir scan ./orders --columns id,total --partition country=NO
+  weir scan ./orders --key 17 --format jsonl
+  weir scan ./orders --as-of 2030-01-31T12:00:00Z --format parquet > january.parquet`,
+		Args: arguments,
+	}
 	flags.addRead(cmd)
 	addChoice(cmd, &output.format, "format", "format of the output", "csv", "jsonl", "arrow", "parquet")
+	cmd.Flags().BoolVar(&output.verbatim, "verbatim", false, "in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
 	cmd.Flags().StringSliceVar(&options.Columns, "columns", nil, "`columns` to write, in this order")
 	cmd.Flags().BoolVar(&options.Meta, "meta", false, "put Hudi's five meta columns first")
+	cmd.Flags().StringArrayVar(&options.Partitions, "partition", nil, "keep the partitions at or below a `path`; may be repeated")
+	cmd.Flags().StringArrayVar(&keys, "key", nil, "keep the row with this `key`, its parts as a CSV line; may be repeated")
+	cmd.Flags().StringVar(&options.AsOf, "as-of", "", "read the table as it was at a `moment`")
+	cmd.Flags().StringVar(&options.Since, "since", "", "keep the rows written after a `moment`; deletes do not show")
+	cmd.MarkFlagsMutuallyExclusive("columns", "meta")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.with(cmd, args[0], func(ctx context.Context, t *table.Table) error {
+		return flags.with(cmd, args[0], func(ctx context.Context, t *table.Table) (err error) {
+			if options.Keys, err = parseKeys(keys, t.Config().Key); err != nil {
+				return err
+			}
 			rows, err := t.Scan(ctx, &options)
 			if err != nil {
 				return err
@@ -28,4 +48,21 @@ func newScanCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func parseKeys(texts, fields []string) (keys [][]any, err error) {
+	for _, text := range texts {
+		parts := []string{text}
+		if len(fields) > 1 {
+			if parts, err = csv.NewReader(strings.NewReader(text)).Read(); err != nil || len(parts) != len(fields) {
+				return nil, usagef("--key %q: give values for %s, as a CSV line", text, strings.Join(fields, ","))
+			}
+		}
+		key := make([]any, len(parts))
+		for i, part := range parts {
+			key[i] = part
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }

@@ -10,6 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
+
+	"github.com/weirlake/weir/internal/textual"
 )
 
 const headBytes = 512
@@ -21,6 +24,13 @@ type file struct {
 	workers int
 	schema  *arrow.Schema
 	split   func(ctx context.Context, r io.ReaderAt, start func(part) error) error
+
+	// The rest is for text.
+	encoding encoding.Encoding
+	empty    bool
+	dialect  dialect
+	header   header
+	survey   textual.Survey
 }
 
 // use opens the file for one pass.
@@ -79,7 +89,7 @@ func (in *Input) identify(ctx context.Context, f *file) error {
 			f.split = f.splitArrowStream
 			f.schema, err = f.arrowStreamSchema(r)
 		default:
-			err = errors.New("the file is neither Parquet nor Arrow")
+			err = in.identifyText(f, r)
 		}
 		return err
 	})

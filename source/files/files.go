@@ -3,11 +3,10 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,24 +14,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/encoding"
+
+	"github.com/weirlake/weir/internal/textual"
 )
-
-// Options say how files are read. A nil pointer and zero fields mean the defaults.
-type Options struct {
-	// Table is the schema of the table that the rows are for, if it exists.
-	Table *arrow.Schema
-
-	// Stdin is what the location "-" reads. The default is os.Stdin.
-	Stdin io.Reader
-	// TempDir takes a copy of pipes. The default is the system's.
-	TempDir string
-	// Workers is the number of parts decoded at once, each taking about
-	// WorkerBytes. The default is the number of cores.
-	Workers int
-}
-
-// WorkerBytes is roughly the memory that one worker needs.
-const WorkerBytes = 16 << 20
 
 // Error is a failure to read one file.
 type Error struct {
@@ -49,6 +34,11 @@ type Input struct {
 	files   []*file
 	read    atomic.Int64
 
+	names    *names
+	encoding encoding.Encoding
+	style    textual.Style            // as the options give it
+	styles   map[string]textual.Style // of each column
+
 	mu      sync.Mutex
 	closers []func() error
 }
@@ -57,14 +47,8 @@ type Input struct {
 // package store opens, a pattern of either, or "-". The caller closes the input.
 func Open(ctx context.Context, locations []string, opts *Options) (*Input, error) {
 	in := new(Input)
-	if opts != nil {
-		in.options = *opts
-	}
-	if in.options.Stdin == nil {
-		in.options.Stdin = os.Stdin
-	}
-	if in.options.Workers <= 0 {
-		in.options.Workers = runtime.GOMAXPROCS(0)
+	if err := in.configure(*cmp.Or(opts, new(Options))); err != nil {
+		return nil, err
 	}
 	if err := in.open(ctx, locations); err != nil {
 		return nil, errors.Join(err, in.Close())
@@ -79,7 +63,7 @@ func (in *Input) open(ctx context.Context, locations []string) error {
 			return err
 		}
 		for _, o := range objects {
-			in.files = append(in.files, &file{object: o})
+			in.files = append(in.files, &file{object: o, encoding: in.encoding})
 		}
 	}
 	if len(in.files) == 0 {
@@ -88,7 +72,15 @@ func (in *Input) open(ctx context.Context, locations []string) error {
 	for _, f := range in.files {
 		f.workers = max(1, in.options.Workers/len(in.files))
 	}
-	return in.eachFile(ctx, in.identify)
+	if err := in.eachFile(ctx, in.identify); err != nil {
+		return err
+	}
+	// A job may leave empty parts, but no rows at all suggests that it failed.
+	first := in.files[0]
+	if in.files = slices.DeleteFunc(in.files, func(f *file) bool { return f.empty }); len(in.files) == 0 {
+		return &Error{File: first.name, Err: errors.New("the file is empty")}
+	}
+	return in.typeText(ctx)
 }
 
 func (in *Input) eachFile(ctx context.Context, visit func(context.Context, *file) error) error {
