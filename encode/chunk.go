@@ -15,6 +15,8 @@ type chunkFormat struct {
 	leaf     *Leaf
 	codec    Codec
 	encoding format.Encoding
+	// packed means that the codec gains next to nothing on these pages.
+	packed bool
 }
 
 func (f chunkFormat) indexed() bool { return f.encoding == format.RLEDictionary }
@@ -48,7 +50,7 @@ func (f *File) Chunk(group int, l *Leaf) (*Chunk, error) {
 	entry := &meta.Columns[f.columns[l.identity]]
 	m := &entry.Meta
 	c := &Chunk{
-		chunkFormat: chunkFormat{l, m.Codec, m.Encodings[len(m.Encodings)-1]},
+		chunkFormat: chunkFormat{l, m.Codec, m.Encodings[len(m.Encodings)-1], m.CompressedSize > m.UncompressedSize*97/100},
 		totals:      totals{m.NumValues, m.UncompressedSize, m.Sizes.ByteArrayBytes},
 		file:        f.in,
 		dictionary:  page{offset: m.start(), size: int(m.DataPageOffset - m.start())},

@@ -33,26 +33,31 @@ func ParseCodec(name string) (Codec, error) {
 // codecs is one worker's codec state. It is not pooled, so that the number of
 // workers bounds it.
 type codecs struct {
-	zstdWriter *zstd.Encoder
-	zstdReader *zstd.Decoder
-	gzipWriter *gzip.Writer
-	gzipReader gzip.Reader
+	// zstdWriters[1] entropy-codes data without repeats, which is all that
+	// compresses random text such as UUIDs, and is wasted on packed bits.
+	zstdWriters [2]*zstd.Encoder
+	zstdReader  *zstd.Decoder
+	gzipWriter  *gzip.Writer
+	gzipReader  gzip.Reader
 }
 
-// compress overwrites dst.
-func (c *codecs) compress(codec Codec, dst, src []byte) (out []byte, err error) {
+// compress overwrites dst. packed says that src is unlikely to shrink.
+func (c *codecs) compress(codec Codec, dst, src []byte, packed bool) (out []byte, err error) {
 	switch codec {
 	case format.Zstd:
-		if c.zstdWriter == nil {
-			// Entropy coding is all that compresses random text such as UUIDs.
-			c.zstdWriter, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-				zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(128<<10),
+		writer := &c.zstdWriters[1]
+		if packed {
+			writer = &c.zstdWriters[0]
+		}
+		if *writer == nil {
+			*writer, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+				zstd.WithAllLitEntropyCompression(!packed), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(128<<10),
 				zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 			if err != nil {
 				return nil, err
 			}
 		}
-		return c.zstdWriter.EncodeAll(src, dst[:0]), nil
+		return (*writer).EncodeAll(src, dst[:0]), nil
 	case format.Snappy:
 		return s2.EncodeSnappy(dst[:cap(dst)], src), nil
 	case format.Gzip:

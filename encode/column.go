@@ -32,8 +32,12 @@ type Column struct {
 	SameAs int
 }
 
-// partPages is the number of pages in one job, where a chunk can be split.
-const partPages = 8
+const (
+	// partPages is the number of pages in one job, where a chunk can be split.
+	partPages = 8
+	// settledRows are enough to judge a chunk's encoding by.
+	settledRows = 4096
+)
 
 // columnBuild makes one chunk.
 type columnBuild struct {
@@ -49,7 +53,7 @@ type columnBuild struct {
 
 func (b *columnBuild) build(ctx context.Context) (chunk *Chunk, err error) {
 	var pieces []piece
-	var direct chunkFormat
+	var direct format.Encoding
 	// This job comes first in its round, because others follow from it.
 	err = b.lane.Do(ctx, cpu.Priority{Round: b.round, Weight: 1 << 62}, func(w *cpu.Worker) (err error) {
 		defer cpu.Local[editor](w).forget()
@@ -70,25 +74,30 @@ func (b *columnBuild) build(ctx context.Context) (chunk *Chunk, err error) {
 // editable reports whether the old pages can stay. A small chunk is built anew
 // each time it doubles, as its encoding was chosen from few values.
 func (b *columnBuild) editable() bool {
-	const settledRows = 4096
 	rows := b.change.OldRows
 	outgrown := rows < settledRows && bits.Len(uint(rows+b.change.Appended)) > bits.Len(uint(rows))
 	return b.Old != nil && b.Old.codec == b.Codec && !b.Old.unbounded && !outgrown
 }
 
+// editor returns an editor that builds anew, or one that keeps the old format.
 func (b *columnBuild) editor(w *cpu.Worker, encoding format.Encoding, reuseOld bool) *editor {
-	return editorFor(w, b.Options, b.Column, chunkFormat{b.leaf, b.Codec, encoding}, reuseOld)
+	f := chunkFormat{b.leaf, b.Codec, encoding, encoding == format.DeltaBinaryPacked}
+	// A small chunk says little about how its values will compress.
+	if reuseOld && b.change.OldRows >= settledRows {
+		f.packed = b.Old.packed
+	}
+	return editorFor(w, b.Options, b.Column, f, reuseOld)
 }
 
 // buildWhole makes a chunk that is untouched or has a dictionary, whose pages
-// depend on each other. For any other it returns only the format to use.
-func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, direct chunkFormat, err error) {
+// depend on each other. For any other it returns only the encoding to use.
+func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, direct format.Encoding, err error) {
 	if b.editable() {
 		switch {
 		case !slices.ContainsFunc(pieces, func(p piece) bool { return p.touched() }):
 			return b.Old, direct, nil
 		case !b.Old.indexed():
-			return nil, b.Old.chunkFormat, nil
+			return nil, b.Old.encoding, nil
 		}
 		chunk, err = b.editor(w, format.RLEDictionary, true).editIndexed(pieces)
 		if !errors.Is(err, errNoDictionary) {
@@ -97,8 +106,7 @@ func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, d
 	}
 
 	e := b.editor(w, format.Plain, false)
-	encoding, indexed, err := e.chooseEncoding(pieces, b.change.Rows())
-	direct = chunkFormat{b.leaf, b.Codec, encoding}
+	direct, indexed, err := e.chooseEncoding(pieces, b.change.Rows())
 	if err != nil || !indexed {
 		return nil, direct, err
 	}
@@ -115,8 +123,8 @@ func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, d
 
 // buildInParts makes a chunk without a dictionary, a few pages to a job, so
 // that one heavy column uses every core.
-func (b *columnBuild) buildInParts(ctx context.Context, pieces []piece, f chunkFormat) (*Chunk, error) {
-	reuseOld := b.editable() && b.Old.chunkFormat == f
+func (b *columnBuild) buildInParts(ctx context.Context, pieces []piece, encoding format.Encoding) (*Chunk, error) {
+	reuseOld := b.editable() && b.Old.encoding == encoding
 	var parts []*Chunk
 	var jobs errgroup.Group
 	for len(pieces) > 0 {
@@ -125,7 +133,7 @@ func (b *columnBuild) buildInParts(ctx context.Context, pieces []piece, f chunkF
 		parts, pieces = append(parts, part), pieces[n:]
 		jobs.Go(func() error {
 			return b.lane.Do(ctx, cpu.Priority{Round: b.round, Weight: weight}, func(w *cpu.Worker) error {
-				e := b.editor(w, f.encoding, reuseOld)
+				e := b.editor(w, encoding, reuseOld)
 				defer e.forget()
 				if err := e.edit(own); err != nil {
 					return err
@@ -139,7 +147,7 @@ func (b *columnBuild) buildInParts(ctx context.Context, pieces []piece, f chunkF
 		})
 	}
 	err := jobs.Wait()
-	chunk := &Chunk{chunkFormat: f}
+	chunk := &Chunk{chunkFormat: chunkFormat{leaf: b.leaf, codec: b.Codec, encoding: encoding}}
 	if reuseOld {
 		chunk.totals = b.Old.totals
 	}

@@ -29,6 +29,7 @@ type editor struct {
 	// pending is the rows of the next page, in the shape that is stored.
 	pending        Vector
 	spliced, spare Vector
+	runs           []run
 
 	encoded  []byte
 	newPages []int // of out.pages, whose bytes are in encoded

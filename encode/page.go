@@ -51,7 +51,7 @@ type pageCoder struct {
 func (c *pageCoder) appendPage(dst []byte, v *Vector, f chunkFormat, dictionary bool) (_ []byte, t totals, err error) {
 	var header pageHeader
 	if dictionary {
-		f.encoding, header.Type = format.Plain, format.DictionaryPage
+		f.encoding, f.packed, header.Type = format.Plain, false, format.DictionaryPage
 		header.Dictionary.Set(format.DictionaryPageHeader{NumValues: int32(v.Len()), Encoding: format.Plain})
 	} else {
 		t.levels = int64(v.levels())
@@ -68,7 +68,7 @@ func (c *pageCoder) appendPage(dst []byte, v *Vector, f chunkFormat, dictionary 
 		return dst, t, err
 	}
 	c.plain = append(c.plain, c.values...)
-	if c.packed, err = c.compress(f.codec, reuse(c.packed), c.plain); err != nil {
+	if c.packed, err = c.compress(f.codec, reuse(c.packed), c.plain, f.packed); err != nil {
 		return dst, t, err
 	}
 

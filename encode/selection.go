@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/weirlake/weir/internal/columnar"
 )
@@ -38,38 +39,70 @@ func SelectAll(batches []arrow.RecordBatch) *Selection {
 
 // Column returns a leaf of the rows, whose field is that column of the batches.
 func (s *Selection) Column(l *Leaf, column int) Source {
-	return &selectedColumn{Selection: s, leaf: l, arrays: sync.OnceValue(func() []view {
-		views := make([]view, 0, len(s.batches)*len(l.steps))
-		for _, batch := range s.batches {
-			views = appendViews(views, batch.Column(column).Data(), l)
-		}
-		return views
-	})}
+	return &selectedColumn{Selection: s, leaf: l, column: column}
 }
 
 type selectedColumn struct {
 	*Selection
 	leaf   *Leaf
-	arrays func() []view // for each batch, the arrays on the way to the leaf
+	column int
+
+	viewed sync.Once
+	views  []view       // for each batch, the arrays on the way to the leaf
+	dense  []valueArray // for each batch, if all hold one plain value a row
 }
 
-// each visits the spans that make up rows [lo, hi).
-func (c *selectedColumn) each(lo, hi int, visit func(path []view, lo, hi int)) {
-	views, depth := c.arrays(), len(c.leaf.steps)
-	i, _ := slices.BinarySearch(c.ends, int32(lo+1))
-	for ; lo < hi; i++ {
-		span, end := c.spans[i], int(c.ends[i])
-		from := int(span.Hi) - (end - lo)
-		n := min(end, hi) - lo
-		visit(views[int(span.Batch)*depth:][:depth], from, from+n)
-		lo += n
+func (c *selectedColumn) view() {
+	l := c.leaf
+	c.views = make([]view, 0, len(c.batches)*len(l.steps))
+	for _, batch := range c.batches {
+		c.views = appendViews(c.views, batch.Column(c.column).Data(), l)
+	}
+	converted := l.physical == format.Boolean || l.physical == format.FixedLenByteArray
+	if converted || len(l.steps) > 1 || slices.ContainsFunc(c.views, func(v view) bool { return v.valid != nil }) {
+		return
+	}
+	for _, v := range c.views {
+		if l.width == 0 {
+			c.dense = append(c.dense, valueArray{v.values, v.offsets[min(v.offset, len(v.offsets)):]})
+		} else {
+			c.dense = append(c.dense, valueArray{data: v.values[min(v.offset*l.width, len(v.values)):]})
+		}
 	}
 }
 
+// each visits the spans that make up rows [lo, hi).
+func (c *selectedColumn) each(lo, hi int, visit func(run)) {
+	i, _ := slices.BinarySearch(c.ends, int32(lo+1))
+	for row := int32(lo); row < int32(hi); i++ {
+		span, end := c.spans[i], c.ends[i]
+		from, n := span.Hi-(end-row), min(end, int32(hi))-row
+		visit(run{span.Batch, from, from + n})
+		row += n
+	}
+}
+
+func (c *selectedColumn) path(batch int32) []view {
+	depth := len(c.leaf.steps)
+	return c.views[int(batch)*depth:][:depth]
+}
+
 func (c *selectedColumn) AppendRows(dst *Vector, lo, hi int) error {
-	dst.rows += hi - lo
-	s := shredder{dst: dst, leaf: c.leaf}
-	c.each(lo, hi, func(path []view, lo, hi int) { s.slots(path, lo, hi, place{}) })
+	if c.viewed.Do(c.view); c.dense == nil {
+		dst.rows += hi - lo
+		s := shredder{dst: dst, leaf: c.leaf}
+		c.each(lo, hi, func(r run) { s.slots(c.path(r.array), int(r.lo), int(r.hi), place{}) })
+		return nil
+	}
+	runs := make([]run, 0, 64)
+	c.each(lo, hi, func(r run) {
+		if len(runs) == cap(runs) {
+			dst.appendRuns(c.dense, runs)
+			runs = runs[:0]
+		}
+		runs = append(runs, r)
+	})
+	dst.appendRuns(c.dense, runs)
 	return nil
 }
 
@@ -77,7 +110,9 @@ func (c *selectedColumn) Size(lo, hi int) (bytes int64) {
 	if c.leaf.maxRep == 0 && c.leaf.width > 0 {
 		return int64(hi-lo) * int64(c.leaf.width)
 	}
-	c.each(lo, hi, func(path []view, lo, hi int) {
+	c.viewed.Do(c.view)
+	c.each(lo, hi, func(r run) {
+		path, lo, hi := c.path(r.array), int(r.lo), int(r.hi)
 		for i := range path {
 			a := &path[i]
 			lo, hi = lo+a.offset, hi+a.offset

@@ -18,11 +18,12 @@ func (e *editor) load(p *piece) (replaced totals, err error) {
 	}
 
 	e.removed.reset(e.old.shape)
-	old := cursor{Vector: &e.old}
+	e.runs = e.runs[:0]
 	for _, edit := range p.edits {
-		old.skip(int(edit.Row) - p.old.lo - old.row)
-		old.copyTo(&e.removed, 1)
+		row := edit.Row - int32(p.old.lo)
+		e.runs = joinRun(e.runs, run{0, row, row + 1})
 	}
+	e.removed.appendRows(&e.old, &e.old, e.runs)
 	if e.editsIndices() {
 		e.dictionary.expand(&e.spare, &e.removed)
 		e.removed, e.spare = e.spare, e.removed
@@ -58,14 +59,16 @@ func (e *editor) splice(p *piece) (gained int64, err error) {
 		return 0, err
 	}
 
-	old, fresh := cursor{Vector: &e.old}, cursor{Vector: &e.fresh}
+	var kept, replaced int32
+	e.runs = e.runs[:0]
 	for _, edit := range p.edits {
-		old.copyTo(dst, int(edit.Row)-p.old.lo-old.row)
-		if old.skip(1); !edit.Drop {
-			fresh.copyTo(dst, 1)
+		row := edit.Row - int32(p.old.lo)
+		if e.runs, kept = joinRun(e.runs, run{0, kept, row}), row+1; !edit.Drop {
+			e.runs, replaced = joinRun(e.runs, run{1, replaced, replaced + 1}), replaced+1
 		}
 	}
-	old.copyTo(dst, old.rows-old.row)
+	e.runs = joinRun(e.runs, run{0, kept, int32(e.old.rows)})
+	dst.appendRows(&e.old, &e.fresh, e.runs)
 
 	if e.editsIndices() {
 		dst = &e.spliced

@@ -17,7 +17,7 @@ func (c *cellMerge) readMoves() error {
 	if err := eachRecord(c.plan.moves, c.cell.id, func(r record) { moves = append(moves, moveOf(r)) }); err != nil {
 		return err
 	}
-	slices.SortFunc(moves, byPosition)
+	moves = sortMoves(moves, c.cell.oldRows()+c.cell.appended)
 
 	var winners *encode.Selection
 	c.change, winners = c.changeOf(moves, func(m move) bool { return m.layer == 0 })

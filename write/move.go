@@ -2,13 +2,14 @@ package write
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/spill"
 )
 
 // moveBytes is what one move takes on its way through a task.
-const moveBytes = 96
+const moveBytes = 128
 
 // move puts rows [lo, lo+n) of one of a cell's parcels at a position of the
 // cell. With n = 0 it drops the row there. Below the first layer, n is 1.
@@ -36,4 +37,26 @@ func byPosition(a, b move) int {
 		return cmp.Compare(a.position, b.position)
 	}
 	return cmp.Compare(a.layer, b.layer)
+}
+
+// sortMoves sorts by position. Many moves are first counted into place, which
+// leaves the comparing sort next to nothing to do.
+func sortMoves(moves []move, positions int) []move {
+	if len(moves) > positions/16 {
+		next := make([]int32, positions+1)
+		for _, m := range moves {
+			next[m.position+1]++
+		}
+		for i := range positions {
+			next[i+1] += next[i]
+		}
+		sorted := make([]move, len(moves))
+		for _, m := range moves {
+			sorted[next[m.position]] = m
+			next[m.position]++
+		}
+		moves = sorted
+	}
+	slices.SortFunc(moves, byPosition)
+	return moves
 }

@@ -193,7 +193,7 @@ func (r *router) recutRun(ctx context.Context) error {
 	cells := slices.Collect(maps.Keys(r.runMoves))
 	err = runJobs(ctx, r.lane, urgent, len(cells), func(_ *cpu.Worker, i int) error {
 		c, moves := cells[i], r.runMoves[cells[i]]
-		slices.SortFunc(moves, byPosition)
+		copy(moves, sortMoves(moves, c.oldRows()+c.appended))
 		spans := make([]columnar.Span, len(moves))
 		for i, m := range moves {
 			spans[i] = m.span()
