@@ -28,11 +28,12 @@ const childCommand = "child"
 
 // A tuning is how Weir is run. The zero value is the library's defaults.
 type tuning struct {
-	CLI                string // run this command in place of the library
-	Profile            string // prefix of CPU profiles
-	Stream             bool   // read the input on the clock, so that it is never resident
-	LoadByUpsert       bool   // in place of Insert
-	Tables             int    // give each job to this many tables at once
+	CLI                string     // run this command in place of the library
+	Import             *splitting // read from PostgreSQL, whose URL is the job's file
+	Profile            string     // prefix of CPU profiles
+	Stream             bool       // read the input on the clock, so that it is never resident
+	LoadByUpsert       bool       // in place of Insert
+	Tables             int        // give each job to this many tables at once
 	Cores              int
 	Budget             int64
 	MinTasks, MaxTasks int
@@ -71,6 +72,9 @@ func runChild(ctx context.Context, settings string) (err error) {
 	run := c.library
 	if c.CLI != "" {
 		run = c.command
+	}
+	if c.Import != nil {
+		run = c.importRows
 	}
 	lines := bufio.NewScanner(os.Stdin)
 	for lines.Scan() {

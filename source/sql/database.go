@@ -24,7 +24,10 @@ type database interface {
 	bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error)
 	// oldestOpen returns the first transaction that the snapshot may miss. It is 0
 	// unless the table's rows name the transaction that wrote them.
-	oldestOpen(ctx context.Context, from string) (int64, error)
+	oldestOpen(ctx context.Context) (int64, error)
+	// sample returns what follows FROM to pick a random share of the rows. It
+	// ends in a WHERE clause.
+	sample(from string, share float64) string
 	// read adds a query's rows to a batch. It is safe for concurrent use.
 	read(ctx context.Context, query string, args []any, into *batch) error
 	syntax() syntax
@@ -33,7 +36,6 @@ type database interface {
 // syntax has the formats of the expressions that standard SQL lacks.
 type syntax struct {
 	parameter string // of its number
-	random    string // from 0 to 1
 	portable  string // of an expression: its value in a form that a parameter takes back
 	position  string // the hidden column that follows a table's order on disk
 }

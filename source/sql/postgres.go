@@ -31,6 +31,8 @@ type postgres struct {
 	snapshot string
 	// horizon is the start of the oldest transaction that the snapshot may miss.
 	horizon any
+	// plain means a table that holds all its rows itself: no view, query or parent.
+	plain bool
 }
 
 func isPostgres(conn *sql.Conn) bool {
@@ -64,13 +66,14 @@ func beginPostgres(ctx context.Context, db *sql.DB, conn *sql.Conn) (database, e
 }
 
 func (*postgres) syntax() syntax {
-	return syntax{parameter: "$%d", random: "random()", portable: "CAST(%s AS text)", position: "ctid"}
+	return syntax{parameter: "$%d", portable: "CAST(%s AS text)", position: "ctid"}
 }
 
 func (p *postgres) lookUp(ctx context.Context, table string) (quoted string, primary []string, err error) {
 	// The server quotes the name. It is taken as it stands, or else as SQL reads it.
-	const name = "SELECT coalesce(to_regclass(quote_ident($1)), $1::text::regclass)::text"
-	if err := p.conn.QueryRowContext(ctx, name, table).Scan(&quoted); err != nil {
+	const name = `SELECT oid::regclass::text, relkind = 'r' AND NOT relhassubclass FROM pg_catalog.pg_class
+		WHERE oid = (SELECT coalesce(to_regclass(quote_ident($1)), $1::text::regclass))`
+	if err := p.conn.QueryRowContext(ctx, name, table).Scan(&quoted, &p.plain); err != nil {
 		return "", nil, err
 	}
 	primary, err = list[string](ctx, p.conn, `SELECT attname FROM pg_catalog.pg_constraint
@@ -125,10 +128,17 @@ func (p *postgres) bounds(ctx context.Context, from string, watermark field, loo
 	return low, high, err
 }
 
-func (p *postgres) oldestOpen(ctx context.Context, from string) (id int64, err error) {
-	const query = `SELECT CASE WHEN relkind = 'r' AND NOT relhassubclass THEN txid_snapshot_xmin(txid_current_snapshot()) ELSE 0 END
-		FROM pg_catalog.pg_class WHERE oid = $1::text::regclass`
-	err = p.conn.QueryRowContext(ctx, query, from).Scan(&id)
+func (p *postgres) sample(from string, share float64) string {
+	if p.plain { // this skips the other rows unread
+		return fmt.Sprintf("%s TABLESAMPLE BERNOULLI (%g) WHERE true", from, 100*share)
+	}
+	return fmt.Sprintf("%s WHERE random() < %g", from, share)
+}
+
+func (p *postgres) oldestOpen(ctx context.Context) (id int64, err error) {
+	if p.plain {
+		err = p.conn.QueryRowContext(ctx, "SELECT txid_snapshot_xmin(txid_current_snapshot())").Scan(&id)
+	}
 	return id, err
 }
 

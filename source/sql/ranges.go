@@ -50,12 +50,12 @@ func (s *Source) split(ctx context.Context, rows condition, column string) error
 // quantiles returns the last value of each range but the final one, with NULL
 // lowest. The database sorts them, so that they rise in the column's collation.
 func (s *Source) quantiles(ctx context.Context, rows condition, column string, n int) ([]any, error) {
-	syntax := s.db.syntax()
-	sample := rows.and(fmt.Sprintf("%s < %g", syntax.random, float64(n)*samplesPerRange/float64(s.rows)))
-	ranked := s.selecting(fmt.Sprintf("%[1]s AS v, row_number() OVER (ORDER BY %[1]s NULLS FIRST) AS i, count(*) OVER () AS total", quote(column)), sample)
-	query := fmt.Sprintf("SELECT %s FROM (%s) AS ranked WHERE i < total AND i * %[3]d / total > (i - 1) * %[3]d / total ORDER BY i",
-		fmt.Sprintf(syntax.portable, "v"), ranked, n)
-	bounds, err := list[any](ctx, s.conn, query, sample.args...)
+	sample := s.db.sample(s.from, min(1, float64(n)*samplesPerRange/float64(s.rows)))
+	query := fmt.Sprintf(`SELECT %[1]s FROM (
+		SELECT %[2]s AS v, row_number() OVER (ORDER BY %[2]s NULLS FIRST) AS i, count(*) OVER () AS total FROM %[3]s AND %[4]s
+		) AS ranked WHERE i < total AND i * %[5]d / total > (i - 1) * %[5]d / total ORDER BY i`,
+		fmt.Sprintf(s.db.syntax().portable, "v"), quote(column), sample, rows.text, n)
+	bounds, err := list[any](ctx, s.conn, query, rows.args...)
 	return slices.CompactFunc(bounds, reflect.DeepEqual), err
 }
 

@@ -20,7 +20,7 @@ type sqlite struct{ conn *sql.Conn }
 
 func (sqlite) syntax() syntax {
 	// A plus sign hides a column's declared type, by which drivers parse times.
-	return syntax{parameter: "?%d", random: "(random() & 4294967295) / 4294967296.0", portable: "+%s", position: "rowid"}
+	return syntax{parameter: "?%d", portable: "+%s", position: "rowid"}
 }
 
 func (s sqlite) lookUp(ctx context.Context, table string) (string, []string, error) {
@@ -33,7 +33,11 @@ func (s sqlite) identity(ctx context.Context) (file string, err error) {
 	return file, err
 }
 
-func (sqlite) oldestOpen(context.Context, string) (int64, error) { return 0, nil }
+func (sqlite) oldestOpen(context.Context) (int64, error) { return 0, nil }
+
+func (sqlite) sample(from string, share float64) string {
+	return fmt.Sprintf("%s WHERE (random() & 4294967295) < %g * 4294967296", from, share)
+}
 
 // bounds leaves no room for late commits, as SQLite has one writer at a time.
 func (s sqlite) bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error) {

@@ -86,10 +86,8 @@ func (s *Source) position(ctx context.Context) (p position, err error) {
 	if p.Low, p.High, err = s.db.bounds(ctx, s.from, watermark, s.options.Lookback); err != nil {
 		return p, err
 	}
-	if s.options.Table != "" {
-		if p.Transaction, err = s.db.oldestOpen(ctx, s.from); err != nil {
-			return p, err
-		}
+	if p.Transaction, err = s.db.oldestOpen(ctx); err != nil {
+		return p, err
 	}
 	p.Digest, err = s.digest(ctx, p)
 	return p, err
