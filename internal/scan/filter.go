@@ -89,7 +89,7 @@ func possibleKeys(r *basefile.Reader, keys []string) []string {
 	possible := slices.Clone(keys)
 	if lo, hi := []byte(r.Value(bloom.MinKey)), []byte(r.Value(bloom.MaxKey)); len(hi) > 0 {
 		possible = slices.DeleteFunc(possible, func(key string) bool {
-			return bloom.CompareUTF16([]byte(key), lo) < 0 || bloom.CompareUTF16([]byte(key), hi) > 0
+			return !bloom.InRange([]byte(key), lo, hi)
 		})
 	}
 	if len(possible) == 0 {
