@@ -1,10 +1,7 @@
 package main
 
 import (
-	"context"
 	"database/sql"
-	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -25,7 +22,7 @@ type sqlImport struct {
 	tableFlags
 	config table.Config
 	source sqlsource.Options
-	dryRun bool
+	write  table.WriteOptions
 	out    *printer
 }
 
@@ -55,7 +52,7 @@ The key of a new table is the primary key, unless --key names another.`,
 	flags.StringVar(&c.source.Watermark, "watermark", "", "`column` that rises when a row changes: later runs take only changes")
 	flags.StringVar(&c.source.Lookback, "lookback", "", "`distance` below the watermark at which rows may still arrive, such as '15 minutes' or 1000")
 	flags.StringVar(&c.source.Name, "checkpoint-name", "", "`name` that keeps this source's watermark apart; a new one reads every row again")
-	flags.BoolVar(&c.dryRun, "dry-run", false, "count the rows and check the ranges, and write nothing")
+	addDryRun(cmd, &c.write)
 	cmd.MarkFlagsOneRequired("table", "query")
 	cmd.MarkFlagsMutuallyExclusive("table", "query")
 	cmd.MarkFlagsMutuallyExclusive("range", "ranges")
@@ -67,46 +64,39 @@ The key of a new table is the primary key, unless --key names another.`,
 }
 
 func (c *sqlImport) run(cmd *cobra.Command, args []string) error {
-	ctx, began, options := cmd.Context(), time.Now(), c.options(cmd)
+	ctx, began := cmd.Context(), time.Now()
 	db, err := openDatabase(args[1])
 	if err != nil {
 		return err
 	}
 	defer func() { _ = db.Close() }() // only read
-	source, err := c.plan(ctx, db, args[0], options)
+	target, err := findTarget(cmd, args[0], c.config, c.options(cmd))
+	if err != nil {
+		return err
+	}
+	defer target.close()
+	c.source.Key = c.config.Key
+	source, err := sqlsource.Open(ctx, db, target.table, c.source)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	streams := source.Streams(ctx)
-	if c.dryRun {
-		return c.out.print(map[string]any{"rows": source.Rows(), "ranges": len(streams), "key": source.Key()},
-			fmt.Sprintf("would read %s in %s, by the key %s", count(source.Rows(), "row"), count(len(streams), "range"), strings.Join(source.Key(), ",")))
-	}
 
-	c.config.Key = source.Key()
-	t, err := table.OpenOrCreate(ctx, args[0], source.Schema(), c.config, options)
-	if err != nil {
-		return err
+	bar := newProgressBar(cmd, nil)
+	c.write.Progress = func(at table.Progress) {
+		if at.Stage == "read" {
+			at.Total = source.Rows()
+		}
+		bar.update(at)
 	}
-	defer closeTable(cmd, t)
-	result, err := t.UpsertStreams(ctx, streams, &table.WriteOptions{Checkpoint: source.Checkpoint()})
-	if err != nil {
+	target.config.Key, c.write.Checkpoint = source.Key(), source.Checkpoint()
+	result, err := target.write(source.Schema(), c.write.DryRun, func(t *table.Table) (*table.Result, error) {
+		return t.UpsertStreams(ctx, source.Streams(ctx), &c.write)
+	})
+	if bar.clear(); err != nil {
 		return err
 	}
 	return c.out.result(result, began)
-}
-
-// plan opens the source before any table is created, so that a mistake leaves none.
-func (c *sqlImport) plan(ctx context.Context, db *sql.DB, location string, options *table.Options) (*sqlsource.Source, error) {
-	stored, err := table.Open(ctx, location, options)
-	if err == nil {
-		defer func() { _ = stored.Close() }() // only read
-	} else if !errors.Is(err, table.ErrNotFound) {
-		return nil, err
-	}
-	c.source.Key = c.config.Key
-	return sqlsource.Open(ctx, db, stored, c.source)
 }
 
 // openDatabase never repeats an address that could hold a password.

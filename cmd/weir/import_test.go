@@ -38,7 +38,7 @@ func TestImportFromSQLite(t *testing.T) {
 	execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, version INTEGER); INSERT INTO orders VALUES (1, 1), (2, 2), (3, 3)")
 	wantImport(t, exitUsage, "query", with("--query", "SELECT 1")...)
 	wantImport(t, exitFailed, "gap", with("--range", "id IN (1, 4)", "--range", "id = 3")...)
-	wantImport(t, exitOK, "would read 3 rows in 2 ranges", with("--dry-run", "--ranges", "2")...)
+	wantImport(t, exitOK, "nothing committed: 3 inserted", with("--dry-run", "--ranges", "2")...)
 	if _, err := os.Stat(filepath.Join(target, ".hoodie")); !os.IsNotExist(err) {
 		t.Fatalf("a table was created: %v", err)
 	}
