@@ -34,7 +34,8 @@ func (s *session) flush(ctx context.Context, b *batch) error {
 	if err == nil || errors.Is(err, errRestart) || errors.Is(err, table.ErrCommitUnknown) {
 		return err
 	}
-	if !s.table.Schema().Equal(s.stored) {
+	now := s.table.Schema()
+	if _, grew := s.layout.with(now.Fields()); grew || !now.Equal(s.stored) {
 		s.log.Info("another writer changed the table's columns")
 		return errRestart
 	}

@@ -60,7 +60,7 @@ func (c *changeReader) read(r *kgo.Record) (_ []byte, err error) {
 	case `"m"`: // a message in PostgreSQL's log
 		return nil, nil
 	default:
-		if len(event) == 0 && bytes.Contains(r.Value, []byte(`"payload"`)) { // how older converters wrap a null
+		if c.values.isNull { // how older converters wrap a null
 			return c.tombstone(r)
 		}
 		return nil, fmt.Errorf("not a Debezium change event: its op is %.40s", op)

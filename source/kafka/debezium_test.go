@@ -195,6 +195,7 @@ func TestBadEvents(t *testing.T) {
 	rekeyed.Headers = []kgo.RecordHeader{{Key: "__debezium.oldkey", Value: []byte(`{"id":1}`)}}
 	for want, event := range map[string]*kgo.Record{
 		"not a Debezium change":  kgo.StringRecord(`{"id":2}`),
+		"its op is null":         {Key: tombstone(1).Key, Value: []byte(`{"schema":null,"payload":{}}`)},
 		"not a JSON object":      kgo.StringRecord(`{"op":"c"`),
 		`connector is "mongodb"`: change("c", 2, `{"connector":"mongodb"}`, `{"id":2}`),
 		"not a log position":     change("c", 2, postgres(-1), `{"id":2}`),

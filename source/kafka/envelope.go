@@ -22,12 +22,14 @@ type unwrapper struct {
 	declared *columns
 
 	members object // of the last payload
+	isNull  bool   // that payload was null
 }
 
 var errNotObject = errors.New("not a JSON object")
 
 // unwrap splits a message's payload into members, and returns the columns of its rows.
 func (u *unwrapper) unwrap(message []byte) (*columns, error) {
+	u.isNull = false
 	if rest, known := bytes.CutPrefix(message, u.prefix); known && u.prefix != nil {
 		if payload, closed := bytes.CutSuffix(rest, []byte("}")); closed && u.split(payload) == nil {
 			return u.declared, nil
@@ -41,6 +43,7 @@ func (u *unwrapper) unwrap(message []byte) (*columns, error) {
 		return u.undeclared, nil
 	}
 	schema, payload := u.members.get("schema"), u.members.get("payload")
+	u.isNull = payload == null
 	schemaFirst := u.members[0].name == "schema"
 	if u.members.split(payload); schema == null {
 		return u.undeclared, nil

@@ -49,7 +49,7 @@ func TestUnknownCommitIsSettled(t *testing.T) {
 			r.store = store.NewMemory(time.Now)
 			outage := &outage{from: n, first: fault}
 			faulty := storetest.Wrap(r.store, storetest.Options{Hook: outage.hook})
-			r.options.Table = &table.Options{Store: faulty, Logger: slog.New(slog.NewTextHandler(outage, nil))}
+			r.options.Table = &table.Options{Store: faulty, Logger: slog.New(slog.NewTextHandler(onLog(outage.hear), nil))}
 			commits, err := r.drain()
 			if fired = faulty.Stats().Faults > 0; !outage.over.Load() {
 				continue
@@ -82,9 +82,8 @@ func (o *outage) hook(c storetest.Call) storetest.Fault {
 	return storetest.FailBefore
 }
 
-func (o *outage) Write(line []byte) (int, error) {
-	if strings.Contains(string(line), "reading the table's offsets") {
+func (o *outage) hear(line string) {
+	if strings.Contains(line, "reading the table's offsets") {
 		o.over.Store(true)
 	}
-	return len(line), nil
 }

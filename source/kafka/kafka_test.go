@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -170,6 +171,27 @@ func TestLostOffsetsAreAnError(t *testing.T) {
 			r.mustDrain()
 			r.expect(`{"id":1}`, `{"id":3}`)
 		})
+	}
+}
+
+// onLog calls a function with each line of a log.
+type onLog func(line string)
+
+func (f onLog) Write(line []byte) (int, error) {
+	f(string(line))
+	return len(line), nil
+}
+
+func TestRetentionOvertakesAConsumer(t *testing.T) {
+	r := newRig(t, 1)
+	r.send(0, `{"id":1}`, `{"id":2}`)
+	r.options.Table.Logger = slog.New(slog.NewTextHandler(onLog(func(line string) {
+		if strings.Contains(line, "consuming") { // the offsets have passed their first check
+			r.must(r.cluster.DeleteRecords(topic, 0, 1))
+		}
+	}), &slog.HandlerOptions{Level: slog.LevelDebug}))
+	if _, err := r.drain(); !errors.Is(err, kafka.ErrOffsetsLost) {
+		t.Fatalf("got %v", err)
 	}
 }
 

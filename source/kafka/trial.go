@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
 )
@@ -17,9 +18,13 @@ import (
 // The table alone knows which names, keys and partition values it takes. A trial
 // asks an empty copy in memory, so that a refusal can be laid to one message.
 
+// trialBudget keeps a trial, which has one chunk at most, from spilling: a full
+// disk must not make good messages look bad.
+var trialBudget = memory.NewBudget(4 << 30)
+
 // try writes rows, which may be nil, to a copy of the table.
-func (s *stream) try(ctx context.Context, l layout, rows arrow.RecordBatch) error {
-	options := &table.Options{Store: store.NewMemory(time.Now), Budget: s.Table.Budget, TempDir: s.Table.TempDir, Compression: "none"}
+func try(ctx context.Context, l layout, rows arrow.RecordBatch) error {
+	options := &table.Options{Store: store.NewMemory(time.Now), Budget: trialBudget, Compression: "none"}
 	l.config.Name = "trial"
 	t, err := table.Create(ctx, "", l.schema(), l.config, options)
 	if err != nil {
@@ -42,7 +47,7 @@ func (s *stream) try(ctx context.Context, l layout, rows arrow.RecordBatch) erro
 // session takes their messages as bad ones.
 func (s *session) blame(ctx context.Context, b *batch, failure error) error {
 	failure = fmt.Errorf("committing offsets %v to %v of topic %s: %w", s.committed.next(), b.offsets.next(), s.Topic, failure)
-	if s.try(ctx, s.layout, nil) != nil {
+	if try(ctx, s.layout, nil) != nil {
 		return failure // another writer's table, which Weir would not create
 	}
 	rows, err := b.read()
@@ -71,7 +76,7 @@ func (s *session) blame(ctx context.Context, b *batch, failure error) error {
 // bisect reports each row of [lo, hi) that the table refuses, while report returns true.
 func (s *session) bisect(ctx context.Context, rows arrow.RecordBatch, lo, hi int64, report func(int64, error) bool) bool {
 	slice := rows.NewSlice(lo, hi)
-	err := s.try(ctx, s.layout, slice)
+	err := try(ctx, s.layout, slice)
 	slice.Release()
 	switch middle := (lo + hi) / 2; {
 	case err == nil:

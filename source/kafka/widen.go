@@ -70,10 +70,10 @@ func (d *decoder) fit(ctx context.Context, base layout, records []*kgo.Record) (
 		return l, err
 	}
 	defer rows.Release()
-	if d.table != nil && d.try(ctx, d.layout, nil) != nil {
+	if d.table != nil && try(ctx, d.layout, nil) != nil {
 		return l, nil // a table that Weir would not create has no trial
 	}
-	return l, d.try(ctx, l, rows)
+	return l, try(ctx, l, rows)
 }
 
 func (d *decoder) infer(base layout, records []*kgo.Record) (layout, error) {
