@@ -82,9 +82,17 @@ func (t *target) writeDraft(d *draft, rows *arrow.Schema, job func(*table.Table)
 	if err != nil {
 		return nil, err
 	}
-	defer closeTable(t.cmd, created)
+	// Closing waits until the first commit has been tidied up after.
+	if err := created.Close(); err != nil {
+		return nil, err
+	}
 	d.sealed.Store(true)
-	return job(created)
+	opened, err := table.Open(t.cmd.Context(), t.url, &options)
+	if err != nil {
+		return nil, err
+	}
+	defer closeTable(t.cmd, opened)
+	return job(opened)
 }
 
 // draft holds a new table in memory until the first write after its creation,
@@ -169,7 +177,7 @@ func (d *draft) PutNew(ctx context.Context, name string, data []byte) error {
 	return d.change(ctx, func(st store.Store) error { return st.PutNew(ctx, name, data) })
 }
 
-// Delete never publishes: it may be tidying up after the creation or a failure.
+// Delete never publishes: it may be tidying up after a failure.
 func (d *draft) Delete(ctx context.Context, names ...string) error {
 	return d.current().Delete(ctx, names...)
 }

@@ -28,6 +28,7 @@ var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
 type chunk struct {
 	text        string
 	line, lines int
+	last        bool
 	buffer      *[]byte
 }
 
@@ -66,7 +67,7 @@ func (f *file) eachChunk(r io.ReaderAt, visit func(chunk) error) error {
 		if rest = append(rest[:0], (*buffer)[end:]...); len(rest) >= maxRecordBytes {
 			return atLine(line, fmt.Errorf("a row has over %d MiB: is a quote not closed?", maxRecordBytes>>20))
 		}
-		c := chunk{textual.View((*buffer)[:end]), line, bytes.Count((*buffer)[:end], []byte{f.dialect.newline}), buffer}
+		c := chunk{textual.View((*buffer)[:end]), line, bytes.Count((*buffer)[:end], []byte{f.dialect.newline}), ended, buffer}
 		if err := visit(c); err != nil {
 			return err
 		}

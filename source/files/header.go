@@ -17,6 +17,8 @@ const headerRows = 30
 // separatorLine is how a file tells Excel its separator.
 var separatorLine = regexp.MustCompile(`^"?sep=([[:ascii:]])"?[\r\n]`)
 
+var totalLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum):?$`)
+
 // header is the row of a CSV file that names its columns.
 type header struct {
 	dialect
@@ -131,6 +133,9 @@ func (h *header) eachRow(c chunk, visit func(*records) error) error {
 			continue
 		}
 		err := h.check(r.fields, width, nameless)
+		if err == nil && c.last && isTotal(r) {
+			err = fmt.Errorf("%q looks like a row of totals: remove it, or quote the word if it is data", r.fields[0].text)
+		}
 		if err == nil {
 			err = visit(r)
 		}
@@ -139,6 +144,13 @@ func (h *header) eachRow(c chunk, visit func(*records) error) error {
 		}
 	}
 	return nil
+}
+
+// isTotal knows a spreadsheet's last row: a label, sums and gaps.
+func isTotal(r *records) bool {
+	label := r.fields[0]
+	return !label.quoted && strings.TrimLeft(r.rest, " \r\n"+string(r.separator)) == "" &&
+		totalLabel.MatchString(label.text) && r.filled(len(r.fields)) < len(r.fields)
 }
 
 // isRepeatedBy is false for one column, where a value may well equal its name.
