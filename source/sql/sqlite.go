@@ -87,7 +87,7 @@ func declaredType(name string) arrow.DataType {
 		return arrow.BinaryTypes.String
 	case has("BLOB"):
 		return arrow.BinaryTypes.Binary
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // as SQLite matches DOUBLE
 		return arrow.PrimitiveTypes.Float64
 	case has("BOOL"):
 		return arrow.FixedWidthTypes.Boolean
