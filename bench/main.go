@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	_ "github.com/weirlake/weir/store/s3" // for -minio
 )
@@ -27,6 +28,10 @@ Suites:
   pool       the adaptive pool against fixed task counts
   commits    the cost of a commit in old, distant and much-partitioned tables
   decay      a table after 200 commits against a fresh load of its rows
+  structs    Go structs against Arrow input
+  scan       a full scan against hudi-rs
+  import     PostgreSQL to a new table, by Weir and its peers
+  stream     a steady load of JSON from Kafka, through weir stream
 
 Flags:
 `
@@ -38,6 +43,10 @@ var suites = map[string]func(*bench, context.Context) error{
 	"pool":      (*bench).pool,
 	"commits":   (*bench).commits,
 	"decay":     (*bench).decay,
+	"stream":    (*bench).stream,
+	"structs":   (*bench).structs,
+	"scan":      (*bench).scan,
+	"import":    (*bench).imports,
 }
 
 type settings struct {
@@ -46,6 +55,7 @@ type settings struct {
 	dir, cache              string
 	scale                   float64
 	upserts                 int
+	duration                time.Duration
 	minio, loadByUpsert     bool
 }
 
@@ -101,6 +111,7 @@ func parseFlags(args []string) (s settings, err error) {
 	flags.StringVar(&s.codec, "codec", "zstd", "zstd, snappy, gzip or none")
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies the rows of every table")
 	flags.IntVar(&s.upserts, "upserts", 3, "upserts between the load and the delete")
+	flags.DurationVar(&s.duration, "duration", 2*time.Minute, "how long the stream suite sends messages")
 	flags.BoolVar(&s.minio, "minio", false, "keep tables on a MinIO started on loopback")
 	flags.BoolVar(&s.loadByUpsert, "load-by-upsert", false, "Weir loads with Upsert, which resolves repeated keys, in place of Insert")
 	flags.StringVar(&s.dir, "dir", os.TempDir(), "where scratch tables go")
@@ -110,8 +121,8 @@ func parseFlags(args []string) (s settings, err error) {
 	switch {
 	case flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected %q: the suite comes before the flags", flags.Arg(0))
-	case !(s.scale > 0) || s.upserts < 1:
-		return s, errors.New("-scale and -upserts must be positive")
+	case !(s.scale > 0) || s.upserts < 1 || s.duration <= 0:
+		return s, errors.New("-scale, -upserts and -duration must be positive")
 	case !slices.Contains([]string{"zstd", "snappy", "gzip", "none"}, s.codec):
 		return s, fmt.Errorf("no codec is named %q: see -help", s.codec)
 	}
