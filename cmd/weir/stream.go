@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/source/files"
 	"github.com/weirlake/weir/source/kafka"
 )
@@ -92,6 +94,7 @@ func (s *streamCommand) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	s.stream.Table, s.stream.FlushBytes = s.options(cmd), s.flushBytes.bytes
+	s.fitMemory()
 	s.stream.OnCommit = func(c kafka.Commit) {
 		// The table matters more than the report, so the stream outlives its reader.
 		_ = s.out.print(c, count(c.Messages, "message")+", "+summary(c.Result, c.Took))
@@ -104,6 +107,17 @@ func (s *streamCommand) run(cmd *cobra.Command, args []string) (err error) {
 		return fmt.Errorf("%w\nTo set such messages aside and go on, use --dead-letters FILE", err)
 	}
 	return err
+}
+
+// fitMemory allows for consumers, which make garbage while a commit has the whole budget.
+func (s *streamCommand) fitMemory() {
+	if s.memory.bytes == 0 {
+		return
+	}
+	s.stream.Table.Budget = memory.NewBudget(s.memory.usable() * 5 / 8)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(60)
+	}
 }
 
 // brokerFlags secure the connections. None of them takes a secret.
