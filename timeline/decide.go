@@ -35,26 +35,37 @@ const (
 
 // Lock waits for the table's lock. On a remote store unlock does not wait.
 func (l *Log) Lock(ctx context.Context) (unlock func(), err error) {
+	// A remote store has its own queue, and must see it to give other processes a turn.
+	if l.store.Traits().Remote {
+		release, err := l.lease(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return func() { l.background.Go(release) }, nil
+	}
 	select {
 	case l.turn <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	lease, err := l.store.Lock(ctx, lockPath)
+	release, err := l.lease(ctx)
 	if err != nil {
 		<-l.turn
 		return nil, err
 	}
-	release := func() {
+	return func() { release(); <-l.turn }, nil
+}
+
+func (l *Log) lease(ctx context.Context) (release func(), err error) {
+	lease, err := l.store.Lock(ctx, lockPath)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
 		if err := lease.Release(context.WithoutCancel(ctx)); err != nil {
 			l.logger.Warn("the table's lock was not released and will expire", "error", err)
 		}
-		<-l.turn
-	}
-	if l.store.Traits().Remote {
-		return func() { l.background.Go(release) }, nil
-	}
-	return release, nil
+	}, nil
 }
 
 // Decide takes the lock and makes one decision. plan fills it in from the

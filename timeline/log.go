@@ -36,7 +36,7 @@ type Log struct {
 	now    func() time.Time
 	logger *slog.Logger
 
-	// turn queues this process's writers, which spares them polling the lock.
+	// turn queues this process's writers, which spares them polling a local lock.
 	turn       chan struct{}
 	background sync.WaitGroup
 	late       atomic.Bool

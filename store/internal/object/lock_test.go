@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"regexp"
 	"sync"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/timeline"
 )
 
 // fakeBucket has the versions of S3, and runs on the clock of synctest.
@@ -118,25 +120,33 @@ func TestDeadHolders(t *testing.T) {
 	}
 }
 
+// It goes through a table's log, whose writers must queue where the lock sees them.
 func TestABusyProcessLetsOthersIn(t *testing.T) {
 	inBubble(t, func(t *testing.T, connect storetest.Connect) {
-		ctx, stop := context.WithCancel(t.Context())
-		busy := connect()
+		ctx, stop := context.WithTimeout(t.Context(), 10*time.Second)
+		logger := slog.New(slog.DiscardHandler)
+		busy, other := timeline.NewLog(connect(), time.Now, logger), timeline.NewLog(connect(), time.Now, logger)
 		var writers sync.WaitGroup
 		for range 3 {
 			writers.Go(func() {
 				for ctx.Err() == nil {
-					if lease, err := busy.Lock(ctx, "lock"); err == nil {
+					if unlock, err := busy.Lock(ctx); err == nil {
 						time.Sleep(100 * time.Millisecond)
-						_ = lease.Release(ctx)
+						unlock()
 					}
 				}
 			})
 		}
 		time.Sleep(time.Second)
-		wantLockAfter(t, connect(), 0, 10*time.Second)
+		if unlock, err := other.Lock(ctx); err != nil {
+			t.Errorf("the other process was starved: %v", err)
+		} else {
+			unlock()
+		}
 		stop()
 		writers.Wait()
+		busy.Wait()
+		other.Wait()
 	})
 }
 
