@@ -206,8 +206,10 @@ func TestScanHistory(t *testing.T) {
 			if c.versions = c.versions[:45]; len(undone) != 6 {
 				t.Fatalf("the restore undid %v", undone)
 			}
-			if _, err := c.Scan(ctx, &table.ScanOptions{Since: undone[0]}); !errors.Is(err, table.ErrGone) {
-				t.Fatalf("the changes since an undone commit gave %v", err)
+			for _, opts := range []table.ScanOptions{{Since: undone[0]}, {AsOf: undone[0]}, {AsOf: undone[5]}} {
+				if _, err := c.Scan(ctx, &opts); !errors.Is(err, table.ErrGone) {
+					t.Fatalf("%+v, of an undone commit, gave %v", opts, err)
+				}
 			}
 			c.commit()
 			c.commit()

@@ -108,13 +108,26 @@ func (l *Log) stands(ctx context.Context, t *Timeline, commit string) (bool, err
 	if commit == "" || !t.Committed(commit) {
 		return false, nil
 	}
-	for _, in := range t.Select(func(in Instant) bool { return in.Action == Restore && in.State == Completed && in.Time > commit }) {
+	undone, err := l.Undone(ctx, t, commit)
+	return !undone, err
+}
+
+// Undone reports whether a restore, by any engine, took back a write that the table had at a time.
+func (l *Log) Undone(ctx context.Context, t *Timeline, time string) (bool, error) {
+	// A restore that is only decided has no plan on the timeline yet.
+	if !t.finished && t.last.Dead.around(time).Through != "" {
+		return true, nil
+	}
+	for _, in := range t.Select(func(in Instant) bool { return in.Action == Restore && in.Time > time }) {
 		plan, err := ReadPlan[RestorePlan](ctx, l, t, in)
-		if err != nil || slices.ContainsFunc(plan.Targets, func(undone InstantInfo) bool { return undone.Time == commit }) {
+		if err != nil {
 			return false, err
 		}
+		if slices.ContainsFunc(plan.Targets, func(undone InstantInfo) bool { return undone.Action.Writes() && undone.Time <= time }) {
+			return true, nil
+		}
 	}
-	return true, nil
+	return false, nil
 }
 
 // Unplanned returns ErrConflict for a group in another engine's pending clustering plan.

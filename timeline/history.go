@@ -218,6 +218,38 @@ func (l *Log) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
 	return slices.CompactFunc(instants, func(a, b Instant) bool { return a.fileName() == b.fileName() }), err
 }
 
+// ArchivedSchema returns the schema that the archived commits up to a time left,
+// or "" if none set one. The archive of table version 6 is not read.
+func (l *Log) ArchivedSchema(ctx context.Context, t *Timeline, time string) (schema string, err error) {
+	if t.props.Version == 6 {
+		return "", nil
+	}
+	m, _, err := l.lastManifest(ctx, t)
+	slices.SortFunc(m.Files, func(a, b historyFile) int { return cmp.Compare(b.Name, a.Name) })
+	setBy := ""
+	visit := func(rows []historyRow) error {
+		for _, row := range slices.Backward(rows) {
+			if !Action(row.Action).Writes() || row.Time > time || row.Time < setBy {
+				continue
+			}
+			body, err := decodeNew[CommitBody](row.Body)
+			if err != nil {
+				return fmt.Errorf("archived commit %s: %w", row.Time, err)
+			}
+			if body.Schema() != "" {
+				schema, setBy = body.Schema(), row.Time
+			}
+		}
+		return nil
+	}
+	for _, f := range m.Files {
+		if first, last, _ := f.parts(); err == nil && first <= time && last > setBy {
+			err = readHistory(ctx, l, t, f, visit)
+		}
+	}
+	return schema, err
+}
+
 // sweepHistory points _version_ at the last manifest, and deletes what the last few do not name.
 func (l *Log) sweepHistory(ctx context.Context, t *Timeline) error {
 	numbers, files, err := l.listHistory(ctx, t)

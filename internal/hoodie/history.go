@@ -32,27 +32,53 @@ func (s *Snapshot) Time(moment time.Time) string {
 }
 
 // AsOf returns the table as the commits up to an instant time left it, or
-// ErrGone. It has the schema of then if that commit is still active, and else
-// the oldest that is. It has no checkpoints.
+// ErrGone. It has the schema of then, and no checkpoints.
 func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) {
-	if _, err := timeline.ParseTime(instant, time.UTC); err != nil {
+	if err := s.checkMoment(ctx, instant); err != nil {
 		return nil, err
 	}
-	log, tl := s.table.log, s.timeline
-	if err := fileview.Intact(ctx, log, tl, tl, instant); err != nil {
+	if err := fileview.Intact(ctx, s.table.log, s.timeline, s.timeline, instant); err != nil {
 		return nil, err
 	}
-	bodies, err := log.ReadCommits(ctx, tl, tl.Commits())
+	schema, err := s.schemaAt(ctx, instant)
 	if err != nil {
 		return nil, err
 	}
-	schema := ""
-	for i, in := range tl.Commits() {
-		if in.Time <= instant || schema == "" {
-			schema = cmp.Or(bodies[i].Schema(), schema)
+	return &Snapshot{table: s.table, timeline: s.timeline, facts: &timeline.Facts{Schema: schema}, asOf: instant}, nil
+}
+
+// checkMoment refuses what is no instant time, or one that has left the table's history.
+func (s *Snapshot) checkMoment(ctx context.Context, instant string) error {
+	if _, err := timeline.ParseTime(instant, time.UTC); err != nil {
+		return err
+	}
+	undone, err := s.table.log.Undone(ctx, s.timeline, instant)
+	if undone {
+		return fmt.Errorf("%w: the table was restored to before %s; read all of it again", ErrGone, instant)
+	}
+	return err
+}
+
+func (s *Snapshot) schemaAt(ctx context.Context, instant string) (string, error) {
+	log, tl := s.table.log, s.timeline
+	commits := slices.DeleteFunc(slices.Clone(tl.Commits()), func(in timeline.Instant) bool { return in.Time > instant })
+	bodies, err := log.ReadCommits(ctx, tl, commits)
+	if err != nil {
+		return "", err
+	}
+	for _, body := range slices.Backward(bodies) {
+		if body.Schema() != "" {
+			return body.Schema(), nil
 		}
 	}
-	return &Snapshot{table: s.table, timeline: tl, facts: &timeline.Facts{Schema: cmp.Or(schema, s.Schema())}, asOf: instant}, nil
+	if instant >= tl.Latest() {
+		return s.Schema(), nil
+	}
+	schema, err := log.ArchivedSchema(ctx, tl, instant)
+	if schema == "" && err == nil {
+		err = fmt.Errorf("%w: the timeline no longer has the schema of %s", ErrGone, instant)
+	}
+	return schema, err
 }
 
 // Changes picks out the rows that were written since some time.
@@ -76,7 +102,7 @@ func (c *Changes) Includes(commitTime string) bool {
 // time or, if it is a commit's own time, after that commit. Deleted rows are not
 // among them. A reader that polls passes the Position of its last snapshot.
 func (s *Snapshot) Since(ctx context.Context, instant string, partitions []string) (*Changes, error) {
-	if _, err := timeline.ParseTime(instant, time.UTC); err != nil {
+	if err := s.checkMoment(ctx, instant); err != nil {
 		return nil, err
 	}
 	completions, err := s.completionsFrom(ctx, instant)
@@ -101,9 +127,6 @@ func (s *Snapshot) Since(ctx context.Context, instant string, partitions []strin
 // completionsFrom returns the completion of every commit that could have overlapped an instant.
 func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[string]string, error) {
 	log, tl := s.table.log, s.timeline
-	if tl.Dead(instant) {
-		return nil, fmt.Errorf("%w: the table was restored to before %s; read all of it again", ErrGone, instant)
-	}
 	completions, err := log.Completions(ctx, tl)
 	if err != nil {
 		return nil, err
