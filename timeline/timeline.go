@@ -46,8 +46,8 @@ func newTimeline(p *props.Properties, entries []store.Entry, last *Decision) *Ti
 	t.horizon = t.Latest()
 	// Hudi can archive past a savepoint and leave that one commit behind.
 	for _, in := range t.commits {
+		t.start = in.Time
 		if _, saved := t.Find(Savepoint, in.Time); !saved {
-			t.start = in.Time
 			break
 		}
 	}

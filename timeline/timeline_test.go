@@ -128,3 +128,11 @@ func TestNumberOfADeletedDecisionWinsNothing(t *testing.T) {
 		t.Error("the stale decision was carried out")
 	}
 }
+
+// A restore leaves this, once Spark has archived up to the savepoint.
+func TestArchivedFilesCountWhenEveryCommitIsSaved(t *testing.T) {
+	tl := listed(Ledger{}, "30_31.commit 30_40.savepoint")
+	if !tl.Committed("20") || !tl.Committed("30") || tl.Committed("35") {
+		t.Errorf("files count before %q", tl.Start())
+	}
+}
