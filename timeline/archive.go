@@ -60,6 +60,11 @@ func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, erro
 	if len(instants) == 0 || floor <= t.commits[0].Time {
 		return 0, nil
 	}
+	// The new manifest builds on the last, which may be only decided.
+	t, err := l.Finish(ctx, t)
+	if err != nil {
+		return 0, err
+	}
 	rows, err := fanout.Map(instants, func(in Instant) (archived, error) { return l.readArchived(ctx, t, in) })
 	if err != nil {
 		return 0, err
