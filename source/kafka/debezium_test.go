@@ -112,7 +112,7 @@ func TestEncodedValues(t *testing.T) {
 	decimal := func(precision, scale int) string {
 		return fmt.Sprintf(`"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"%d","connect.decimal.precision":"%d"}`, scale, precision)
 	}
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(strings.Trim(toasted, `"`))), " ", ",")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(strings.Trim(toasted, `"`))), " ", ",")
 	fields, sent, kept, want := []string{idField}, `{"id":1`, `{"id":1`, `{"id":1`
 	for i, c := range []struct{ schema, sent, want, placeholder string }{
 		{decimal(10, 2), `"MDk="`, `123.45`, ""},
