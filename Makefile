@@ -14,6 +14,7 @@ demo:
 
 test:
 	go test -timeout 20m ./...
+	go -C beam test -timeout 20m ./...
 
 # The race detector needs a C compiler.
 race:
@@ -30,6 +31,7 @@ bench:
 lint:
 	scripts/install python golangci-lint
 	$(WEIR_CACHE)/bin/golangci-lint run
+	cd beam && $(WEIR_CACHE)/bin/golangci-lint run
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy

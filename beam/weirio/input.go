@@ -1,0 +1,104 @@
+package weirio
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"github.com/weirlake/weir/source/files"
+)
+
+func init() { beam.RegisterType(reflect.TypeFor[Input]()) }
+
+// Input is some rows: those of a file, or else of an Arrow stream. Each is cut
+// into a part for every bucket, so it should have megabytes.
+type Input struct {
+	// Position settles ties: of two rows with equal keys and ordering values, the
+	// one at the greater position wins, and within an input the later one.
+	Position int64
+	// File is a path or URL that package files reads.
+	File string
+	// Arrow is in the IPC stream format.
+	Arrow []byte
+}
+
+// Files finds the files that some paths, URLs or patterns name. It returns an
+// input for each, in order, and the columns of the first.
+func Files(ctx context.Context, locations ...string) (inputs []Input, schema *arrow.Schema, err error) {
+	for _, location := range locations {
+		if location == "-" {
+			return nil, nil, errors.New("workers cannot read standard input: name a file")
+		}
+		found, err := files.Open(ctx, []string{location}, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		if schema == nil {
+			schema = found.Schema()
+		}
+		for _, name := range found.Names() {
+			inputs = append(inputs, Input{Position: int64(len(inputs)), File: withOptionsOf(location, name)})
+		}
+		if err := found.Close(); err != nil {
+			return nil, nil, err
+		}
+	}
+	if schema == nil {
+		return nil, nil, errors.New("no file is named")
+	}
+	return inputs, schema, nil
+}
+
+// withOptionsOf turns a file's name back into a URL that opens it.
+func withOptionsOf(location, name string) string {
+	u, err := url.Parse(location)
+	if err != nil || !strings.Contains(location, "://") {
+		return name
+	}
+	u.Path, u.RawPath = strings.TrimPrefix(name, u.Scheme+"://"+u.Host), ""
+	return u.String()
+}
+
+// Create returns a PCollection<Input> that is spread over the workers.
+func Create(s beam.Scope, inputs []Input) beam.PCollection {
+	s = s.Scope("weirio.Create")
+	return beam.Reshuffle(s, beam.CreateList(s, inputs))
+}
+
+func (in Input) open(ctx context.Context, table *arrow.Schema, tempDir string) (rows array.RecordReader, closeInput func(), err error) {
+	if (in.File == "") == (len(in.Arrow) == 0) {
+		return nil, nil, in.blame(errors.New("set either File or Arrow"))
+	}
+	if in.File == "" {
+		stream, err := ipc.NewReader(bytes.NewReader(in.Arrow))
+		if err != nil {
+			return nil, nil, in.blame(err)
+		}
+		return stream, stream.Release, nil
+	}
+	// The runner reads several inputs at once.
+	file, err := files.Open(ctx, []string{in.File}, &files.Options{Table: table, TempDir: tempDir, Workers: 1})
+	if err != nil {
+		return nil, nil, err
+	}
+	closeInput = func() { _ = file.Close() } // it was only read
+	if n := len(file.Names()); n != 1 {
+		closeInput()
+		return nil, nil, in.blame(fmt.Errorf("it is a pattern that matches %d files: give each an input of its own", n))
+	}
+	return file.Streams(ctx)[0], closeInput, nil
+}
+
+func (in Input) blame(err error) error {
+	name, _, _ := strings.Cut(in.File, "?")
+	return fmt.Errorf("%s: %w", strings.TrimSpace(fmt.Sprint("input ", in.Position, " ", name)), err)
+}

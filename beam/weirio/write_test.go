@@ -1,0 +1,138 @@
+package weirio_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/prism"
+
+	"github.com/weirlake/weir/beam/weirio"
+	"github.com/weirlake/weir/internal/storetest"
+	"github.com/weirlake/weir/internal/testrows"
+	"github.com/weirlake/weir/table"
+)
+
+func TestMain(m *testing.M) {
+	beam.Init()
+	os.Exit(m.Run())
+}
+
+var (
+	must   = storetest.Must
+	events = arrow.NewSchema([]arrow.Field{
+		testrows.Field("id", arrow.BinaryTypes.String), testrows.Field("ts", arrow.PrimitiveTypes.Int64),
+		testrows.Field("zone", arrow.BinaryTypes.String), testrows.Field("v", arrow.PrimitiveTypes.Int64),
+	}, nil)
+	byZone = table.Config{Key: []string{"id"}, OrderBy: []string{"ts"}, PartitionBy: []string{"zone"}}
+)
+
+type fixture struct {
+	*table.Table
+	t   *testing.T
+	url string
+}
+
+func create(t *testing.T) fixture {
+	url := t.TempDir()
+	tbl, err := table.Create(t.Context(), url, events, byZone, &table.Options{FileBytes: 16 << 10})
+	must(t, err)
+	t.Cleanup(func() {
+		must(t, tbl.Verify(context.Background()))
+		must(t, tbl.Close())
+	})
+	return fixture{tbl, t, url}
+}
+
+func (f fixture) distribute(inputs ...weirio.Input) (*table.Result, error) {
+	return f.Distribute(f.t.Context(), events, &table.JobOptions{Buckets: 4}, func(ctx context.Context, job string) error {
+		p, s := beam.NewPipelineWithRoot()
+		weirio.Write(s, f.url, job, weirio.Create(s, inputs), &weirio.Options{BudgetBytes: 64 << 20, TempDir: f.t.TempDir()})
+		_, err := prism.Execute(ctx, p)
+		return err
+	})
+}
+
+func (f fixture) rows() []testrows.Row {
+	reader, err := f.Scan(f.t.Context(), nil)
+	must(f.t, err)
+	rows, err := testrows.ReadAll(reader)
+	must(f.t, err)
+	return rows
+}
+
+// randomRows has many ties, late rows and moves between partitions.
+func randomRows(seed uint64, n int) (rows []testrows.Row) {
+	rng := testrows.Rand(seed)
+	for range n {
+		rows = append(rows, testrows.Row{fmt.Sprint("k", rng.IntN(5000)), rng.Int64N(3), fmt.Sprint("z", rng.IntN(3)), rng.Int64()})
+	}
+	return rows
+}
+
+func asArrow(t *testing.T, position int64, rows []testrows.Row) weirio.Input {
+	var stream bytes.Buffer
+	w := ipc.NewWriter(&stream, ipc.WithSchema(events))
+	must(t, w.Write(testrows.Batch(memory.DefaultAllocator, events, rows)))
+	must(t, w.Close())
+	return weirio.Input{Position: position, Arrow: stream.Bytes()}
+}
+
+func asFiles(t *testing.T, parts ...[]testrows.Row) []weirio.Input {
+	dir := filepath.Join(t.TempDir(), "100% exports")
+	must(t, os.Mkdir(dir, 0o700))
+	for i, rows := range parts {
+		data, err := testrows.Parquet(events, rows, 500, nil)
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".parquet")), data, 0o600))
+	}
+	inputs, _, err := weirio.Files(t.Context(), "file://"+strings.ReplaceAll(dir, "%", "%25")+"/*.parquet")
+	must(t, err)
+	return inputs
+}
+
+func TestAPipelineLeavesWhatUpsertLeaves(t *testing.T) {
+	local, spread := create(t), create(t)
+	for seed := range uint64(2) {
+		rows := randomRows(seed, 6000)
+		want, err := local.Upsert(t.Context(), testrows.Reader(memory.DefaultAllocator, events, rows, 1000), nil)
+		must(t, err)
+		got, err := spread.distribute(append(asFiles(t, rows[:2000], rows[2000:4000]), asArrow(t, 2, rows[4000:]))...)
+		must(t, err)
+		if got.Inserted != want.Inserted || got.Updated != want.Updated || got.Late != want.Late {
+			t.Fatalf("got %+v, want %+v", got, want)
+		}
+		if diff := testrows.DiffSets(spread.rows(), local.rows()); diff != "" {
+			t.Fatal(diff)
+		}
+	}
+}
+
+func TestAnEmptyCollectionCommitsNothing(t *testing.T) {
+	if result, err := create(t).distribute(); err != nil || result.Instant != "" {
+		t.Fatal(result, err)
+	}
+}
+
+func TestABadInputFailsThePipeline(t *testing.T) {
+	f := create(t)
+	for want, bad := range map[string]weirio.Input{
+		`input 7: column "ts", row 0`:       asArrow(t, 7, []testrows.Row{{"k", nil, "z", nil}}),
+		"input 7: set either File or Arrow": {Position: 7},
+	} {
+		if _, err := f.distribute(asArrow(t, 0, randomRows(1, 100)), bad); err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("want an error with %q, got %v", want, err)
+		}
+		if rows := f.rows(); len(rows) > 0 {
+			t.Fatalf("%d rows were committed", len(rows))
+		}
+	}
+}
