@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -49,17 +50,35 @@ func (n *Node) Resolve(ctx context.Context, bucket int, parts iter.Seq[[]byte], 
 
 func (n *Node) concatenate(parts []received) array.RecordReader {
 	return array.ReaderFromIter(n.rows, func(yield func(arrow.RecordBatch, error) bool) {
-		for _, part := range parts {
-			b, err := part.body()
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yield(b.rows(&n.writer)) {
+		for len(parts) > 0 {
+			batch, used, err := n.joinParts(parts)
+			if parts = parts[used:]; !yield(batch, err) {
 				return
 			}
 		}
 	})
+}
+
+// joinParts makes one large batch of the first parts. Each segment costs an entry
+// in the index of the spooled keys, so small ones would add up.
+func (n *Node) joinParts(parts []received) (_ arrow.RecordBatch, used int, err error) {
+	var batches []arrow.RecordBatch
+	defer func() { spill.Release(batches) }()
+	var spans []columnar.Span
+	for bytes := int64(0); used < len(parts) && bytes < segmentBytes/2; used++ {
+		b, err := parts[used].body()
+		if err != nil {
+			return nil, 0, err
+		}
+		batch, err := b.rows(&n.writer)
+		if err != nil {
+			return nil, 0, err
+		}
+		batches, spans = append(batches, batch), append(spans, columnar.Span{Batch: int32(used), Hi: int32(batch.NumRows())})
+		bytes += int64(len(b))
+	}
+	batch, err := columnar.Gather(n.writer.Allocator, n.rows, batches, spans)
+	return batch, used, err
 }
 
 // locate is Locate, with keys that others have searched for.
