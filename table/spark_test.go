@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -125,4 +126,24 @@ func TestSparkTableWithDuplicates(t *testing.T) {
 	f.delete(f.Schema(), rows[2])
 	f.want(append([]row{rows[0], revised(rows[1])}, rows[3:len(rows)-2]...)...)
 	must(t, f.Verify(t.Context()))
+}
+
+// Hudi 0.15 fails every write that would archive a clean without it.
+func TestVersion6CleanHasItsPlanWhenInflight(t *testing.T) {
+	f := create(t, events, table.Config{Key: byID.Key, Version: 6}, table.Options{})
+	for ts := range 4 {
+		f.upsert(event("a", ts, "v"))
+	}
+	_, err := f.Clean(t.Context(), &table.Retention{Commits: 1})
+	must(t, err)
+	entries, err := f.options.Store.List(t.Context(), ".hoodie")
+	must(t, err)
+	sizes := map[string]int64{}
+	for _, e := range entries {
+		_, state, _ := strings.Cut(e.Name, ".")
+		sizes[state] = e.Size
+	}
+	if plan := sizes["clean.requested"]; plan == 0 || sizes["clean.inflight"] != plan {
+		t.Fatalf("the timeline's files have sizes %v", sizes)
+	}
 }

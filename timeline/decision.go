@@ -51,6 +51,10 @@ func (d *Decision) Request(a Action, plan Body) (string, error) {
 	}
 	data, err := encodeAvro(plan)
 	d.create(d.base.path(Instant{Time: requested, Action: a}.fileName()), data)
+	if a == Clean && d.base.props.Version == 6 {
+		// Hudi 0.15 reads the plan from this file too, and cannot archive without it.
+		d.create(d.base.path(Instant{Time: requested, Action: a, State: Inflight}.fileName()), data)
+	}
 	return requested, err
 }
 
