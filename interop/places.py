@@ -20,6 +20,10 @@ class Place:
     url: str
     files: fs.FileSystem
 
+    @property
+    def is_remote(self) -> bool:
+        return self.url.startswith("s3://")
+
     def names(self, directory: str) -> list[str]:
         selector = fs.FileSelector(directory, allow_not_found=True)
         return sorted(info.base_name for info in self.files.get_file_info(selector))
@@ -46,7 +50,7 @@ class Place:
         return times
 
     def is_locked(self) -> bool:
-        if self.url.startswith("s3://"):
+        if self.is_remote:
             return not json.loads(self.read(LOCK))["expired"]
         with lock_file(Path(self.url)).open() as file:
             try:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -113,7 +114,11 @@ def check(weir, place, writers):
         want |= {key: {"id": key, "ts": ts, "write": name} for key in keys}
     assert_same("hudi-rs", rows_of(table.select(["id", "ts", "write"])), want.values())
     weir.check(place.url, rows_of(table))
-    return committed
+    cut = writers.tried.keys() - writers.done.keys() - writers.lost
+    print(
+        f"{len(writers.done)} commits acknowledged; {len(writers.lost)} conflicts;",
+        f"{len(cut)} writes cut short, of which {len(cut & committed.keys())} committed",
+    )
 
 
 def test_writers_survive_kills(weir, place, writers):
@@ -129,32 +134,36 @@ def test_writers_survive_kills(weir, place, writers):
         writers.kill(victim)
         writers.start(PAUSE)
     writers.finish()
-    committed = check(weir, place, writers)
-    cut = writers.tried.keys() - writers.done.keys() - writers.lost
-    print(
-        f"{KILLS} kills; {len(writers.done)} commits acknowledged; {len(writers.lost)} conflicts;",
-        f"{len(cut)} writes cut short, of which {len(cut & committed.keys())} committed",
-    )
+    check(weir, place, writers)
+
+
+def stopped_with_the_lock(place, process):
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(0.05 if place.is_remote else 0.002)  # lets a call in flight land
+    if place.is_locked():
+        return True
+    process.send_signal(signal.SIGCONT)
+    time.sleep(random.uniform(0, 0.02))
+    return False
 
 
 def test_others_commit_after_the_lock_holder_is_killed(weir, place, writers):
-    holder = writers.start("0s")
-    wait_for(lambda: writers.done)
+    """Random kills seldom hit the short moment of a commit. These all do."""
 
-    def stopped_with_the_lock():
-        holder.send_signal(signal.SIGSTOP)
-        time.sleep(0.05)  # lets a request in flight land
-        if place.is_locked():
-            return True
-        holder.send_signal(signal.SIGCONT)
-        time.sleep(random.uniform(0, 0.02))
-        return False
+    def start_and_commit():
+        first_write = f"w{len(writers.processes)}-0"
+        process = writers.start("0s")
+        wait_for(lambda: first_write in writers.done)
+        return process
 
-    wait_for(stopped_with_the_lock)
-    writers.kill(holder)
-    killed = time.monotonic()
-    writers.start("1s")
-    wait_for(lambda: "w1-0" in writers.done)
-    print(f"the next commit came {time.monotonic() - killed:.2f} s after the kill")
+    holder, waits = start_and_commit(), []
+    # On an object store, each kill costs the wait for a lease to lapse.
+    for _ in range(1 if place.is_remote else KILLS):
+        wait_for(partial(stopped_with_the_lock, place, holder))
+        writers.kill(holder)
+        killed = time.monotonic()
+        holder = start_and_commit()
+        waits.append(time.monotonic() - killed)
     writers.finish()
+    print(f"{len(waits)} kills; the next commit came after at most {max(waits):.2f} s")
     check(weir, place, writers)
