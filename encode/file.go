@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
@@ -104,11 +105,39 @@ func (f *File) Groups(skip int) []Group {
 			m := &meta.Columns[column].Meta
 			g.Length += m.CompressedSize
 			if column >= skip {
-				g.PlainBytes += m.plainBytes(f.leaves[column].width)
+				g.PlainBytes += f.plainBytes(m, f.leaves[column].width)
 			}
 		}
 	}
 	return groups
+}
+
+// plainBytes is what a chunk's values and levels take once decoded. Another
+// writer's chunk may not say: then its bounds stand for its values or, where
+// long values have left it without exact ones, its dictionary does.
+func (f *File) plainBytes(m *chunkMeta, width int) int64 {
+	switch s := &m.Statistics; {
+	case m.Type != format.ByteArray:
+		return m.NumValues * int64(width)
+	case m.Sizes.ByteArrayBytes > 0 || f.Ours():
+		return m.Sizes.ByteArrayBytes + offsetBytes*m.NumValues
+	default:
+		typical := int64(len(s.Min.V)+len(s.Max.V)) / 2
+		if !s.Max.Valid || len(s.Max.V) >= exactBytes {
+			typical = max(typical, f.dictionaryEntryBytes(m))
+		}
+		return max(m.UncompressedSize, typical*(m.NumValues-s.NullCount)+offsetBytes*m.NumValues)
+	}
+}
+
+// dictionaryEntryBytes is 0 without a readable dictionary; decoding reports damage.
+func (f *File) dictionaryEntryBytes(m *chunkMeta) int64 {
+	const mostHeaderBytes = 64
+	var header format.PageHeader
+	if m.DictionaryOffset <= 0 || f.readThrift(Range{m.DictionaryOffset, mostHeaderBytes}, &header) != nil {
+		return 0
+	}
+	return int64(header.UncompressedPageSize / max(1, header.DictionaryPageHeader.V.NumValues))
 }
 
 // Bounds returns a chunk's statistics.

@@ -93,16 +93,3 @@ func (m *chunkMeta) start() int64 {
 	}
 	return m.DataPageOffset
 }
-
-// plainBytes is what the chunk's values and levels take once decoded. Another
-// writer's chunk may not say, and then its bounds stand for its values.
-func (m *chunkMeta) plainBytes(width int) int64 {
-	if m.Type != format.ByteArray {
-		return m.NumValues * int64(width)
-	}
-	if m.Sizes.ByteArrayBytes > 0 {
-		return m.Sizes.ByteArrayBytes + offsetBytes*m.NumValues
-	}
-	typical := int64(len(m.Statistics.Min.V)+len(m.Statistics.Max.V)) / 2
-	return max(m.UncompressedSize, typical*(m.NumValues-m.Statistics.NullCount)+offsetBytes*m.NumValues)
-}

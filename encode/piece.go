@@ -72,8 +72,8 @@ func (o Options) cutPieces(col Column, change Change, firstAppended int) []piece
 		}
 	} else if change.OldRows > 0 {
 		step, bytes := o.pageRows(col.Decoded, rowRange{0, change.OldRows})
-		for row := 0; row < change.OldRows; row += step {
-			pieces = append(pieces, piece{old: rowRange{row, min(row+step, change.OldRows)}, bytes: bytes})
+		for rest := (rowRange{0, change.OldRows}); rest.len() > 0; {
+			pieces = append(pieces, piece{old: o.take(col.Decoded, &rest, step), bytes: bytes})
 		}
 	}
 
@@ -95,13 +95,23 @@ func (o Options) cutPieces(col Column, change Change, firstAppended int) []piece
 	step, bytes := o.pageRows(col.New, rest)
 	// Top up the last page, so that small ones do not pile up.
 	if last := len(pieces) - 1; last >= 0 && pieces[last].old.len() < step/2 {
-		pieces[last].appended = rowRange{rest.lo, min(rest.hi, rest.lo+step-pieces[last].old.len())}
-		rest.lo = pieces[last].appended.hi
+		pieces[last].appended = o.take(col.New, &rest, step-pieces[last].old.len())
 	}
-	for ; rest.lo < rest.hi; rest.lo += step {
-		pieces = append(pieces, piece{appended: rowRange{rest.lo, min(rest.hi, rest.lo+step)}, bytes: bytes})
+	for rest.len() > 0 {
+		pieces = append(pieces, piece{appended: o.take(col.New, &rest, step), bytes: bytes})
 	}
 	return pieces
+}
+
+// take cuts up to n rows off rest; fewer where they are far above the average.
+func (o Options) take(src Source, rest *rowRange, n int) rowRange {
+	const mostPages = 8
+	n = min(n, rest.len())
+	for n > 1 && src.Size(rest.lo, rest.lo+n) > mostPages*int64(o.PageBytes) {
+		n /= 2
+	}
+	rest.lo += n
+	return rowRange{rest.lo - n, rest.lo}
 }
 
 // pageRows returns how many rows like these fill a page, and their size.

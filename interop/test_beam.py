@@ -65,6 +65,16 @@ def test_a_killed_worker_fails_the_job_and_a_second_run_commits(
             (path / info.path).parent.mkdir(parents=True, exist_ok=True)
             (path / info.path).write_bytes(place.read(info.path))
     assert_same("Spark", spark.rows(path), model.rows)
+
+    # What a zombie can leave until upkeep: a second attempt at a file.
+    kept = path / min(base_files(place) - stored)
+    group, _, instant = kept.name.split("_")
+    late = kept.with_name(f"{group}_9-9-9_{instant}")
+    late.write_bytes(kept.read_bytes())
+    assert_same("Spark", spark.rows(path), model.rows)
+    assert_same("hudi-rs", hudi_rs_rows(path), model.rows)
+    late.unlink()
+
     # Spark also rewrites files whose names have the workers' tokens.
     spark.write(path, model.upsert(events(range(1, 3000, 6), 9)))
     weir.check(path, model.rows)

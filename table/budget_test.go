@@ -85,7 +85,7 @@ func TestInsertWritesAsRowsArriveAndNeverSpills(t *testing.T) {
 	f := create(t, events, byID, table.Options{Budget: memory.NewBudget(1 << 20), Store: st})
 	var streams []array.RecordReader
 	for i := range 3 {
-		streams = append(streams, &endingReader{RecordReader: f.reader(events, serialEvents(15000*i, 15000*(i+1), 1)...), atEnd: func() error {
+		streams = append(streams, &endingReader{RecordReader: f.reader(events, serialEvents(30000*i, 30000*(i+1), 1)...), atEnd: func() error {
 			if st.Stats().ByOp[storetest.Commit] == 0 {
 				return fmt.Errorf("no file was written before stream %d ended", i)
 			}
@@ -94,10 +94,10 @@ func TestInsertWritesAsRowsArriveAndNeverSpills(t *testing.T) {
 	}
 	result, err := f.Insert(t.Context(), streams, nil)
 	must(t, err)
-	if wantCounts(t, result, counts{inserted: 45000}); result.BytesSpilled != 0 {
+	if wantCounts(t, result, counts{inserted: 90000}); result.BytesSpilled != 0 {
 		t.Fatalf("spilled %d bytes", result.BytesSpilled)
 	}
-	f.want(serialEvents(0, 45000, 1)...)
+	f.want(serialEvents(0, 90000, 1)...)
 }
 
 func TestStreamsAreReadAtOnce(t *testing.T) {
@@ -141,4 +141,29 @@ func TestThousandsOfPartitionsAndColumnsAndHugeValues(t *testing.T) {
 		f.upsert(rows[51])
 		f.want(rows...)
 	})
+}
+
+func TestLargeRowsAmongSmallOnesArePlannedByTheirOwnSize(t *testing.T) {
+	const target = 256 << 10
+	s := schemaOf(append(events.Fields(), field("kind", text))...)
+	f := create(t, s, table.Config{Key: []string{"id"}, PartitionBy: []string{"kind"}}, table.Options{FileBytes: target, Compression: "none"})
+	rows := serialEvents(0, 4000, 1)
+	for i := range rows {
+		if rows[i] = append(rows[i], "small"); i%100 == 0 {
+			rows[i][2], rows[i][3] = strings.Repeat(rows[i][2].(string), 4000), "large"
+		}
+	}
+	f.upsert(rows...)
+	small := 0
+	for name, data := range f.baseFiles() {
+		if strings.HasPrefix(name, "kind=small") {
+			small++
+		}
+		if len(data) > 2*target {
+			t.Errorf("%s has %d bytes", name, len(data))
+		}
+	}
+	if f.want(rows...); small != 1 {
+		t.Errorf("the small rows are in %d files", small)
+	}
 }

@@ -79,6 +79,10 @@ func (c *call) run(ctx context.Context, attempt attemptFunc) (result *Result, er
 	}()
 
 	snapshot, err := c.start(ctx)
+	if err == nil && c.createDraft != nil && !c.DryRun {
+		err = c.leaveDraft(ctx)
+		snapshot = c.hoodie.Last()
+	}
 	if err == nil {
 		err = c.hoodie.Write(ctx, snapshot, func(ctx context.Context, txn *hoodie.Txn) error {
 			c.result.Attempts++
@@ -159,6 +163,9 @@ func (c *call) commit(ctx context.Context, txn *hoodie.Txn, change hoodie.Change
 	c.result.Files, c.result.Replaced = len(change.Written), len(change.Replaced)
 	if c.DryRun || c.result.Files+c.result.Replaced == 0 && change.Checkpoint == nil {
 		return nil
+	}
+	if err := c.request.Meter.Err(); err != nil {
+		return err
 	}
 	if err := txn.Commit(ctx, change); err != nil {
 		return err

@@ -71,6 +71,15 @@ func (f *fixture) wantFiles(instant string, want int) {
 	}
 }
 
+// groups returns the partition and id of each file group in storage.
+func (f *fixture) groups() (groups []string) {
+	for name := range f.baseFiles() {
+		groups = append(groups, strings.Split(name, "_")[0])
+	}
+	slices.Sort(groups)
+	return slices.Compact(groups)
+}
+
 func numbered(n, ts int, v func(int) string) (rows []row) {
 	for i := range n {
 		rows = append(rows, event(fmt.Sprintf("%0100d", i), ts, v(i)))
@@ -91,8 +100,15 @@ func TestAHugePartitionSpreadsAndSmallOnesDoNot(t *testing.T) {
 	for ts := range 2 {
 		rows := numbered(12_000, ts, partition)
 		e := f.engine(1, events, rows[:7000], rows[7000:])
-		_, err := e.distribute(&table.JobOptions{Buckets: buckets}, nil)
-		must(t, err)
+		var attempted []string
+		_, err := e.distribute(&table.JobOptions{Buckets: buckets}, func() error {
+			e.write()
+			attempted = f.groups()
+			return nil
+		})
+		if must(t, err); !slices.Equal(attempted, f.groups()) {
+			t.Fatal("two attempts at a target wrote different file groups")
+		}
 		f.want(rows...)
 		targets, smallFiles := map[string]bool{}, 0
 		for name := range f.baseFiles() {

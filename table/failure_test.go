@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/internal/testrows"
@@ -143,5 +145,42 @@ func TestAFaultAtAnyStorageCallLeavesTheOldOrTheNewTable(t *testing.T) {
 				f.want(after...)
 			})
 		}
+	}
+}
+
+func TestBadInputLeavesNoNewTable(t *testing.T) {
+	url := t.TempDir()
+	rows := testrows.Reader(arrowmemory.DefaultAllocator, events, []row{{nil, int64(1), "x"}}, 1)
+	defer rows.Release()
+	_, err := table.Upsert(t.Context(), url, rows, byID, nil)
+	wantErrorNaming(t, err, "null")
+	_, err = table.Open(t.Context(), url, nil)
+	storetest.WantError(t, err, table.ErrNotFound)
+}
+
+func TestAPanicInProgressFailsTheWrite(t *testing.T) {
+	f := create(t, events, byID, table.Options{})
+	_, err := f.Upsert(t.Context(), f.reader(events, event("a", 1, "x")), &table.WriteOptions{Progress: func(table.Progress) { panic("bad bar") }})
+	wantErrorNaming(t, err, "bad bar")
+	f.want()
+}
+
+func TestADamagedPageFailsScansChecksAndEdits(t *testing.T) {
+	f := create(t, events, byID, table.Options{Compression: "none"})
+	rows := serialEvents(0, 5000, 1)
+	f.upsert(rows...)
+	for name, whole := range f.baseFiles() {
+		damaged := bytes.Clone(whole)
+		damaged[bytes.Index(whole, []byte(rows[4000][2].(string)))+9] ^= 1
+		must(t, f.options.Store.Put(t.Context(), name, damaged))
+
+		reader, err := f.Scan(t.Context(), nil)
+		must(t, err)
+		_, err = testrows.ReadAll(reader)
+		wantErrorNaming(t, err, name, "checksum")
+		wantErrorNaming(t, f.Verify(t.Context()), name, "checksum")
+		_, err = f.Upsert(t.Context(), f.reader(events, event("004000", 2, "x")), nil)
+		wantErrorNaming(t, err, name, "checksum")
+		must(t, f.options.Store.Put(t.Context(), name, whole))
 	}
 }

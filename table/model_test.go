@@ -147,8 +147,8 @@ func (h *history) patch() {
 		}
 	}
 	for _, r := range rows {
-		if len(h.config.PartitionBy) > 1 && r[zoneColumn] == nil {
-			r[zoneColumn] = "south" // a row sets all partition fields or none
+		if (len(h.config.PartitionBy) > 1 || h.config.KeysPerPartition) && r[zoneColumn] == nil {
+			r[zoneColumn] = "south" // null would leave it unset
 		}
 	}
 	_, err := h.UpsertStreams(h.t.Context(), h.streams(h.project(rows, columns)), &table.WriteOptions{Partial: true})

@@ -56,8 +56,8 @@ type Options struct {
 	// RowGroupBytes (32 MiB) and PageBytes (60 KiB) are sizes before encoding.
 	RowGroupBytes, PageBytes int
 
-	// Retention says how long replaced files stay. The default is 10 commits and
-	// 15 minutes.
+	// Retention says how long replaced files stay. A table stores the one that it
+	// is created with. The default is that, or else 10 commits and 15 minutes.
 	Retention *Retention
 	// ManualUpkeep leaves Rollback, Clean and Archive to the caller. By default
 	// they run in the background, after every tenth commit.

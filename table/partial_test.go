@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/weirlake/weir/internal/testrows"
 	"github.com/weirlake/weir/table"
 )
@@ -69,4 +71,40 @@ func TestKeepColumnKeepsSomeValuesWhileNullsOverwrite(t *testing.T) {
 
 	_, err = f.Upsert(t.Context(), f.reader(keeping, row{"a", "north", nil, nil, []any{"bgi"}}), nil)
 	wantErrorNaming(t, err, "row 0", `"bgi"`)
+}
+
+func TestKeepingATimeKeepsItsPartition(t *testing.T) {
+	s := schemaOf(field("id", text), field("at", arrow.FixedWidthTypes.Timestamp_us))
+	f := create(t, s, table.Config{Key: []string{"id"}, PartitionBy: []string{"year(at)"}}, table.Options{})
+	keeping := schemaOf(append(s.Fields(), field(table.KeepColumn, testrows.ListOf(text)))...)
+	for _, r := range []row{{"a", arrow.Timestamp(1), nil}, {"a", nil, []any{"at"}}} {
+		_, err := f.Upsert(t.Context(), f.reader(keeping, r), nil)
+		must(t, err)
+		f.want(row{"a", arrow.Timestamp(1), "1970"})
+	}
+}
+
+func TestAPartialUpdateNeedsThePartitionThatScopesItsKey(t *testing.T) {
+	f := create(t, events, table.Config{Key: []string{"id"}, PartitionBy: []string{"v"}, KeysPerPartition: true}, table.Options{})
+	f.upsert(event("a", 1, "p"))
+	_, err := f.patch([]string{"id", "ts", "v"}, row{"a", int64(2), nil})
+	wantErrorNaming(t, err, "row 0", "per partition")
+	f.want(event("a", 1, "p"))
+}
+
+func TestManyPartialChangesToOneKey(t *testing.T) {
+	s := schemaOf(field("id", text), field("ts", int64s), field("often", int64s), field("once", int64s), field("never", int64s))
+	f := create(t, s, byID, table.Options{})
+	f.upsert(row{"a", int64(0), nil, nil, int64(7)})
+	var changes []row
+	for ts := range int64(20000) {
+		changes = append(changes, row{"a", ts, ts, nil})
+	}
+	changes[3][3] = int64(3)
+	testrows.Rand(1).Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+	result, err := f.patch([]string{"id", "ts", "often", "once"}, changes...)
+	must(t, err)
+	if f.want(row{"a", int64(19999), int64(19999), int64(3), int64(7)}); result.Updated != 1 {
+		t.Fatalf("got %+v", result)
+	}
 }

@@ -173,7 +173,7 @@ func (t *Table) Verify(ctx context.Context) error {
 	if err := snapshot.CheckFiles(ctx); err != nil {
 		return err
 	}
-	return verify.Table(ctx, t.store, files, snapshot.Properties(), s)
+	return verify.Table(ctx, t.store, files, snapshot.Properties(), s, verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir})
 }
 
 func (t *Table) current(ctx context.Context) (*hoodie.Snapshot, *schema.Schema, error) {

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/hoodie"
 	"github.com/weirlake/weir/internal/keys"
@@ -25,6 +24,8 @@ type Table struct {
 	hoodie    *hoodie.Table
 	writer    *write.Writer
 	telemetry *telemetry
+	// createDraft is set while hoodie is only a draft in memory.
+	createDraft func(context.Context) (*hoodie.Table, error)
 
 	mu     sync.Mutex
 	config Config
@@ -35,67 +36,62 @@ type Table struct {
 // Create makes an empty table for rows of a schema, or returns ErrExists. All
 // its columns are nullable.
 func Create(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opts *Options) (*Table, error) {
-	return connect(ctx, url, opts, func(st store.Store, o Options) (*hoodie.Table, error) {
-		if rows == nil {
-			return nil, errors.New("a new table needs a schema")
-		}
-		rows = without(rows, KeepColumn)
-		p, err := cfg.properties(st.URL(), rows)
-		if err != nil {
-			return nil, err
-		}
-		p.Set(compressionKey, strings.ToLower(cmp.Or(o.Compression, defaultCompression)))
-		s, err := keys.TableSchema(p, rows)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := write.NewLayout(p, s); err != nil {
-			return nil, err
-		}
-		return hoodie.Create(ctx, st, p, s.Avro(), o.hoodie())
-	})
+	return connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) { return t.create(ctx, t.store, rows, cfg) })
 }
 
 // Open opens a table, or returns ErrNotFound.
 func Open(ctx context.Context, url string, opts *Options) (*Table, error) {
-	return connect(ctx, url, opts, func(st store.Store, o Options) (*hoodie.Table, error) {
-		return hoodie.Open(ctx, st, o.hoodie())
-	})
+	return connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) { return t.openAgreeing(ctx, Config{}) })
 }
 
 // OpenOrCreate opens a table, and first creates it if it is missing. What cfg
 // sets must agree with an existing table.
 func OpenOrCreate(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opts *Options) (*Table, error) {
-	t, err := Open(ctx, url, opts)
+	return connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) { return t.openOrCreate(ctx, rows, cfg) })
+}
+
+func (t *Table) create(ctx context.Context, in store.Store, rows *arrow.Schema, cfg Config) (*hoodie.Table, error) {
+	if rows == nil {
+		return nil, errors.New("a new table needs a schema")
+	}
+	rows = without(rows, KeepColumn)
+	p, err := cfg.properties(t.store.URL(), rows)
+	if err != nil {
+		return nil, err
+	}
+	p.Set(compressionKey, strings.ToLower(cmp.Or(t.options.Compression, defaultCompression)))
+	s, err := keys.TableSchema(p, rows)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := write.NewLayout(p, s); err != nil {
+		return nil, err
+	}
+	return hoodie.Create(ctx, in, p, s.Avro(), t.options.hoodie())
+}
+
+func (t *Table) openAgreeing(ctx context.Context, cfg Config) (*hoodie.Table, error) {
+	opened, err := hoodie.Open(ctx, t.store, t.options.hoodie())
+	if err != nil {
+		return nil, err
+	}
+	if err := cfg.agreesWith(configOf(opened.Last().Properties())); err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	return opened, nil
+}
+
+func (t *Table) openOrCreate(ctx context.Context, rows *arrow.Schema, cfg Config) (*hoodie.Table, error) {
+	opened, err := t.openAgreeing(ctx, cfg)
 	if errors.Is(err, ErrNotFound) {
-		if t, err = Create(ctx, url, rows, cfg, opts); errors.Is(err, ErrExists) {
-			t, err = Open(ctx, url, opts)
+		if opened, err = t.create(ctx, t.store, rows, cfg); errors.Is(err, ErrExists) {
+			return t.openAgreeing(ctx, cfg)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := cfg.agreesWith(t.Config()); err != nil {
-		return nil, errors.Join(err, t.Close())
-	}
-	return t, nil
+	return opened, err
 }
 
-// Upsert is OpenOrCreate, Table.Upsert and Close in one call.
-func Upsert(ctx context.Context, url string, rows array.RecordReader, cfg Config, opts *Options) (*Result, error) {
-	if rows == nil {
-		return nil, errNoReader
-	}
-	t, err := OpenOrCreate(ctx, url, rows.Schema(), cfg, opts)
-	if err != nil {
-		return nil, err
-	}
-	// An error from closing would make a durable commit look failed.
-	defer func() { _ = t.Close() }()
-	return t.Upsert(ctx, rows, nil)
-}
-
-func connect(ctx context.Context, url string, opts *Options, open func(store.Store, Options) (*hoodie.Table, error)) (_ *Table, err error) {
+func connect(ctx context.Context, url string, opts *Options, open func(*Table) (*hoodie.Table, error)) (_ *Table, err error) {
 	t := new(Table)
 	if t.options, err = opts.withDefaults(); err != nil {
 		return nil, err
@@ -108,7 +104,7 @@ func connect(ctx context.Context, url string, opts *Options, open func(store.Sto
 			return nil, err
 		}
 	}
-	if t.hoodie, err = open(t.store, t.options); err != nil {
+	if t.hoodie, err = open(t); err != nil {
 		return nil, errors.Join(err, t.closeStore())
 	}
 	snapshot := t.hoodie.Last()

@@ -88,3 +88,6 @@ func describeMetadata(m hoodie.MetadataTable, err error) (*MetadataTable, error)
 	}
 	return &MetadataTable{Indexes: m.Indexes, Files: m.Files, Bytes: m.Bytes}, nil
 }
+
+// Retention returns what this table's upkeep keeps.
+func (t *Table) Retention() Retention { return Retention(t.hoodie.Retention()) }

@@ -114,3 +114,12 @@ func TestInfoAndTimeline(t *testing.T) {
 		t.Errorf("the timeline starts with %d archived instants, of %d", active, archived)
 	}
 }
+
+func TestAWriterWithDefaultOptionsKeepsTheTablesRetention(t *testing.T) {
+	keep := table.Retention{Commits: 100, Age: 36 * time.Hour}
+	f := create(t, events, byID, table.Options{Retention: &keep})
+	f.options.Retention = nil
+	if got := f.rival(f.options.Store).Retention(); got != keep {
+		t.Fatalf("got %+v", got)
+	}
+}

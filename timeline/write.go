@@ -222,12 +222,13 @@ func (w *Write) Discard(ctx context.Context, keep map[string]bool) error {
 }
 
 // Abort removes all that the write made. If it fails, the rest is rolled back
-// later. uploading says that an upload was cut off, and so may yet land.
-func (w *Write) Abort(ctx context.Context, uploading bool) error {
+// later. On an object store it bars the write for good, because a request that
+// timed out can land even after its retry has.
+func (w *Write) Abort(ctx context.Context) error {
 	w.stopBeat()
 	ctx = context.WithoutCancel(ctx)
 	var fenceErr error
-	if uploading && len(w.files) > 0 && w.log.store.Traits().Remote {
+	if len(w.files) > 0 && w.log.store.Traits().Remote {
 		fenceErr = w.log.decide(ctx, func(_ *Timeline, d *Decision) error { d.Kill(w.Time); return nil })
 	}
 	if err := errors.Join(fenceErr, w.Discard(ctx, nil)); err != nil {

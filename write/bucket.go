@@ -140,7 +140,7 @@ func (s *sender) chooseShards(segments []*segment) error {
 	for _, seg := range segments {
 		err := s.eachVerdict(seg, func(v verdict) {
 			if v.kind == insertRow {
-				bytes[v.target] += seg.rowBytes()
+				bytes[v.target] += seg.rowBytes(v.row)
 			}
 		})
 		if err != nil {
@@ -174,7 +174,7 @@ func (s *sender) sendSegment(seg *segment) error {
 	}
 	for _, v := range s.pending {
 		if to := s.note(v); v.kind != dropRow {
-			if err := s.out.add(to, v.row, seg.rowBytes()); err != nil {
+			if err := s.out.add(to, v.row, seg.rowBytes(v.row)); err != nil {
 				return err
 			}
 		}

@@ -20,7 +20,9 @@ type cell struct {
 	lo, hi     int
 	first, end int
 	// whole means that they are one whole row group, whose chunks can be edited.
-	whole    bool
+	whole bool
+	// split means that they are a part of one.
+	split    bool
 	oldBytes int64 // decoded
 
 	replaced, dropped, appended int
@@ -65,7 +67,7 @@ func (w *Writer) split(f *oldFile, whole *cell) (cells []*cell) {
 	for row := whole.lo; row < whole.hi; row++ {
 		bytes += max(oldRowBytes, f.incomingBytes(row, row+1))
 		if rows := row + 1 - lo; bytes >= w.RowGroupBytes || rows == maxRows || row+1 == whole.hi {
-			cells = append(cells, &cell{lo: lo, hi: row + 1, first: whole.first, end: whole.end, oldBytes: oldRowBytes * int64(rows)})
+			cells = append(cells, &cell{lo: lo, hi: row + 1, first: whole.first, end: whole.end, split: true, oldBytes: oldRowBytes * int64(rows)})
 			lo, bytes = row+1, 0
 		}
 	}

@@ -29,7 +29,7 @@ func (c *cellMerge) start(ctx context.Context) (err error) {
 	if c.batches, err = loadParcels(ctx, c.lane, c.cell.parcels); err != nil {
 		return err
 	}
-	if c.cell.oldRows() > 0 {
+	if c.cell.oldRows() > 0 && !c.cell.split {
 		if c.unload, err = c.open.load(c.old.rangeOf(c.cell)); err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (c *cellMerge) start(ctx context.Context) (err error) {
 		if err := c.readMoves(); err != nil || c.cell.oldRows() == 0 {
 			return err
 		}
-		return inFile(c.old.File, c.attachOld(ctx))
+		return c.attachOld(ctx)
 	})
 	if err != nil || c.change.Rows() == 0 {
 		return err

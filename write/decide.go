@@ -2,7 +2,6 @@ package write
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/weirlake/weir/internal/spill"
@@ -51,9 +50,6 @@ func (l *Located) eachVerdict(seg *segment, visit func(verdict)) error {
 
 // decide gives the verdicts on the keys in the table.
 func (r *resolver) decide() (counts Counts) {
-	slices.SortFunc(r.losers, func(a, b loser) int {
-		return cmp.Or(cmp.Compare(a.winner, b.winner), r.compare(r.arena[b.at:], r.arena[a.at:]))
-	})
 	losers := r.losers
 	for i := range r.winners {
 		n := 0
@@ -128,7 +124,7 @@ func (r *resolver) layersOf(w *winner, losers []loser) (layers []spooledKey, onS
 	r.layers, onStored = append(r.layers[:0], r.keyOf(w)), w.stored != notStored
 	for _, l := range losers {
 		k := spooledKey(r.arena[l.at:])
-		if r.layers[len(r.layers)-1].flags()&keepsValues == 0 || onStored && isLate(k, r.arena[w.storedAt:]) {
+		if onStored && isLate(k, r.arena[w.storedAt:]) {
 			break
 		}
 		if k.flags() == deletes {
@@ -154,6 +150,6 @@ func (r *resolver) edit(k spooledKey, v verdict, old storedRow) {
 func (f *oldFile) expect(v verdict, seg *segment) {
 	f.edited.Store(true)
 	if v.kind == replaceRow && f.incoming != nil {
-		f.incoming()[v.old/growthRows].Add(seg.rowBytes())
+		f.incoming()[v.old/growthRows].Add(seg.rowBytes(v.row))
 	}
 }

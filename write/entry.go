@@ -23,6 +23,7 @@ type keyEntry struct {
 	key         []byte
 	// ordering compares as bytes. It is empty where there is none.
 	ordering []byte
+	mask     []byte // of a row that keeps values
 }
 
 type keyFlags byte
@@ -33,10 +34,11 @@ const (
 	keepsPartition
 )
 
-const keyHeaderBytes = 25
+const keyHeaderBytes = 27
 
 func (e *keyEntry) addTo(s *spill.Staging) {
-	buf := s.Add(int(e.hash>>(64-keyBucketBits)), keyHeaderBytes+len(e.key)+len(e.ordering))
+	buf := s.Add(int(e.hash>>(64-keyBucketBits)), keyHeaderBytes+len(e.key)+len(e.ordering)+len(e.mask))
+	binary.LittleEndian.PutUint16(buf[25:], uint16(len(e.mask)))
 	buf[24] = byte(e.flags)
 	binary.LittleEndian.PutUint64(buf, e.hash)
 	binary.LittleEndian.PutUint32(buf[8:], uint32(e.holder))
@@ -44,7 +46,9 @@ func (e *keyEntry) addTo(s *spill.Staging) {
 	binary.LittleEndian.PutUint32(buf[16:], uint32(e.partition))
 	binary.LittleEndian.PutUint16(buf[20:], uint16(len(e.key)))
 	binary.LittleEndian.PutUint16(buf[22:], uint16(len(e.ordering)))
-	copy(buf[keyHeaderBytes+copy(buf[keyHeaderBytes:], e.key):], e.ordering)
+	buf = buf[keyHeaderBytes:]
+	buf = buf[copy(buf, e.key):]
+	copy(buf[copy(buf, e.ordering):], e.mask)
 }
 
 // spooledKey reads the keyEntry at the front of some bytes.
@@ -56,9 +60,11 @@ func (k spooledKey) row() int32       { return int32(binary.LittleEndian.Uint32(
 func (k spooledKey) partition() int32 { return int32(binary.LittleEndian.Uint32(k[16:])) }
 func (k spooledKey) flags() keyFlags  { return keyFlags(k[24]) }
 func (k spooledKey) keyEnd() int      { return keyHeaderBytes + int(binary.LittleEndian.Uint16(k[20:])) }
-func (k spooledKey) size() int        { return k.keyEnd() + int(binary.LittleEndian.Uint16(k[22:])) }
+func (k spooledKey) orderingEnd() int { return k.keyEnd() + int(binary.LittleEndian.Uint16(k[22:])) }
+func (k spooledKey) size() int        { return k.orderingEnd() + int(binary.LittleEndian.Uint16(k[25:])) }
 func (k spooledKey) key() []byte      { return k[keyHeaderBytes:k.keyEnd()] }
-func (k spooledKey) ordering() []byte { return k[k.keyEnd():k.size()] }
+func (k spooledKey) ordering() []byte { return k[k.keyEnd():k.orderingEnd()] }
+func (k spooledKey) mask() []byte     { return k[k.orderingEnd():k.size()] }
 
 // eachKey visits the entries in buckets [lo, hi) of a spool of keys.
 func eachKey(s *spill.Spool, lo, hi int, visit func(spooledKey)) error {

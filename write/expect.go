@@ -57,6 +57,7 @@ type preparer struct {
 	// where the partition fields are.
 	lacksColumns     bool
 	partitionColumns []int
+	keptWith         [][]int
 }
 
 func (r *Request) preparers() ([]*preparer, *stashed, error) {
@@ -64,6 +65,9 @@ func (r *Request) preparers() ([]*preparer, *stashed, error) {
 	preparers := make([]*preparer, len(r.Streams))
 	for i, stream := range r.Streams {
 		p := &preparer{Request: r, stream: i, stashed: form, lacksColumns: slices.Contains(form.columnOf[metaColumns:], absent)}
+		if stream.Schema().HasField(KeepColumn) {
+			p.keptWith = r.keptWith(form)
+		}
 		for _, name := range topLevel(r.Keys.PartitionColumns()) {
 			p.partitionColumns = append(p.partitionColumns, form.columnOf[r.Schema.WithMeta().FieldIndices(name)[0]])
 		}

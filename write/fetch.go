@@ -72,7 +72,7 @@ func (l *Located) stashFetched(seg *segment, batch arrow.RecordBatch, spans []co
 	defer mask.Release()
 	masked := l.stashed.assemble(l.Allocator, rows, nil, mask)
 	defer masked.Release()
-	seg.bytes = columnar.BatchBytes(masked, 0, seg.rows)
+	seg.measure(masked)
 	seg.parcel, err = l.stash.Spill(masked, l.scratch)
 	l.fetched = append(l.fetched, seg)
 	return err

@@ -137,9 +137,12 @@ func (p *Plan) measureCompression(ctx context.Context) error {
 	var bytes int64
 	for _, rank := range slices.Compact([]int{0, len(p.ordered) / 2, len(p.ordered) - 1}) {
 		seg := p.ordered[rank]
-		n := min(seg.rows, int(ceilDiv(sampleBytes/2, seg.rowBytes())))
+		n := 0
+		for end := bytes + sampleBytes/2; n < seg.rows && bytes < end; n++ {
+			bytes += seg.rowBytes(int32(n))
+		}
 		spans = append(spans, columnar.Span{Batch: int32(len(parcels)), Hi: int32(n)})
-		parcels, rows, bytes = append(parcels, seg.parcel), rows+n, bytes+int64(n)*seg.rowBytes()
+		parcels, rows = append(parcels, seg.parcel), rows+n
 	}
 	batches, err := spill.Load(parcels)
 	if err != nil {

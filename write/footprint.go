@@ -48,7 +48,7 @@ func (p *Plan) cellFootprint(t *task, c *cell) int64 {
 	}
 	stored := t.old.rangeOf(c).Length
 	if p.Store.Traits().Remote {
-		bytes += stored
+		bytes += min(stored, max(c.oldBytes, streamBytes))
 	}
 	switch {
 	case t.old.decoded || !c.whole:

@@ -38,23 +38,6 @@ type Input struct {
 	rows         int64
 }
 
-// segment is some consecutive rows of the input.
-type segment struct {
-	id, rank int32
-	stream   int
-	firstRow int64
-	rows     int
-	bytes    int64
-	parcel   *spill.Parcel // nil in a delete
-	// partitionOf is set if the keys are not looked up, and so not spooled.
-	partitionOf func(row int) int32
-}
-
-func (s *segment) rowBytes() int64 { return max(1, ceilDiv(s.bytes, int64(s.rows))) }
-
-// charge is the cost of holding the segment: it is on the heap, so double.
-func (s *segment) charge() int64 { return 2*s.bytes + heldRowBytes*int64(s.rows) }
-
 func (w *Writer) newInput(r *Request, form *stashed) *Input {
 	file := spill.NewFile(w.TempDir)
 	return &Input{

@@ -12,7 +12,7 @@ import (
 
 // Insert writes the streams' rows into new file groups as they arrive, looking
 // no key up. It never spills: each reader writes out what it holds when that
-// reaches its share of the budget.
+// reaches its share of the budget, or others have taken the room.
 func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]hoodie.Written, error) {
 	streams := r.Streams
 	preparers, _, err := r.preparers()
@@ -62,7 +62,7 @@ func (s *insertStream) add(ctx context.Context, raw rawSegment) error {
 	if err := s.held.add(ctx, s.jobs, s.preparer, raw); err != nil {
 		return err
 	}
-	if s.bytes += raw.bytes + heldRowBytes*int64(raw.rows); s.bytes < s.share {
+	if s.bytes += raw.bytes + heldRowBytes*int64(raw.rows); s.bytes < s.share && !s.held.stash.Full() {
 		return nil
 	}
 	return s.flush(ctx)

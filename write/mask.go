@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weirlake/weir/internal/keys"
 )
 
 // KeepColumn is the input column that lists, for each row, the columns whose
@@ -70,7 +72,7 @@ func (p *preparer) maskListed(m masks, lists *array.List, firstRow int64) error 
 			if len(found) == 0 || found[0] < metaColumns {
 				return fmt.Errorf("column %q, row %d: the table has no column %q to keep", KeepColumn, firstRow+int64(row), name)
 			}
-			if column := p.stashed.columnOf[found[0]]; column != absent {
+			for _, column := range p.keptWith[found[0]] {
 				bitutil.SetBit(m.of(row), column)
 			}
 		}
@@ -90,11 +92,26 @@ func (p *preparer) flagsOf(mask []byte, row int64) (flags keyFlags, err error) {
 		}
 	}
 	switch {
-	case kept == 0 || p.withinPartition():
+	case kept == 0 || p.Keys.PartitionInKey():
 		return flags, nil
+	case p.withinPartition():
+		return 0, fmt.Errorf("row %d leaves a partition field (%s) unset: keys are per partition, so it cannot be found without them",
+			row, strings.Join(p.Keys.PartitionColumns(), ", "))
 	case kept == len(p.partitionColumns):
 		return flags | keepsPartition, nil
 	}
 	return 0, fmt.Errorf("row %d sets only some of the partition fields %s: set all of them, or none",
 		row, strings.Join(p.Keys.PartitionColumns(), ", "))
+}
+
+// keptWith lists, for each field of a base file, the stashed columns that stay
+// when a row keeps it: its own, and the partition periods derived from it.
+func (l *Layout) keptWith(form *stashed) [][]int {
+	kept := make([][]int, len(form.columnOf))
+	for i, f := range l.Schema.WithMeta().Fields() {
+		for _, name := range append(keys.DerivedFrom(l.properties, f.Name), f.Name) {
+			kept[i] = append(kept[i], form.schema.FieldIndices(name)...)
+		}
+	}
+	return kept
 }

@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/weirlake/weir/encode"
@@ -40,7 +41,11 @@ func (p *Plan) Merge(ctx context.Context, marker Marker) ([]hoodie.Written, erro
 		m := &fileMerge{plan: p, task: tasks[i], lane: lane, out: &written[i]}
 		*m.out = hoodie.Written{File: files[i], Replaces: targets[i].Replaces}
 		footprint, window := p.footprint(m.task)
-		return m.work(), inFile(files[i], p.reserved(ctx, p.meter, footprint, func() error { return m.run(ctx, window) }))
+		err := p.reserved(ctx, p.meter, footprint, func() error { return m.run(ctx, window) })
+		if err != nil && m.old != nil {
+			return 0, fmt.Errorf("rewriting %w", inFile(m.old.File, err))
+		}
+		return m.work(), inFile(files[i], err)
 	})
 	p.meter.record(func(c *Costs) { c.Rounds = append(c.Rounds, rounds...) })
 	return written, err
@@ -123,7 +128,7 @@ func (m *fileMerge) openOld(ctx context.Context) (closeOld func(), err error) {
 		return func() { m.plan.uncache(m.old) }, nil
 	}
 	if m.open, err = m.plan.open(ctx, m.old.File); err != nil {
-		return nil, inFile(m.old.File, err)
+		return nil, err
 	}
 	return m.open.close, nil
 }

@@ -1,6 +1,9 @@
 package write
 
-import "sync"
+import (
+	"fmt"
+	"sync"
+)
 
 // Meter adds up what one call cost, over all its attempts.
 type Meter struct {
@@ -11,6 +14,7 @@ type Meter struct {
 	done, total int64
 	mu          sync.Mutex
 	reserved    int64
+	err         error
 	costs       Costs
 }
 
@@ -36,10 +40,23 @@ func (m *Meter) Begin(stage string, total int64) {
 // Advance counts steps of the present stage.
 func (m *Meter) Advance(steps int64) {
 	m.record(func(*Costs) {
+		// Progress is the caller's code, on a goroutine that it cannot guard.
+		defer func() {
+			if r := recover(); r != nil {
+				m.err = fmt.Errorf("reporting progress: panic: %v", r)
+			}
+		}()
 		if m.done += steps; m.Progress != nil {
 			m.Progress(m.stage, m.done, m.total)
 		}
 	})
+}
+
+// Err reports a failure of Progress.
+func (m *Meter) Err() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.err
 }
 
 // Add counts the bytes of pages that were copied and encoded.

@@ -16,8 +16,12 @@ import (
 	"github.com/weirlake/weir/store"
 )
 
-// growthRows is the grain at which the size of a file's replacements is known.
-const growthRows = 256
+const (
+	// growthRows is the grain at which the size of a file's replacements is known.
+	growthRows = 256
+	// streamBytes buffer a row group on an object store that is too large to load.
+	streamBytes = 16 << 20
+)
 
 // oldFile is what a write knows of a live base file.
 type oldFile struct {
@@ -42,7 +46,8 @@ type oldFile struct {
 // openFile is a base file and its footer.
 type openFile struct {
 	*encode.File
-	bytes store.File
+	bytes     store.File
+	readAhead int64
 	// plain is the reader of columns that cannot be edited.
 	plain func() (*basefile.Reader, error)
 }
@@ -57,6 +62,9 @@ func (w *Writer) open(ctx context.Context, f fileview.File) (_ *openFile, err er
 		return nil, err
 	}
 	o.plain = sync.OnceValues(func() (*basefile.Reader, error) { return basefile.Open(o.bytes, f.Size) })
+	if w.Store.Traits().Remote {
+		o.readAhead = streamBytes / 2 // it is on the heap
+	}
 	tail := tailBytes(f.Size)
 	if _, err = o.load(encode.Range{Offset: f.Size - tail, Length: tail}); err == nil {
 		o.File, err = encode.OpenFile(o.bytes, f.Size)
@@ -85,7 +93,7 @@ func (o *openFile) rows(ctx context.Context, mem arrowmemory.Allocator, fields *
 	if err != nil {
 		return nil, err
 	}
-	return plain.Rows(ctx, mem, fields, groups)
+	return plain.Tuned(1, o.readAhead, fields).Rows(ctx, mem, fields, groups)
 }
 
 // close drops its error: the file was only read.

@@ -14,9 +14,6 @@ import (
 	"github.com/weirlake/weir/internal/spill"
 )
 
-// heldRowBytes is what planning adds to the cost of holding one row.
-const heldRowBytes = 16
-
 // preparation is one segment on its way into the input.
 type preparation struct {
 	*preparer
@@ -145,9 +142,10 @@ func (p *preparation) spoolKeys(s *keyScratch) (err error) {
 		}
 		e.row, e.partition, e.flags, e.key, e.ordering = int32(row), p.partitionOf(row), 0, data[offsets[row]:offsets[row+1]], s.ordering
 		if p.Operation == Delete || deleted != nil && deleted.IsValid(row) && deleted.Value(row) {
-			e.flags = deletes
+			e.flags, e.mask = deletes, nil
 		} else if p.masks.bits != nil {
-			e.flags, err = p.flagsOf(p.masks.of(row), p.seg.firstRow+int64(row))
+			e.mask = p.masks.of(row)
+			e.flags, err = p.flagsOf(e.mask, p.seg.firstRow+int64(row))
 		}
 		switch {
 		case err != nil:
@@ -180,7 +178,7 @@ func (p *preparation) stashStored() error {
 func (p *preparation) stash(mask arrow.Array) (err error) {
 	batch := p.stashed.assemble(p.in.Allocator, p.batch, p.keys, mask)
 	defer batch.Release()
-	p.seg.bytes = columnar.BatchBytes(batch, 0, p.seg.rows)
+	p.seg.measure(batch)
 	if !p.Operation.looksUp() {
 		p.seg.partitionOf = p.partitionOf
 	}

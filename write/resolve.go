@@ -62,10 +62,10 @@ type resolver struct {
 	arena   []byte // the winners' spooled keys
 	// copies are the stored rows beyond the first that have a winner's key.
 	// Plain inserts leave them.
-	copies []storedCopy
-	// losers are kept only where a winner can keep their values.
-	losers []loser
-	layers []spooledKey
+	copies  []storedCopy
+	losers  []loser
+	pruneAt int
+	layers  []spooledKey
 
 	out *spill.Staging
 	// moving takes, by file, the verdicts on stored rows that are fetched.
@@ -77,11 +77,6 @@ type winner struct {
 	late         bool
 	at, storedAt int // in the arena; the stored key is there only beside losers
 	stored       storedRow
-}
-
-type loser struct {
-	winner uint32
-	at     int
 }
 
 type storedRow struct{ file, row int32 }
@@ -100,6 +95,7 @@ func (r *resolver) run(stored *spill.Spool, lo, hi int) (Counts, error) {
 			*r = resolver{}
 		}
 	}()
+	r.pruneAt = minLosers
 	const typicalEntryBytes = 48
 	size := int(min(r.keys.Size(lo, hi), 16*cachedKeyBytes))
 	if cap(r.arena) < size {
@@ -110,6 +106,7 @@ func (r *resolver) run(stored *spill.Spool, lo, hi int) (Counts, error) {
 	if err := eachKey(r.keys, lo, hi, r.addInput); err != nil {
 		return Counts{}, err
 	}
+	r.pruneLosers()
 	if err := eachKey(stored, lo, hi, r.addStored); err != nil {
 		return Counts{}, err
 	}
@@ -164,7 +161,7 @@ func (r *resolver) addInput(k spooledKey) {
 		if wins {
 			at, w.at = w.at, at
 		}
-		r.losers = append(r.losers, loser{*slot - 1, at})
+		r.addLoser(loser{*slot - 1, at})
 	case wins && len(k) <= held.size():
 		copy(held, k)
 	case wins:

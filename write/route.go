@@ -98,9 +98,8 @@ func (r *router) findMoves(seg *segment) error {
 		move{position: v.old - int32(c.lo)}.addTo(&r.staging, c)
 	})
 
-	rowBytes := seg.rowBytes()
 	for row := 0; row < seg.rows; {
-		v, end := r.verdicts[row], row+1
+		v, end, rowBytes := r.verdicts[row], row+1, seg.rowBytes(int32(row))
 		switch {
 		case v.kind == replaceRow:
 			c := cellOf(r.rewrites[v.target].cells, int(v.old))
@@ -111,7 +110,7 @@ func (r *router) findMoves(seg *segment) error {
 		case v.kind == insertRow && v.old != 0:
 			r.pending = append(r.pending, r.placeLayer(v, rowBytes))
 		case v.kind == insertRow:
-			for end < seg.rows && r.verdicts[end] == (verdict{row: int32(end), kind: insertRow, target: v.target}) {
+			for alike := seg.alikeUntil(int32(row)); end < alike && r.verdicts[end] == (verdict{row: int32(end), kind: insertRow, target: v.target}); {
 				end++
 			}
 			for row < end {

@@ -63,10 +63,10 @@ func (p *preparation) split(raw rawSegment, out *scatter) (err error) {
 	if err := p.findPartitions(); err != nil {
 		return err
 	}
-	data, offsets, rowBytes := p.keys.Data().Buffers()[2].Bytes(), p.keys.ValueOffsets(), p.seg.rowBytes()
+	data, offsets := p.keys.Data().Buffers()[2].Bytes(), p.keys.ValueOffsets()
 	for row := range raw.rows {
 		bucket := out.bucketOf(data[offsets[row]:offsets[row+1]], p.in.keySeed(p.in.partitions[p.partitionOf(row)]))
-		if err := out.add(bucket, int32(row), rowBytes); err != nil {
+		if err := out.add(bucket, int32(row), p.seg.rowBytes(int32(row))); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/store"
@@ -124,7 +123,7 @@ func (t *targetInput) addSegment(b body) (*segment, error) {
 	}
 	defer batch.Release()
 	seg := &segment{id: int32(1 + len(t.segments)), rows: int(batch.NumRows())}
-	seg.bytes = columnar.BatchBytes(batch, 0, seg.rows)
+	seg.measure(batch)
 	t.segments, t.rows = append(t.segments, seg), t.rows+batch.NumRows()
 	seg.parcel, err = t.stash.Put(batch, seg.charge())
 	return seg, err

@@ -66,7 +66,11 @@ func report(ctx context.Context, cmd *cobra.Command, err error) int {
 	switch code {
 	case exitOK:
 	case exitInterrupted:
-		cmd.PrintErrln("weir: interrupted")
+		if errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) {
+			cmd.PrintErrln("weir: interrupted")
+		} else {
+			cmd.PrintErrln("weir: interrupted:", err)
+		}
 	case exitUsage:
 		cmd.PrintErrf("weir: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 	default:

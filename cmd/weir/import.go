@@ -90,7 +90,7 @@ func (c *sqlImport) run(cmd *cobra.Command, args []string) error {
 		bar.update(at)
 	}
 	target.config.Key, c.write.Checkpoint = source.Key(), source.Checkpoint()
-	result, err := target.write(source.Schema(), c.write.DryRun, func(t *table.Table) (*table.Result, error) {
+	result, err := target.write(source.Schema(), func(t *table.Table) (*table.Result, error) {
 		return t.UpsertStreams(ctx, source.Streams(ctx), &c.write)
 	})
 	if bar.clear(); err != nil {

@@ -52,12 +52,18 @@ func newCleanCommand() *cobra.Command {
 		Example: "  weir clean ./orders --keep-commits 2 --keep-for 1h",
 	}
 	var keep table.Retention
-	cmd.Flags().IntVar(&keep.Commits, "keep-commits", 10, "commits for which a replaced file stays")
-	cmd.Flags().DurationVar(&keep.Age, "keep-for", 15*time.Minute, "time for which a replaced file stays")
+	cmd.Flags().IntVar(&keep.Commits, "keep-commits", 0, "commits for which a replaced file stays (default: the table's, usually 10)")
+	cmd.Flags().DurationVar(&keep.Age, "keep-for", 0, "time for which a replaced file stays (default: the table's, usually 15m)")
 	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		rolledBack, err := t.Rollback(ctx)
 		if err != nil {
 			return nil, "", err
+		}
+		if !cmd.Flags().Changed("keep-commits") {
+			keep.Commits = t.Retention().Commits
+		}
+		if !cmd.Flags().Changed("keep-for") {
+			keep.Age = t.Retention().Age
 		}
 		cleaned, err := t.Clean(ctx, &keep)
 		if err != nil {

@@ -113,7 +113,7 @@ func (w *fileWrite) run(cmd *cobra.Command, args []string) (err error) {
 
 	bar := newProgressBar(cmd, in.Progress)
 	w.write.Progress = bar.update
-	result, err := target.write(in.Schema(), w.write.DryRun, func(t *table.Table) (*table.Result, error) {
+	result, err := target.write(in.Schema(), func(t *table.Table) (*table.Result, error) {
 		return w.apply(t, ctx, in.Streams(ctx), &w.write)
 	})
 	if bar.clear(); err != nil {

@@ -51,6 +51,7 @@ func (r *Reader) Rows(ctx context.Context, mem memory.Allocator, want *arrow.Sch
 // watchedSource keeps a failed read, which arrow-go can take for the end of a chunk.
 type watchedSource struct {
 	io.ReaderAt
+	checkers
 	err atomic.Pointer[error]
 }
 
@@ -63,6 +64,9 @@ func (w *watchedSource) failure() error {
 
 func (w *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.ReaderAt.ReadAt(p, offset)
+	if damage := w.check(p[:n], offset); damage != nil {
+		n, err = 0, damage
+	}
 	if err != nil && n < len(p) {
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
@@ -179,7 +183,7 @@ func (r *rowReader) openGroup(group int) (err error) {
 		bytes += max(chunk.TotalUncompressedSize, chunk.NumValues*4)
 		r.probe = r.probe || parquet.Type(chunk.Type) == parquet.Types.ByteArray && chunk.TotalUncompressedSize > BatchBytes/r.left
 	}
-	r.footerBytes = bytes / r.left
+	r.footerBytes, r.source.checkers = bytes/r.left, r.file.checkers(group, r.leaves)
 	var stored *arrow.Schema
 	if r.columns, stored, err = r.arrow.GetFieldReaders(r.ctx, r.leaves, []int{group}); err != nil || r.conformer != nil {
 		return err

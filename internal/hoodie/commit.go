@@ -54,7 +54,6 @@ type Change struct {
 // Commit publishes a change. Nil means durable and visible. Every error but
 // ErrCommitUnknown means that the table is as it was.
 func (x *Txn) Commit(ctx context.Context, c Change) error {
-	x.uploaded = true
 	if err := x.checkCheckpoint(c.Checkpoint); err != nil {
 		return err
 	}

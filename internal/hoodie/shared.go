@@ -41,14 +41,14 @@ func (x *Txn) seal(ctx context.Context, keep map[string]bool) error {
 }
 
 // abort removes a write that did not commit.
-func (x *Txn) abort(ctx context.Context, uploading bool) error {
+func (x *Txn) abort(ctx context.Context) error {
 	if !x.shared {
-		return x.write.Abort(ctx, uploading)
+		return x.write.Abort(ctx)
 	}
 	ctx = context.WithoutCancel(ctx)
 	files, sealErr := x.write.Seal(ctx, nil)
 	if sealErr == nil && len(files) == 0 {
-		return x.write.Abort(ctx, false)
+		return x.write.Abort(ctx)
 	}
 	// Its workers may still be alive, which is the case that a rollback allows for.
 	x.write.Abandon()

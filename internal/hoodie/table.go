@@ -36,7 +36,8 @@ type Options struct {
 	// Now replaces the clock for instant times and for the age of commits.
 	Now    func() time.Time
 	Logger *slog.Logger
-	// Retention says what the cleaner keeps. Nil is DefaultRetention.
+	// Retention says what the cleaner keeps. Create stores it; nil is the stored
+	// one, or DefaultRetention.
 	Retention *Retention
 	// ManualUpkeep leaves rollback, cleaning and archival to explicit calls.
 	ManualUpkeep bool
@@ -79,6 +80,9 @@ func Create(ctx context.Context, s store.Store, p *props.Properties, avroSchema 
 	p.Set(creatorKey, rand.Text())
 	if err := o.Retention.check(); err != nil {
 		return nil, err
+	}
+	if o.Retention != nil {
+		p.Set(retentionKey, fmt.Sprintf(retentionFormat, o.Retention.Commits, o.Retention.Age.Seconds()))
 	}
 	if err := createProperties(ctx, s, p); err != nil {
 		return nil, err

@@ -28,7 +28,6 @@ type Txn struct {
 	write      *timeline.Write
 	partitions sync.Map // those that this attempt has made sure of
 
-	uploaded  bool        // Commit was called
 	ended     bool        // committed, or perhaps so: nothing may be deleted
 	hopeless  atomic.Bool // another attempt would meet the same conflict
 	upkeepDue bool

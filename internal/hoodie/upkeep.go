@@ -18,6 +18,14 @@ import (
 // upkeepEvery is the number of commits, by all writers, between rounds of upkeep.
 const upkeepEvery = 10
 
+// stalledCommits is well above what archival leaves on the active timeline.
+const stalledCommits = 500
+
+const (
+	retentionKey    = "weir.retention"
+	retentionFormat = "%d commits and %g seconds"
+)
+
 // Retention says how long a replaced file stays: until both limits have passed.
 // Zero switches a limit off.
 type Retention struct {
@@ -65,12 +73,22 @@ func (t *Table) Upkeep(ctx context.Context) error {
 		return err
 	}
 	_, rollbackErr := rollback.Run(ctx, t.log)
-	_, cleanErr := t.clean(ctx, t.retention())
+	_, cleanErr := t.clean(ctx, t.Retention())
 	_, archiveErr := t.archive(ctx)
 	return errors.Join(rollbackErr, cleanErr, archiveErr)
 }
 
-func (t *Table) retention() Retention { return *cmp.Or(t.options.Retention, &DefaultRetention) }
+// Retention is that of the options, or else the one that the table was created
+// with, so that a writer with default options does not cut another's history.
+func (t *Table) Retention() Retention {
+	stored := DefaultRetention
+	var commits int
+	var seconds float64
+	if n, _ := fmt.Sscanf(t.Last().Properties().Get(retentionKey), retentionFormat, &commits, &seconds); n == 2 {
+		stored = Retention{commits, time.Duration(seconds * float64(time.Second))}
+	}
+	return *cmp.Or(t.options.Retention, &stored)
+}
 
 // tidy precedes all upkeep. It refuses a table that Weir must not change, and
 // ends what an interrupted writer began on the timeline.
@@ -102,7 +120,7 @@ func (t *Table) Clean(ctx context.Context, keep *Retention) ([]fileview.File, er
 	if err := t.tidy(ctx); err != nil {
 		return nil, err
 	}
-	return t.clean(ctx, *cmp.Or(keep, t.options.Retention, &DefaultRetention))
+	return t.clean(ctx, *cmp.Or(keep, new(t.Retention())))
 }
 
 func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, err error) {
@@ -137,7 +155,10 @@ func (t *Table) archive(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	floor := tl.ArchiveFloor(t.retention().Commits)
+	if active := len(tl.Commits()); active > max(stalledCommits, 2*t.Retention().Commits) {
+		t.options.Logger.Warn("the timeline is long, which slows commits: a savepoint or a pending plan may be stopping archival", "commits", active)
+	}
+	floor := tl.ArchiveFloor(t.Retention().Commits)
 	if floor == "" {
 		return 0, nil
 	}

@@ -51,7 +51,7 @@ func (t *Table) retry(ctx context.Context, s *Snapshot, attempt func(context.Con
 // run makes one attempt and cleans up after it, even if it panics.
 func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error) (err error) {
 	t := x.table
-	defer func() { x.end(ctx, err) }()
+	defer x.end(ctx)
 	if x.locked {
 		unlock, err := t.log.Lock(ctx)
 		if err != nil {
@@ -70,10 +70,10 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 	return attempt(ctx, x)
 }
 
-func (x *Txn) end(ctx context.Context, cause error) {
+func (x *Txn) end(ctx context.Context) {
 	t := x.table
 	if x.write != nil && !x.ended {
-		if err := x.abort(ctx, cause != nil && !x.uploaded); err != nil {
+		if err := x.abort(ctx); err != nil {
 			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error", err)
 		}
 	}

@@ -23,3 +23,13 @@ func PartitionBy(p *props.Properties) (fields []string) {
 	}
 	return fields
 }
+
+// DerivedFrom names the period columns that are computed from a top-level column.
+func DerivedFrom(p *props.Properties, column string) (derived []string) {
+	for _, d := range periodsOf(p) {
+		if source, _, _ := strings.Cut(d.source, "."); source == column {
+			derived = append(derived, d.field().Name)
+		}
+	}
+	return derived
+}

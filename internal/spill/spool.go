@@ -1,17 +1,20 @@
 package spill
 
 import (
-	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
 	"github.com/weirlake/weir/memory"
 )
 
-// blockBytes is how much a Staging gathers before it is full.
-const blockBytes = 1 << 20
+const (
+	// blockBytes is how much a Staging gathers before it is full.
+	blockBytes = 1 << 20
+	// endsShare is the part of the budget in which spilled blocks keep their
+	// bucket tables, which spares a read each time.
+	endsShare = 32
+)
 
 // Spool sorts entries into numbered buckets. Within a bucket they are in no
 // set order. All writes must end before the first read.
@@ -19,20 +22,11 @@ type Spool struct {
 	budget *memory.Budget
 	file   *File
 
-	mu     sync.Mutex
-	blocks []block
-	sizes  []int64 // of each bucket
-	held   int64
+	mu             sync.Mutex
+	blocks         []block
+	sizes          []int64 // of each bucket
+	held, endBytes int64
 }
-
-// block is the entries of one flush, sorted by bucket.
-type block struct {
-	data    []byte // nil if spilled
-	spilled extent
-	ends    []bucketEnd // of the buckets that have entries
-}
-
-type bucketEnd struct{ bucket, end int32 }
 
 // NewSpool returns an empty spool. Without a file it overdraws the budget
 // rather than spill.
@@ -114,28 +108,8 @@ func (s *Staging) sort() block {
 }
 
 func (s *Spool) add(b block) (err error) {
-	charge := 2 * 8 * int64(len(b.ends)) // on the heap, so double
-	size := int64(cap(b.data))
-	s.budget.Hold(memory.Index, charge)
-	switch {
-	case s.file == nil:
-		s.budget.Hold(memory.Index, size)
-		charge += size
-	case s.budget.TryHold(memory.Index, size):
-		charge += size
-	default:
-		b.spilled, err = s.file.append(func(w io.Writer) error {
-			_, err := w.Write(b.data)
-			return err
-		})
-		memory.Free(b.data)
-		b.data = nil
-	}
-
+	size, endBytes := int64(cap(b.data)), 2*8*int64(len(b.ends)) // ends are on the heap, so double
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held += charge
-	s.blocks = append(s.blocks, b)
 	if missing := int(b.ends[len(b.ends)-1].bucket) + 1 - len(s.sizes); missing > 0 {
 		s.sizes = append(s.sizes, make([]int64, missing)...)
 	}
@@ -144,6 +118,22 @@ func (s *Spool) add(b block) (err error) {
 		s.sizes[e.bucket] += int64(e.end - start)
 		start = e.end
 	}
+	s.endBytes += endBytes
+	keepEnds := s.endBytes <= s.budget.Total()/endsShare
+	s.mu.Unlock()
+
+	charge := size + endBytes
+	switch {
+	case s.file == nil:
+		s.budget.Hold(memory.Index, charge)
+	case !s.budget.TryHold(memory.Index, charge):
+		err = b.spill(s.file, keepEnds)
+		charge = 2 * 8 * int64(len(b.ends))
+		s.budget.Hold(memory.Index, charge)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held, s.blocks = s.held+charge, append(s.blocks, b)
 	return err
 }
 
@@ -161,8 +151,10 @@ func (s *Spool) Each(lo, hi int, visit func(entries []byte)) error {
 	var buf []byte
 	for i := range s.blocks {
 		b := &s.blocks[i]
-		start, end := b.startOf(lo), b.startOf(hi)
+		start, end, err := b.locate(s.file, lo, hi)
 		switch {
+		case err != nil:
+			return fmt.Errorf("reading spilled keys: %w", err)
 		case start == end:
 		case b.data != nil:
 			visit(b.data[start:end])
@@ -175,16 +167,6 @@ func (s *Spool) Each(lo, hi int, visit func(entries []byte)) error {
 		}
 	}
 	return nil
-}
-
-func (b *block) startOf(bucket int) int {
-	i, _ := slices.BinarySearchFunc(b.ends, int32(bucket), func(e bucketEnd, bucket int32) int {
-		return cmp.Compare(e.bucket, bucket)
-	})
-	if i == 0 {
-		return 0
-	}
-	return int(b.ends[i-1].end)
 }
 
 // Close frees the entries. It may be called again.

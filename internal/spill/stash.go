@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -21,7 +22,7 @@ type Stash struct {
 	mu       sync.Mutex
 	resident []arrow.RecordBatch
 	held     int64
-	spilling bool
+	full     atomic.Bool
 }
 
 // Parcel is a stashed batch.
@@ -46,13 +47,10 @@ func NewStash(budget *memory.Budget, file *File, schema *arrow.Schema) *Stash {
 // Put retains the batch if the budget has room for charge, or else spills it.
 // After one spill all spill: a slice that stayed would pin its whole buffer.
 func (s *Stash) Put(batch arrow.RecordBatch, charge int64) (*Parcel, error) {
-	s.mu.Lock()
-	s.spilling = s.spilling || !s.budget.TryHold(memory.Input, charge)
-	spilling := s.spilling
-	s.mu.Unlock()
-	if !spilling {
+	if !s.Full() && s.budget.TryHold(memory.Input, charge) {
 		return s.retain(batch, charge), nil
 	}
+	s.full.Store(true)
 	return s.Spill(batch, s.file)
 }
 
@@ -72,9 +70,15 @@ func (s *Stash) Spill(batch arrow.RecordBatch, to *File) (*Parcel, error) {
 
 // Keep retains the batch, room or not.
 func (s *Stash) Keep(batch arrow.RecordBatch, charge int64) *Parcel {
-	s.budget.Hold(memory.Input, charge)
+	if !s.budget.TryHold(memory.Input, charge) {
+		s.budget.Hold(memory.Input, charge)
+		s.full.Store(true)
+	}
 	return s.retain(batch, charge)
 }
+
+// Full reports whether the budget has refused a batch.
+func (s *Stash) Full() bool { return s.full.Load() }
 
 func (s *Stash) retain(batch arrow.RecordBatch, charge int64) *Parcel {
 	batch.Retain()

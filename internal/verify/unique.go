@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -11,37 +13,46 @@ import (
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/spill"
 )
 
 const (
-	// keysPerPass makes 64 MiB of fingerprints. More keys take more passes over the key column.
-	keysPerPass = 8 << 20
+	// Fingerprints are spooled in buckets, and sorted one bucket at a time.
+	fingerprintBytes = 8
+	bucketKeys       = 1 << 17
 	// suspectsPerPass bounds the keys that are held whole.
 	suspectsPerPass = 1024
 )
 
 // checkUnique finds equal fingerprints, then compares the keys behind them.
-func (a auditor) checkUnique(ctx context.Context, files []fileview.File, rows, perPass int64) error {
-	seed, passes := maphash.MakeSeed(), uint64((rows+perPass-1)/perPass)
-	prints := make([]uint64, 0, min(rows, perPass+perPass/64))
-	for pass := range passes {
+func (a auditor) checkUnique(ctx context.Context, files []fileview.File, buckets int) error {
+	file := spill.NewFile(a.TempDir)
+	defer file.Close()
+	spool := spill.NewSpool(a.Budget, file)
+	defer spool.Close()
+	seed, staging := maphash.MakeSeed(), new(spill.Staging).Begin(spool)
+	err := a.eachKey(ctx, files, func(key string, _ *fileview.File) error {
+		fingerprint := maphash.String(seed, key)
+		binary.LittleEndian.PutUint64(staging.Add(int(fingerprint%uint64(buckets)), fingerprintBytes), fingerprint)
+		return nil
+	})
+	err = cmp.Or(err, staging.End())
+
+	var prints []uint64
+	for bucket := 0; bucket < buckets && err == nil; bucket++ {
 		prints = prints[:0]
-		err := a.eachKey(ctx, files, func(key string, _ *fileview.File) error {
-			if fingerprint := maphash.String(seed, key); fingerprint%passes == pass {
-				prints = append(prints, fingerprint)
+		err = spool.Each(bucket, bucket+1, func(entries []byte) {
+			for entry := range slices.Chunk(entries, fingerprintBytes) {
+				prints = append(prints, binary.LittleEndian.Uint64(entry))
 			}
-			return nil
 		})
-		if err != nil {
-			return err
-		}
 		for suspects := range slices.Chunk(repeated(prints), suspectsPerPass) {
-			if err := a.confirm(ctx, files, seed, suspects); err != nil {
-				return err
+			if err == nil {
+				err = a.confirm(ctx, files, seed, suspects)
 			}
 		}
 	}
-	return nil
+	return err
 }
 
 // repeated returns, sorted and in place, the values that occur more than once.

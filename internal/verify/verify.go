@@ -17,22 +17,29 @@ import (
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/props"
 	"github.com/weirlake/weir/internal/schema"
+	weirmemory "github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )
 
 const (
-	// maxFiles bounds the files that are open at once, and so the memory.
-	maxFiles = 8
+	// fileBytes is about what checking a file holds: a chunk, its filter and a batch.
+	fileBytes = 48 << 20
 	// remoteBuffer is shared by the columns being read from a remote file.
 	remoteBuffer = 8 << 20
 )
 
+// Options bound the memory of a check.
+type Options struct {
+	Budget  *weirmemory.Budget
+	TempDir string
+}
+
 // Table checks a table's live files and returns the first fault it finds. All
 // that a file claims must be true; a file that Weir wrote must also have tight
 // statistics, page indexes, a key range and a bloom filter.
-func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema) error {
+func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema, o Options) error {
 	files = slices.SortedFunc(slices.Values(files), fileview.Compare)
-	a := auditor{st, s}
+	a := auditor{st, s, o}
 	partitions := byPartition(files)
 	for _, partition := range partitions {
 		if err := a.checkSizes(ctx, partition); err != nil {
@@ -41,9 +48,14 @@ func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.
 	}
 	rows := make([]int64, len(files))
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), maxFiles))
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, f := range files {
 		group.Go(func() error {
+			release, err := o.Budget.Reserve(groupCtx, fileBytes)
+			if err != nil {
+				return err
+			}
+			defer release()
 			return a.withFile(groupCtx, f, func(b baseFile) error {
 				rows[i] = b.Footer().NumRows
 				if err := b.checkChunks(groupCtx); err != nil {
@@ -60,7 +72,7 @@ func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.
 		partitions = [][]fileview.File{files}
 	}
 	for _, scope := range partitions {
-		if err := a.checkUnique(ctx, scope, sum(rows[:len(scope)]), keysPerPass); err != nil {
+		if err := a.checkUnique(ctx, scope, 1+int(sum(rows[:len(scope)])/bucketKeys)); err != nil {
 			return err
 		}
 		rows = rows[len(scope):]
@@ -89,6 +101,7 @@ func byPartition(files []fileview.File) (runs [][]fileview.File) {
 type auditor struct {
 	store  store.Store
 	schema *schema.Schema
+	Options
 }
 
 func (a auditor) checkSizes(ctx context.Context, partition []fileview.File) error {

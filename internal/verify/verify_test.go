@@ -19,8 +19,11 @@ import (
 	"github.com/weirlake/weir/internal/props"
 	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/internal/testrows"
+	weirmemory "github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )
+
+var spilling = Options{Budget: weirmemory.NewBudget(1)}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -108,7 +111,7 @@ func check(t *testing.T, global bool, drafts ...*draft) error {
 	st, files := put(t, drafts...)
 	p := props.New("t", 9, []string{"id"}, nil, []string{"zone"})
 	p.GlobalKeys = global
-	return Table(t.Context(), st, files, p, columns)
+	return Table(t.Context(), st, files, p, columns, spilling)
 }
 
 func wantError(t *testing.T, err error, part string) {
@@ -213,7 +216,7 @@ func TestLongBounds(t *testing.T) {
 	long, yes, no := []byte(strings.Repeat("é", 50)), true, false
 	d := newDraft("a", 0)
 	st, files := put(t, d)
-	must(0, auditor{st, columns}.withFile(t.Context(), files[0], func(b baseFile) error {
+	must(0, auditor{st, columns, spilling}.withFile(t.Context(), files[0], func(b baseFile) error {
 		c := chunk{baseFile: b, column: b.Footer().Schema.Column(note), compare: bytes.Compare}
 		wantError(t, c.checkBound(long, bound{long[:66], &no}, lower), "")
 		wantError(t, c.checkBound(long, bound{slices.Concat(long[:64], []byte("ê")), &no}, upper), "")
@@ -230,7 +233,7 @@ func TestKeysAreUniqueInTheirScope(t *testing.T) {
 	wantError(t, check(t, true, newDraft("a", 0), newDraft("b", 39)), `duplicate key "k39"`)
 	wantError(t, check(t, false, newDraft("b", 0), newDraft("a", 0), newDraft("b", 39)), `duplicate key "k39"`)
 	st, files := put(t, newDraft("a", 0), newDraft("a", 39))
-	wantError(t, auditor{st, columns}.checkUnique(t.Context(), files, 80, 7), `duplicate key "k39"`)
+	wantError(t, auditor{st, columns, spilling}.checkUnique(t.Context(), files, 7), `duplicate key "k39"`)
 }
 
 func TestAnotherWritersRandomFilesPass(t *testing.T) {
@@ -246,7 +249,7 @@ func TestAnotherWritersRandomFilesPass(t *testing.T) {
 			parquet.WithDataPageSize(100), parquet.WithBatchSize(16), parquet.WithDataPageVersion(parquet.DataPageVersion(seed%2))))
 		st := store.NewMemory(nil)
 		f.Size = must(int64(len(data)), st.Put(t.Context(), f.Path(), data))
-		if err := Table(t.Context(), st, []fileview.File{f}, props.New("t", 9, []string{"id"}, nil, nil), s); err != nil {
+		if err := Table(t.Context(), st, []fileview.File{f}, props.New("t", 9, []string{"id"}, nil, nil), s, spilling); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	segmentBytes = 4 << 20
 	segmentRows  = 1 << 16
 	// Batches under smallBytes are copied together, up to maxSlices of them.
-	smallBytes = 256 << 10
-	maxSlices  = 256
+	smallBytes = 1 << 20
+	maxSlices  = 1024
 	// maxRowBytes keeps every page far below Parquet's 32-bit sizes.
 	maxRowBytes = 256 << 20
 )
