@@ -1,6 +1,7 @@
 """The Beam sink on Prism, with a worker process for each stage, against MinIO."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -66,14 +67,24 @@ def test_a_killed_worker_fails_the_job_and_a_second_run_commits(
             (path / info.path).write_bytes(place.read(info.path))
     assert_same("Spark", spark.rows(path), model.rows)
 
-    # What a zombie can leave until upkeep: a second attempt at a file.
     kept = path / min(base_files(place) - stored)
     group, _, instant = kept.name.split("_")
-    late = kept.with_name(f"{group}_9-9-9_{instant}")
-    late.write_bytes(kept.read_bytes())
-    assert_same("Spark", spark.rows(path), model.rows)
+
+    def attempts(*names):
+        files = [kept.with_name(f"{group}_{name}") for name in names]
+        return [shutil.copyfile(kept, file) for file in files]
+
+    # While a job runs, there can be two attempts at a file.
+    running = f"{int(output['result']['instant']) + 1}.parquet"
+    pending = attempts(f"1-1-1_{running}", f"1-2-2_{running}")
     assert_same("hudi-rs", hudi_rs_rows(path), model.rows)
-    late.unlink()
+    # A zombie can leave one of a committed file, until upkeep.
+    late = attempts(f"9-9-9_{instant}")
+    assert_same("Spark", spark.rows(path), model.rows)
+    with pytest.raises(Exception, match="already present in File Group"):
+        hudi_rs_rows(path)
+    for file in pending + late:
+        file.unlink()
 
     # Spark also rewrites files whose names have the workers' tokens.
     spark.write(path, model.upsert(events(range(1, 3000, 6), 9)))
