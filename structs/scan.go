@@ -42,7 +42,7 @@ func scanBatches[T any](ctx context.Context, t *table.Table, opts *table.ScanOpt
 		defer b.Release()
 		stored := array.RecordToStructArray(b)
 		defer stored.Release()
-		data, err := viewAs(stored.Data(), arrow.StructOf(fields.Fields()...))
+		data, err := viewMembers(stored.Data(), arrow.StructOf(fields.Fields()...))
 		if err != nil {
 			return nil, fmt.Errorf("scan into %T: %w", *new(T), err)
 		}
@@ -93,6 +93,9 @@ func viewAs(data arrow.ArrayData, want arrow.DataType) (arrow.ArrayData, error) 
 	}
 	t := data.DataType()
 	if nested, ok := want.(arrow.NestedType); ok && arrow.IsNested(t.ID()) {
+		if name, lacks := missingField(t, want); lacks {
+			return nil, fmt.Errorf("it has no field %q", name)
+		}
 		return viewMembers(data, nested)
 	}
 	switch {
@@ -107,6 +110,20 @@ func viewAs(data arrow.ArrayData, want arrow.DataType) (arrow.ArrayData, error) 
 	}
 	data.Retain()
 	return data, nil
+}
+
+// missingField finds a struct's field that arreflect would leave zero.
+func missingField(stored, want arrow.DataType) (string, bool) {
+	members, ok := stored.(*arrow.StructType)
+	if !ok || want.ID() != arrow.STRUCT {
+		return "", false
+	}
+	for _, f := range want.(*arrow.StructType).Fields() {
+		if _, found := members.FieldIdx(f.Name); !found {
+			return f.Name, true
+		}
+	}
+	return "", false
 }
 
 func scale(t arrow.DataType) int32 { return t.(arrow.DecimalType).GetScale() }

@@ -221,6 +221,7 @@ func TestScanChangesNoValue(t *testing.T) {
 		N int
 		F float64
 		D decimal128.Num `arrow:",decimal(9,2)"`
+		S struct{ A, B int }
 	}
 	tbl := create[stored](t)
 	_, err := structs.Upsert(t.Context(), tbl, []stored{{N: -300, F: 0.1}}, nil)
@@ -233,6 +234,8 @@ func TestScanChangesNoValue(t *testing.T) {
 		D decimal128.Num `arrow:",decimal(9,0)"`
 	}](t, tbl), "scale 0")
 	wantError(t, scanError[struct{ Typo *int }](t, tbl), "Typo")
+	wantError(t, scanError[struct{ S struct{ A, Typo int } }](t, tbl), `S: it has no field "Typo"`)
+	must(t, scanError[struct{ S struct{ B int } }](t, tbl))
 
 	got, err := collect(structs.Scan[stored](t.Context(), tbl, &table.ScanOptions{Columns: []string{"N"}}))
 	if err != nil || !slices.Equal(got, []stored{{N: -300}}) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/props"
 	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/internal/verify"
@@ -58,6 +59,9 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 	if err != nil {
 		return nil, err
 	}
+	if err := t.scannable(ctx, snapshot, opts); err != nil {
+		return nil, err
+	}
 	want, err := opts.project(s)
 	if err != nil {
 		return nil, err
@@ -71,6 +75,20 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 		return nil, err
 	}
 	return scan.New(ctx, t.store, files, want, o)
+}
+
+// scannable refuses the scans whose answer would be wrong without any sign.
+func (t *Table) scannable(ctx context.Context, snapshot *hoodie.Snapshot, opts *ScanOptions) error {
+	if err := snapshot.Properties().RequireMetaColumns(); err != nil && (opts.Keys != nil || opts.Since != "") {
+		return fmt.Errorf("%w: it cannot be filtered by key or commit time; scan all of it", err)
+	}
+	// Files are read by column name, so a renamed column would come back null.
+	history, err := t.store.Walk(ctx, props.SchemaHistoryDir)
+	if err == nil && len(history) > 0 {
+		return fmt.Errorf("%w: schema-on-read, under which columns can be renamed (there are files in %s); read it with Spark",
+			ErrUnsupported, props.SchemaHistoryDir)
+	}
+	return err
 }
 
 // Position is the instant of the commit that completed last. A reader that polls
@@ -152,7 +170,10 @@ func (o *ScanOptions) project(s *schema.Schema) (*arrow.Schema, error) {
 		return s.Arrow(), nil
 	}
 	var fields []arrow.Field
-	for _, name := range o.Columns {
+	for i, name := range o.Columns {
+		if slices.Contains(o.Columns[:i], name) {
+			return nil, fmt.Errorf("column %q is named twice", name)
+		}
 		found, ok := s.WithMeta().FieldsByName(name)
 		if !ok {
 			return nil, fmt.Errorf("the table has no column %q", name)

@@ -23,6 +23,32 @@ func (f *fixture) wantScan(opts table.ScanOptions, rows ...row) {
 	}
 }
 
+func TestScanRefusesWhatItWouldMisread(t *testing.T) {
+	f := create(t, events, byID, table.Options{})
+	ctx, st := t.Context(), f.options.Store
+	first := f.upsert(event("a", 1, "v")).Instant
+	refuses := func(opts table.ScanOptions, reason string) {
+		t.Helper()
+		_, err := f.rival(st).Scan(ctx, &opts)
+		wantErrorNaming(t, err, reason)
+	}
+	refuses(table.ScanOptions{Columns: []string{"id", "v", "id"}}, `"id" is named twice`)
+
+	const history = ".hoodie/.schema/1.schemacommit"
+	must(t, st.Put(ctx, history, []byte("{}")))
+	refuses(table.ScanOptions{}, "schema-on-read")
+	must(t, st.Delete(ctx, history))
+
+	const properties = ".hoodie/hoodie.properties"
+	settings, err := st.Get(ctx, properties)
+	must(t, err)
+	must(t, st.Put(ctx, properties, fmt.Appendf(nil, "%shoodie.populate.meta.fields=false\n", settings)))
+	refuses(table.ScanOptions{Keys: [][]any{{"a"}}}, "meta columns")
+	refuses(table.ScanOptions{Since: first}, "meta columns")
+	f.rival(st).wantScan(table.ScanOptions{}, event("a", 1, "v"))
+	must(t, st.Put(ctx, properties, settings))
+}
+
 func TestScanByPartition(t *testing.T) {
 	s := schemaOf(field("id", text), field("zone", text), field("n", int32s))
 	f := create(t, s, table.Config{Key: []string{"id"}, PartitionBy: []string{"zone", "n"}}, table.Options{})

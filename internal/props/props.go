@@ -44,6 +44,7 @@ const (
 	orderingKey     = "hoodie.table.ordering.fields"
 	mergeModeKey    = "hoodie.record.merge.mode"
 	strategyKey     = "hoodie.record.merge.strategy.id"
+	oldStrategyKey  = "hoodie.compaction.record.merger.strategy"
 	payloadKey      = "hoodie.compaction.payload.class"
 	hiveStyleKey    = "hoodie.datasource.write.hive_style_partitioning"
 	urlEncodeKey    = "hoodie.datasource.write.partitionpath.urlencode"

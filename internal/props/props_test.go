@@ -66,7 +66,7 @@ func TestMergeRule(t *testing.T) {
 	for lines, ordered := range map[string]bool{
 		"":                                   true,
 		mergeModeKey + "=" + commitTime.name: false,
-		payloadKey + "=" + commitTime.payload + "\nhoodie.compaction.record.merger.strategy=" + eventTime.strategy: false,
+		payloadKey + "=" + commitTime.payload + "\n" + oldStrategyKey + "=" + eventTime.strategy: false,
 	} {
 		p, err := Parse([]byte(minimal + lines))
 		if storetest.Must(t, err); (len(p.OrderingFields) > 0) != ordered {
@@ -84,6 +84,7 @@ func TestRefusalsNameTheSetting(t *testing.T) {
 		"hoodie.populate.meta.fields=false":              "meta columns",
 		"hoodie.table.cdc.enabled=true":                  "change data capture",
 		"hoodie.record.merge.mode=CUSTOM":                "custom merging",
+		oldStrategyKey + "=1234":                         "custom merging",
 		"hoodie.table.legacy.payload.class=x.Y":          "x.Y",
 		"hoodie.record.merge.property.delete.key=op":     "delete.key",
 		"hoodie.table.keygenerator.class=x.Keys":         "x.Keys",

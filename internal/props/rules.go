@@ -75,7 +75,7 @@ func (p *Properties) mergeMode() merge {
 		mode = commitTime
 	}
 	// Later keys override earlier ones, but any of them can ask for custom code.
-	for _, key := range []string{strategyKey, "hoodie.table.legacy.payload.class", payloadKey, mergeModeKey} {
+	for _, key := range []string{oldStrategyKey, strategyKey, "hoodie.table.legacy.payload.class", payloadKey, mergeModeKey} {
 		switch value := strings.TrimSpace(p.Get(key)); value {
 		case "":
 		case eventTime.name, eventTime.strategy, eventTime.payload, payloadPackage + "EventTimeAvroPayload":

@@ -9,6 +9,9 @@ import (
 
 const copyOnWrite = "COPY_ON_WRITE"
 
+// SchemaHistoryDir has files only under Hudi's schema-on-read.
+const SchemaHistoryDir = Dir + "/.schema"
+
 func checkVersion(version int) error {
 	if version == 6 || version == 8 || version == 9 {
 		return nil
@@ -29,9 +32,12 @@ var forReading = []requirement{
 	{"hoodie.table.storage.layout", "default", "a sorted storage layout"},
 }
 
-var forWriting = []requirement{
+var forMetaColumns = []requirement{
 	{"hoodie.populate.meta.fields", "true", "a table without meta columns"},
 	{"hoodie.meta.fields.mode", "ALL", "a table without all meta columns"},
+}
+
+var forWriting = []requirement{
 	{"hoodie.table.partial.update.mode", "NONE", "Hudi's partial update modes"},
 	{"hoodie.table.cdc.enabled", "false", "change data capture"},
 	{"hoodie.partition.metafile.use.base.format", "false", "partition metadata in Parquet"},
@@ -50,10 +56,14 @@ func (p *Properties) require(all []requirement) error {
 // latest base files alone are not the table's rows.
 func (p *Properties) Readable() error { return p.require(forReading) }
 
+// RequireMetaColumns returns an error that names the setting, if any, under
+// which rows lack their record key or commit time.
+func (p *Properties) RequireMetaColumns() error { return p.require(forMetaColumns) }
+
 // Writable returns an error that names the setting, if any, under which Weir
 // would write the table wrongly.
 func (p *Properties) Writable() error {
-	if err := cmp.Or(p.Readable(), p.require(forWriting)); err != nil {
+	if err := cmp.Or(p.Readable(), p.RequireMetaColumns(), p.require(forWriting)); err != nil {
 		return err
 	}
 	if mode := p.mergeMode(); mode != eventTime && mode != commitTime {
