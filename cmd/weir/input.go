@@ -47,7 +47,7 @@ func setCharacter(to *byte) func(string) error {
 // flagHints pairs the libraries' advice with the flags that follow it.
 var flagHints = [][2]string{
 	{"set the decimal mark", "--decimal"}, {"set the date order", "--date-order"}, {"set the time zone", "--timezone"},
-	{"set the encoding", "--encoding"}, {"the type string", "--schema"}, {"Retype", "--retype"},
+	{"set the encoding", "--encoding"}, {"the type string", "--schema"}, {"set the type of each", "--schema"}, {"Retype", "--retype"},
 }
 
 func withFlagHint(err error) error {

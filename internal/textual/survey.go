@@ -60,7 +60,6 @@ type numerals struct {
 
 // Place is where a value stands, for messages.
 type Place struct {
-	File string
 	Line int
 	// Separator is that of the file's fields.
 	Separator byte
@@ -78,6 +77,9 @@ var errDecimalMark = errors.New("can be read in two ways: set the decimal mark t
 
 // Settled reports whether no further value can change the column's type.
 func (s *Survey) Settled() bool { return s.kinds&sawText != 0 }
+
+// HasValues reports whether anything but null was seen.
+func (s *Survey) HasValues() bool { return s.kinds != 0 }
 
 // AddText looks at a CSV field that is not null.
 func (s *Survey) AddText(text string, at *Place) {
@@ -220,7 +222,10 @@ func (s *Survey) addJSON(t *tokens, first string) error {
 	case len(text) >= len("2024-01-31") && text[4] == '-' && text[7] == '-':
 		s.addMoment(text, &Place{})
 	default:
-		s.kinds |= sawText
+		// It stays text in a new column, but may show a column of dates their order.
+		// If none does, parsing fails with the line, which is not known here.
+		s.addMoment(text, &Place{})
+		s.kinds, s.unclearDate = s.kinds|sawOddTime, nil
 	}
 	return err
 }

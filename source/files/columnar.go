@@ -119,11 +119,25 @@ func (f *file) splitArrowFile(_ context.Context, r io.ReaderAt, start func(part)
 
 // emitValid checks offsets, which an IPC reader takes on trust.
 func emitValid(batch arrow.RecordBatch, emit func(arrow.RecordBatch) error) error {
+	for _, column := range batch.Columns() {
+		mendNulls(column.Data())
+	}
 	if err := array.ValidateRecordFull(batch); err != nil {
 		batch.Release()
 		return err
 	}
 	return emit(batch)
+}
+
+// mendNulls gives arrays of the null type the empty buffer that arrow-go's
+// validation demands and its IPC reader leaves out.
+func mendNulls(data arrow.ArrayData) {
+	if own, ok := data.(*array.Data); ok && data.DataType().ID() == arrow.NULL {
+		own.Reset(arrow.Null, data.Len(), []*arrowmemory.Buffer{nil}, nil, data.Len(), 0)
+	}
+	for _, child := range data.Children() {
+		mendNulls(child)
+	}
 }
 
 func (f *file) openArrowStream(r io.ReaderAt) (*ipc.Reader, error) {

@@ -23,6 +23,7 @@ type file struct {
 	gzipped bool
 	workers int
 	schema  *arrow.Schema
+	padded  *arrow.Schema // with the columns that later files add
 	split   func(ctx context.Context, r io.ReaderAt, start func(part) error) error
 
 	// The rest is for text.
@@ -31,6 +32,7 @@ type file struct {
 	dialect  dialect
 	header   header
 	survey   textual.Survey
+	styles   map[string]textual.Style // by column
 }
 
 // use opens the file for one pass.

@@ -36,8 +36,7 @@ type Input struct {
 
 	names    *names
 	encoding encoding.Encoding
-	style    textual.Style            // as the options give it
-	styles   map[string]textual.Style // of each column
+	style    textual.Style // as the options give it
 
 	mu      sync.Mutex
 	closers []func() error
@@ -80,7 +79,11 @@ func (in *Input) open(ctx context.Context, locations []string) error {
 	if in.files = slices.DeleteFunc(in.files, func(f *file) bool { return f.empty }); len(in.files) == 0 {
 		return &Error{File: first.name, Err: errors.New("the file is empty")}
 	}
-	return in.typeText(ctx)
+	if err := in.typeText(ctx); err != nil {
+		return err
+	}
+	in.addLaterColumns()
+	return nil
 }
 
 func (in *Input) eachFile(ctx context.Context, visit func(context.Context, *file) error) error {
@@ -97,8 +100,8 @@ func (in *Input) eachFile(ctx context.Context, visit func(context.Context, *file
 	return jobs.Wait()
 }
 
-// Schema returns the columns of the first file.
-func (in *Input) Schema() *arrow.Schema { return in.files[0].schema }
+// Schema returns the columns of the first stream.
+func (in *Input) Schema() *arrow.Schema { return in.files[0].padded }
 
 // Names returns the files' names, in the order of the streams.
 func (in *Input) Names() []string {
@@ -115,10 +118,10 @@ func (in *Input) Streams(ctx context.Context) []array.RecordReader {
 	in.read.Store(0)
 	streams := make([]array.RecordReader, len(in.files))
 	for i, f := range in.files {
-		s := newStream(ctx, f.name, f.schema, f.workers, func(ctx context.Context, start func(part) error, wait func()) error {
+		s := newStream(ctx, f.name, f.padded, f.workers, func(ctx context.Context, start func(part) error, wait func()) error {
 			return f.use(ctx, func(r io.ReaderAt) error {
 				defer wait()
-				return f.split(ctx, counting{r, &in.read}, start)
+				return f.split(ctx, counting{r, &in.read}, f.padding(start))
 			})
 		})
 		streams[i] = s

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 )
 
 const globCharacters = "*?[{"
+
+var jobFiles = []string{"_SUCCESS", "_temporary", "_metadata", "_common_metadata"}
 
 // object is bytes that can be read any number of times.
 type object struct {
@@ -46,7 +49,8 @@ func (in *Input) locate(ctx context.Context, location string) ([]object, error) 
 		if names, err = doublestar.FilepathGlob(location, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors()); err != nil {
 			return nil, fmt.Errorf("%s: %w", location, err)
 		}
-		names = slices.DeleteFunc(names, isHidden)
+		pattern := filepath.ToSlash(location)
+		names = slices.DeleteFunc(names, func(name string) bool { return isHidden(pattern, filepath.ToSlash(name)) })
 		slices.Sort(names)
 	}
 	var objects []object
@@ -60,10 +64,13 @@ func (in *Input) locate(ctx context.Context, location string) ([]object, error) 
 	return objects, noMatch(location, objects)
 }
 
-// isHidden keeps checksums and Hadoop's _SUCCESS out of a pattern's matches.
-func isHidden(name string) bool {
-	base := path.Base(name)
-	return strings.HasPrefix(base, ".") || base == "_SUCCESS"
+// isHidden keeps a wildcard from matching checksums, an editor's old copies, and
+// Hadoop's markers and unfinished output. A pattern may still spell them out.
+func isHidden(pattern, name string) bool {
+	spelled := strings.Split(pattern, "/")
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return (strings.HasPrefix(part, ".") || slices.Contains(jobFiles, part)) && !slices.Contains(spelled, part)
+	})
 }
 
 func noMatch(location string, objects []object) error {
@@ -115,7 +122,7 @@ func (in *Input) locateURL(ctx context.Context, location string) ([]object, erro
 	}
 	var objects []object
 	for _, e := range entries {
-		if matches, _ := doublestar.Match(pattern, e.Name); e.Dir || e.Name != pattern && (!matches || isHidden(e.Name)) {
+		if matches, _ := doublestar.Match(pattern, e.Name); e.Dir || e.Name != pattern && (!matches || isHidden(pattern, e.Name)) {
 			continue
 		}
 		objects = append(objects, object{

@@ -19,12 +19,13 @@ import (
 const WorkerBytes = 16 << 20
 
 // Options say how files are read. A nil pointer and zero fields mean the
-// defaults. All but the last three are for CSV and JSON Lines.
+// defaults.
 type Options struct {
-	// Table is the schema of the table that the rows are for, if it exists. Its
-	// columns are parsed by its types, and the types of others are inferred.
+	// Table is the schema of the table that the rows are for, if it exists. Text
+	// is parsed by its types. A column that it lacks is new: its type is inferred,
+	// and it is null in the files before the first that has it.
 	Table *arrow.Schema
-	// Schema sets the types of some columns, before Table and inference.
+	// Schema sets the types of some columns of text files, before Table and inference.
 	Schema *arrow.Schema
 	// Key, OrderBy and PartitionBy are the table's, as in table.Config. They
 	// help to find the header, and a missing value is reported with its line.
@@ -88,7 +89,7 @@ func (in *Input) configure(o Options) (err error) {
 		in.encoding = encoding.Nop
 	}
 	in.options, in.names = o, o.names()
-	in.style, in.styles = textual.Style{DateOrder: order, Decimal: o.Decimal, Zone: o.Zone}, map[string]textual.Style{}
+	in.style = textual.Style{DateOrder: order, Decimal: o.Decimal, Zone: o.Zone}
 	return checkSeparator(o.Separator)
 }
 

@@ -27,14 +27,10 @@ func (in *Input) typeText(ctx context.Context) error {
 	}
 	var all, members textual.Survey
 	for _, f := range in.files {
-		for _, text := range f.survey.Names() {
-			if column := in.names.column(text); column != "" {
-				if all.Member(column).Merge(f.survey.Member(text)); f.isJSON() {
-					members.Member(column)
-				}
-			}
+		f.survey = in.byColumn(&f.survey)
+		if all.Merge(&f.survey); f.isJSON() {
+			members.Merge(&f.survey)
 		}
-		f.survey = textual.Survey{}
 	}
 	types, err := in.chooseTypes(&all, known)
 	if err != nil {
@@ -46,8 +42,21 @@ func (in *Input) typeText(ctx context.Context) error {
 		} else if f.isText() {
 			f.schema = schemaOf(f.header.columns, types)
 		}
+		if err := in.chooseStyles(f, types, known); err != nil {
+			return &Error{File: f.name, Err: err}
+		}
 	}
 	return nil
+}
+
+// byColumn joins the surveys of the names that mean one column.
+func (in *Input) byColumn(names *textual.Survey) (columns textual.Survey) {
+	for _, name := range names.Names() {
+		if column := in.names.column(name); column != "" {
+			columns.Member(column).Merge(names.Member(name))
+		}
+	}
+	return columns
 }
 
 func (in *Input) knownTypes() map[string]arrow.DataType {
@@ -129,7 +138,7 @@ func (in *Input) surveyChunk(f *file, c chunk, into *textual.Survey) error {
 			columns[i] = into.Member(name)
 		}
 	}
-	at := textual.Place{File: f.name, Separator: f.dialect.separator}
+	at := textual.Place{Separator: f.dialect.separator}
 	return f.header.eachRow(c, func(r *records) error {
 		at.Line = r.line
 		for i, column := range columns {
@@ -142,7 +151,7 @@ func (in *Input) surveyChunk(f *file, c chunk, into *textual.Survey) error {
 }
 
 func (in *Input) chooseTypes(all *textual.Survey, known map[string]arrow.DataType) (map[string]arrow.DataType, error) {
-	types := map[string]arrow.DataType{}
+	types, inferred, sampled := map[string]arrow.DataType{}, false, false
 	for _, column := range all.Names() {
 		survey, guessed := all.Member(column), known[column] == nil
 		t := survey.Type(known[column], in.style)
@@ -150,11 +159,11 @@ func (in *Input) chooseTypes(all *textual.Survey, known map[string]arrow.DataTyp
 		if guessed && arrow.IsFloating(t.ID()) && slices.Contains(columnsOf(in.options.Key, in.options.PartitionBy), column) {
 			t = arrow.BinaryTypes.String
 		}
-		style, err := survey.Style(in.style, t, guessed)
-		if unclear := (*textual.UnclearError)(nil); errors.As(err, &unclear) {
-			return nil, &Error{File: unclear.File, Err: atLine(unclear.Line, fmt.Errorf("column %q: %w", column, err))}
-		}
-		types[column], in.styles[column] = t, style
+		types[column], inferred, sampled = t, inferred || guessed, sampled || survey.HasValues()
+	}
+	// The types would be a guess for good, and an ordering column of text puts 9 after 10.
+	if in.options.Table == nil && inferred && !sampled && !slices.ContainsFunc(in.files, (*file).isColumnar) {
+		return nil, &Error{File: in.files[0].name, Err: errors.New("no row shows the types of a new table's columns: add rows, or set the type of each")}
 	}
 	for _, f := range fieldsOf(in.options.Schema) {
 		if types[in.names.column(f.Name)] == nil {
@@ -162,6 +171,21 @@ func (in *Input) chooseTypes(all *textual.Survey, known map[string]arrow.DataTyp
 		}
 	}
 	return types, nil
+}
+
+// chooseStyles goes by a file's own values, since another file may come from
+// another country: its 1,5 must not turn this one's 1.234 into 1234.
+func (in *Input) chooseStyles(f *file, types, known map[string]arrow.DataType) error {
+	f.styles = map[string]textual.Style{}
+	for _, column := range f.survey.Names() {
+		style, err := f.survey.Member(column).Style(in.style, types[column], known[column] == nil)
+		if unclear := (*textual.UnclearError)(nil); errors.As(err, &unclear) {
+			return atLine(unclear.Line, fmt.Errorf("column %q: %w", column, err))
+		}
+		f.styles[column] = style
+	}
+	f.survey = textual.Survey{}
+	return nil
 }
 
 func schemaOf(columns []string, types map[string]arrow.DataType) *arrow.Schema {

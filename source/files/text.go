@@ -17,8 +17,9 @@ import (
 // glanceBytes of rows show whether a CSV file is plainly spelled.
 const glanceBytes = 64 << 10
 
-func (f *file) isText() bool { return f.dialect.newline != 0 }
-func (f *file) isJSON() bool { return f.isText() && f.dialect.separator == 0 }
+func (f *file) isText() bool     { return f.dialect.newline != 0 }
+func (f *file) isColumnar() bool { return !f.isText() }
+func (f *file) isJSON() bool     { return f.isText() && f.dialect.separator == 0 }
 
 // identifyText tells JSON Lines from CSV, and finds the latter's header.
 func (in *Input) identifyText(f *file, r io.ReaderAt) error {
@@ -99,7 +100,7 @@ func (in *Input) parse(f *file, c chunk) (arrow.RecordBatch, error) {
 		return nil, err
 	}
 	rows, err := textual.NewRows(arrowmemory.DefaultAllocator, f.schema, textual.RowOptions{
-		Style: func(column string) textual.Style { return in.styles[column] }, Column: in.names.column,
+		Style: func(column string) textual.Style { return f.styles[column] }, Column: in.names.column,
 	})
 	if err != nil {
 		return nil, err
