@@ -144,7 +144,8 @@ func TestRoundTrip(t *testing.T) {
 	must(t, err)
 	wantOrders(t, tbl, rows[2:])
 
-	for range structs.Scan[order](t.Context(), tbl, nil) {
+	for _, err := range structs.Scan[order](t.Context(), tbl, nil) {
+		must(t, err)
 		break // the cleanup finds what this leaks
 	}
 }
