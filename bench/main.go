@@ -30,6 +30,7 @@ Suites:
   decay      a table after 200 commits against a fresh load of its rows
   structs    Go structs against Arrow input
   scan       a full scan against hudi-rs
+  files      a CSV and a Parquet file to a new table, by Weir and its peers
   import     PostgreSQL to a new table, by Weir and its peers
   stream     a steady load of JSON from Kafka, through weir stream
 
@@ -46,6 +47,7 @@ var suites = map[string]func(*bench, context.Context) error{
 	"stream":    (*bench).stream,
 	"structs":   (*bench).structs,
 	"scan":      (*bench).scan,
+	"files":     (*bench).fromFiles,
 	"import":    (*bench).imports,
 }
 
