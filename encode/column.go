@@ -106,13 +106,12 @@ func (b *columnBuild) buildWhole(w *cpu.Worker, pieces []piece) (chunk *Chunk, d
 	}
 
 	e := b.editor(w, format.Plain, false)
-	direct, indexed, err := e.chooseEncoding(pieces, b.change.Rows())
-	if err != nil || !indexed {
+	direct, entries, err := e.chooseEncoding(pieces, b.change.Rows())
+	if err != nil || entries == 0 {
 		return nil, direct, err
 	}
-	maxEntries := e.maxEntries
 	e = b.editor(w, format.RLEDictionary, false)
-	e.maxEntries = maxEntries
+	e.own.rehash(entries)
 	if err = e.edit(pieces); err == nil {
 		chunk, err = e.finish(true)
 	} else if errors.Is(err, errNoDictionary) {

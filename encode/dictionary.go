@@ -11,7 +11,10 @@ import (
 
 const (
 	indexBytes = 4
-	hashedTag  = 0x80 // the low byte of any other tag is a length below eight
+	// Up to about sparseEntries, a table is kept emptier, as collisions cost more
+	// than its cache misses.
+	sparseEntries = 8 << 10
+	hashedTag     = 0x80 // the low byte of any other tag is a length below eight
 )
 
 // errNoDictionary has a chunk built anew, when its dictionary is full or empty.
@@ -58,17 +61,20 @@ func appendTags(tags []uint64, v *Vector, first int) []uint64 {
 	return tags
 }
 
-func (d *dictionary) slotOf(tag uint64) int {
-	return int((tag ^ tag>>32) * 0x9e3779b97f4a7c15 >> (bits.LeadingZeros64(uint64(len(d.slots)-1)) & 63))
+// slotOf takes the shift that leaves as many bits as the table has.
+func slotOf(tag uint64, shift int) int {
+	return int((tag ^ tag>>32) * 0x9e3779b97f4a7c15 >> (shift & 63))
 }
+
+func (d *dictionary) shift() int { return bits.LeadingZeros64(uint64(len(d.slots) - 1)) }
 
 // rehash sizes the table for n entries.
 func (d *dictionary) rehash(n int) {
-	d.tags = appendTags(d.tags, &d.entries, len(d.tags))
-	d.slots = append(d.slots[:0], make([]int32, max(1024, 2<<bits.Len(uint(n))))...)
-	slots := d.slots
+	d.tags = appendTags(grow(d.tags, n+n/8-len(d.tags)), &d.entries, len(d.tags))
+	d.slots = append(d.slots[:0], make([]int32, max(1024, 2<<bits.Len(uint(n+min(3*n, sparseEntries)))))...)
+	slots, shift := d.slots, d.shift()
 	for i, tag := range d.tags {
-		slot := d.slotOf(tag)
+		slot := slotOf(tag, shift)
 		for slots[slot] != 0 {
 			slot = (slot + 1) & (len(slots) - 1)
 		}
@@ -87,26 +93,51 @@ func (d *dictionary) index(dst, src *Vector) {
 	}
 	d.wanted = appendTags(d.wanted[:0], src, 0)
 	indices := unsafecast.Slice[int32](extend(&dst.data, len(d.wanted)*indexBytes))
-	for i, tag := range d.wanted {
-		for slot := d.slotOf(tag); ; slot = (slot + 1) & (len(d.slots) - 1) {
-			at := d.slots[slot] - 1
-			if at < 0 {
-				indices[i] = d.add(slot, tag, src.Value(i))
-				break
-			}
-			if d.tags[at] == tag && (src.width == 8 || tag&hashedTag == 0 || bytes.Equal(d.entries.Value(int(at)), src.Value(i))) {
-				indices[i] = at
-				break
-			}
+	for i := d.findKnown(indices, 0); i < len(indices); i = d.findKnown(indices, i+1) {
+		indices[i] = d.findOrAdd(d.wanted[i], src.Value(i))
+	}
+}
+
+// findKnown looks up the wanted tags from the first on, for as long as each is
+// known and is its own value, and returns where it stopped.
+func (d *dictionary) findKnown(indices []int32, first int) int {
+	slots, tags, wanted, shift, inexact := d.slots, d.tags, d.wanted, d.shift(), d.inexact()
+	for i := first; i < len(wanted); i++ {
+		tag := wanted[i]
+		at := slots[slotOf(tag, shift)] - 1
+		if at < 0 || tags[at] != tag || tag&inexact != 0 {
+			return i
+		}
+		indices[i] = at
+	}
+	return len(wanted)
+}
+
+// inexact is the bit that marks a tag as a hash.
+func (d *dictionary) inexact() uint64 {
+	if d.entries.width == 8 {
+		return 0
+	}
+	return hashedTag
+}
+
+func (d *dictionary) findOrAdd(tag uint64, value []byte) int32 {
+	for slot := slotOf(tag, d.shift()); ; slot = (slot + 1) & (len(d.slots) - 1) {
+		at := d.slots[slot] - 1
+		if at < 0 {
+			return d.add(slot, tag, value)
+		}
+		if d.tags[at] == tag && (tag&d.inexact() == 0 || bytes.Equal(d.entries.Value(int(at)), value)) {
+			return at
 		}
 	}
 }
 
 func (d *dictionary) add(slot int, tag uint64, value []byte) int32 {
 	d.entries.appendValue(value)
-	d.tags = append(d.tags, tag)
+	d.tags = append(grow(d.tags, 1), tag)
 	d.slots[slot] = int32(len(d.tags))
-	if 2*len(d.tags) > len(d.slots) {
+	if n := len(d.tags); 2*(n+min(3*n, sparseEntries)) > len(d.slots) {
 		d.rehash(len(d.tags))
 	}
 	return int32(len(d.tags) - 1)
@@ -166,7 +197,7 @@ func (d *dictionary) markUsed(v *Vector) bool {
 // purged returns the new index of each entry if those that markUsed never met
 // are dropped, and the number left.
 func (d *dictionary) purged() (renumbered []int32, left int) {
-	d.renumbered = d.renumbered[:0]
+	d.renumbered = grow(d.renumbered[:0], len(d.used))
 	for _, used := range d.used {
 		d.renumbered = append(d.renumbered, int32(left))
 		left += int(used)
@@ -181,7 +212,7 @@ func (d *dictionary) usedEntries(dst *Vector) {
 }
 
 func (d *dictionary) list(marks []byte) []int32 {
-	d.listed = d.listed[:0]
+	d.listed = grow(d.listed[:0], len(marks))
 	for i, marked := range marks {
 		if marked != 0 {
 			d.listed = append(d.listed, int32(i))

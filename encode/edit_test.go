@@ -198,3 +198,33 @@ func TestDamagedFilesGiveErrors(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestSparseEditsOfValuesThatSharePrefixes(t *testing.T) {
+	f, rng := textFixture(t), testrows.Rand(1)
+	f.options.PageBytes = 8 << 10
+	value := func(i int) testrows.Row {
+		return testrows.Row{fmt.Sprint("/var/log/weir/"[:max(rng.IntN(15), rng.IntN(2)*14)], i)}
+	}
+	var rows []testrows.Row
+	for i := range 6000 {
+		rows = append(rows, testrows.Row{fmt.Sprint("/var/log/weir/", i)})
+	}
+	file := f.load(rows)
+	for range 30 {
+		change := encode.Change{OldRows: len(rows)}
+		var fresh, after []testrows.Row
+		for i, row := range rows {
+			if rng.IntN(40) == 0 {
+				drop := rng.IntN(3) == 0
+				if change.Edits = append(change.Edits, encode.Edit{Row: int32(i), Drop: drop}); drop {
+					continue
+				}
+				row = value(rng.IntN(1 << rng.IntN(20)))
+				fresh = append(fresh, row)
+			}
+			after = append(after, row)
+		}
+		file, rows = f.rewrite(file.Bytes(), nil, fresh, change), after
+		f.wantRows(file, rows)
+	}
+}

@@ -1,8 +1,6 @@
 package encode
 
 import (
-	"math"
-
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/memory"
 )
@@ -21,15 +19,15 @@ type editor struct {
 	// dictionary is the output's: the reader's if reused, else own.
 	dictionary *dictionary
 	own        dictionary
-	maxEntries int
 
 	// Of the piece in hand: old is its page, removed the rows that go, as values,
 	// and fresh the values that replace them.
 	old, removed, fresh Vector
 	// pending is the rows of the next page, in the shape that is stored.
-	pending        Vector
-	spliced, spare Vector
-	runs           []run
+	pending                  Vector
+	spliced, spare           Vector
+	oldPrefixed, newPrefixed prefixed
+	runs                     []run
 
 	encoded  []byte
 	newPages []int // of out.pages, whose bytes are in encoded
@@ -38,7 +36,7 @@ type editor struct {
 // editorFor readies the worker's editor to write pages of a format.
 func editorFor(w *cpu.Worker, o Options, col Column, f chunkFormat, reuseOld bool) *editor {
 	e := cpu.Local[editor](w)
-	e.Options, e.column, e.reuse, e.renumber, e.maxEntries = o, col, reuseOld, nil, math.MaxInt
+	e.Options, e.column, e.reuse, e.renumber = o, col, reuseOld, nil
 	e.reader.open(w, col.Old)
 	if e.dictionary = &e.own; reuseOld {
 		e.dictionary = &e.reader.dictionary
@@ -63,6 +61,11 @@ func (e *editor) edit(pieces []piece) error {
 func (e *editor) editPiece(p *piece) error {
 	canKeep := e.reuse && p.page != nil && e.renumber == nil && e.pending.rows == 0
 	keep := canKeep && !p.touched()
+	if canKeep && !keep {
+		if done, err := e.editPrefixed(p); done || err != nil {
+			return err
+		}
+	}
 	var replaced totals
 	if !keep {
 		var err error
@@ -76,10 +79,9 @@ func (e *editor) editPiece(p *piece) error {
 		return nil
 	}
 
-	// The old bounds hold if neither of them is among the values that go.
 	var known Bounds
-	if l := e.out.leaf; canKeep && p.appended.len() == 0 && l.inside(l.boundsOf(&e.removed), p.page.bounds) {
-		known = l.union(p.page.bounds, l.boundsOf(&e.fresh))
+	if canKeep && p.appended.len() == 0 {
+		known = e.keptBounds(p)
 	}
 	gained, err := e.splice(p)
 	if err != nil {
@@ -93,6 +95,15 @@ func (e *editor) editPiece(p *piece) error {
 		return nil // too small for a page: the next piece joins it
 	}
 	return e.flush(known)
+}
+
+// keptBounds extends the old page's bounds by the fresh values. It returns none
+// if one of them is among the values that go.
+func (e *editor) keptBounds(p *piece) Bounds {
+	if l := e.out.leaf; l.inside(l.boundsOf(&e.removed), p.page.bounds) {
+		return l.union(p.page.bounds, l.boundsOf(&e.fresh))
+	}
+	return Bounds{}
 }
 
 // flush encodes the pending rows. known are their bounds, or empty.
@@ -112,7 +123,7 @@ func (e *editor) flush(known Bounds) error {
 	return nil
 }
 
-func (e *editor) emit(v *Vector, bounds Bounds) (err error) {
+func (e *editor) emit(v *Vector, bounds Bounds) error {
 	if v.rows == 0 {
 		return nil
 	}
@@ -129,9 +140,13 @@ func (e *editor) emit(v *Vector, bounds Bounds) (err error) {
 			indices[i] = e.renumber[index]
 		}
 	}
+	return e.addPage(v, nil, bounds)
+}
+
+func (e *editor) addPage(v *Vector, shared []int32, bounds Bounds) (err error) {
 	start := len(e.encoded)
 	var t totals
-	if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, v, e.out.chunkFormat, false); err != nil {
+	if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, v, shared, e.out.chunkFormat, false); err != nil {
 		return err
 	}
 	e.out.add(t, 1)
@@ -154,7 +169,7 @@ func (e *editor) finish(withDictionary bool) (_ *Chunk, err error) {
 			e.dictionary.usedEntries(entries)
 		}
 		var t totals
-		if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, entries, out.chunkFormat, true); err != nil {
+		if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, entries, nil, out.chunkFormat, true); err != nil {
 			return nil, err
 		}
 		out.add(t, 1)

@@ -73,8 +73,9 @@ func (e *editor) survey(pieces []piece) (changed, unused bool, err error) {
 }
 
 // chooseEncoding samples the first pieces of a chunk that is built anew. It
-// returns the direct encoding, and whether a dictionary looks smaller.
-func (e *editor) chooseEncoding(pieces []piece, rows int) (direct format.Encoding, indexed bool, err error) {
+// returns the direct encoding, and the likely entries of a dictionary, if one
+// looks smaller.
+func (e *editor) chooseEncoding(pieces []piece, rows int) (direct format.Encoding, entries int, err error) {
 	const sampleValues = 2048
 	sample, l := &e.pending, e.out.leaf
 	for i := 0; i < len(pieces) && sample.Len() < sampleValues && sample.size() < 2*e.PageBytes; i++ {
@@ -82,28 +83,30 @@ func (e *editor) chooseEncoding(pieces []piece, rows int) (direct format.Encodin
 			_, err = e.splice(&pieces[i])
 		}
 		if err != nil {
-			return 0, false, err
+			return 0, 0, err
 		}
 	}
 	direct = l.directEncoding(sample)
 	if sample.Len() == 0 || e.column.Unique || l.physical == format.Boolean {
-		return direct, false, nil
+		return direct, 0, nil
 	}
 	coder := e.reader.coder
-	if coder.values, err = encodeValues(coder.values, sample, l.physical, direct); err != nil {
-		return 0, false, err
+	if coder.plain, err = appendValues(coder.plain[:0], &coder.values, sample, l.physical, direct); err != nil {
+		return 0, 0, err
 	}
 	e.own.index(&e.spare, sample)
 
-	n, entries := float64(sample.Len()), &e.own.entries
+	n, seen := float64(sample.Len()), &e.own.entries
 	values := n * float64(rows) / float64(sample.rows)
-	distinct := estimateDistinct(float64(entries.Len()), n, values)
-	dictionaryBytes := distinct * float64(entries.size()) / float64(entries.Len())
+	distinct := estimateDistinct(float64(seen.Len()), n, values)
+	dictionaryBytes := distinct * float64(seen.size()) / float64(seen.Len())
 	indexedBytes := dictionaryBytes + values*math.Ceil(math.Log2(distinct))/8
-	indexed = distinct <= values/2 && dictionaryBytes <= float64(e.DictionaryBytes) &&
-		indexedBytes < 0.95*float64(len(coder.values))*values/n
-	e.maxEntries = int(values)
-	return direct, indexed, nil
+	indexed := distinct <= values/2 && dictionaryBytes <= float64(e.DictionaryBytes) &&
+		indexedBytes < 0.95*float64(len(coder.plain))*values/n
+	if !indexed {
+		return direct, 0, nil
+	}
+	return direct, int(distinct), nil
 }
 
 // estimateDistinct extends a count of distinct values in a sample to a larger

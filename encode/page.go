@@ -48,7 +48,8 @@ type pageCoder struct {
 }
 
 // appendPage appends a data page, or the dictionary page if dictionary is set.
-func (c *pageCoder) appendPage(dst []byte, v *Vector, f chunkFormat, dictionary bool) (_ []byte, t totals, err error) {
+// If shared is given, v has only the rest of each value.
+func (c *pageCoder) appendPage(dst []byte, v *Vector, shared []int32, f chunkFormat, dictionary bool) (_ []byte, t totals, err error) {
 	var header pageHeader
 	if dictionary {
 		f.encoding, f.packed, header.Type = format.Plain, false, format.DictionaryPage
@@ -64,10 +65,15 @@ func (c *pageCoder) appendPage(dst []byte, v *Vector, f chunkFormat, dictionary 
 	if c.plain, c.values, err = appendEncodedLevels(c.plain, c.values, v.def, v.maxDef); err != nil {
 		return dst, t, err
 	}
-	if c.values, err = encodeValues(c.values, v, f.leaf.physical, f.encoding); err != nil {
+	if shared != nil {
+		if c.values, err = deltaInts.EncodeInt32(c.values, shared); err != nil {
+			return dst, t, err
+		}
+		c.plain, f.encoding = append(c.plain, c.values...), format.DeltaLengthByteArray
+	}
+	if c.plain, err = appendValues(c.plain, &c.values, v, f.leaf.physical, f.encoding); err != nil {
 		return dst, t, err
 	}
-	c.plain = append(c.plain, c.values...)
 	if c.packed, err = c.compress(f.codec, reuse(c.packed), c.plain, f.packed); err != nil {
 		return dst, t, err
 	}
@@ -82,42 +88,52 @@ func (c *pageCoder) appendPage(dst []byte, v *Vector, f chunkFormat, dictionary 
 		return dst, t, err
 	}
 	t.uncompressed = int64(c.header.Len() + len(c.plain))
-	return append(append(dst, c.header.Bytes()...), c.packed...), t, nil
+	return append(append(grow(dst, c.header.Len()+len(c.packed)), c.header.Bytes()...), c.packed...), t, nil
 }
 
 // readPage decodes a page of an old chunk into an empty vector.
-func (c *pageCoder) readPage(v *Vector, chunk *Chunk, p *page) (t totals, err error) {
-	c.packed = slices.Grow(reuse(c.packed), p.size+decoderSlack)[:p.size]
-	if err = readFull(chunk.file, c.packed, p.offset); err != nil {
+func (c *pageCoder) readPage(v *Vector, chunk *Chunk, p *page) (totals, error) {
+	n, values, t, err := c.readLevels(v, chunk, p)
+	if err != nil {
 		return t, err
 	}
-	var header pageHeader
-	in := compact.NewReaderFromBytes(c.packed)
-	if err = thrift.NewDecoder(in).Decode(&header); err != nil {
-		return t, err
+	encoding := chunk.encoding
+	if p == &chunk.dictionary {
+		encoding = format.Plain
 	}
-	body, size := c.packed[in.BytesRead():], int(header.UncompressedSize)
-	if int32(crc32.ChecksumIEEE(body)) != header.CRC {
-		return t, errChecksum
-	}
-	if c.plain, err = c.decompress(chunk.codec, slices.Grow(reuse(c.plain), size+decoderSlack)[:size], body); err != nil {
-		return t, err
-	}
-	t.uncompressed = int64(in.BytesRead() + size)
-	if dictionary, ok := header.Dictionary.Get(); ok {
-		return t, decodeValues(v, c.plain, int(dictionary.NumValues), chunk.leaf.physical, format.Plain)
-	}
+	return t, decodeValues(v, values, n, chunk.leaf.physical, encoding)
+}
 
-	n, rest := int(header.Data.V.NumValues), c.plain
-	t.levels, v.rows = int64(n), p.rows
-	if v.rep, rest, err = decodeLevels(v.rep, rest, n, v.maxRep); err != nil {
-		return t, err
+// readLevels stops short of a page's n values, and returns them encoded.
+func (c *pageCoder) readLevels(v *Vector, chunk *Chunk, p *page) (n int, values []byte, t totals, err error) {
+	header, t, err := c.readPlain(chunk, p)
+	if dictionary, ok := header.Dictionary.Get(); ok || err != nil {
+		return int(dictionary.NumValues), c.plain, t, err
 	}
-	if v.def, rest, err = decodeLevels(v.def, rest, n, v.maxDef); err != nil {
-		return t, err
+	n, v.rows = int(header.Data.V.NumValues), p.rows
+	if v.rep, values, err = decodeLevels(v.rep, c.plain, n, v.maxRep); err == nil {
+		v.def, values, err = decodeLevels(v.def, values, n, v.maxDef)
 	}
 	if v.maxDef > 0 {
 		n = bytes.Count(v.def, []byte{v.maxDef})
 	}
-	return t, decodeValues(v, rest, n, chunk.leaf.physical, header.Data.V.Encoding)
+	return n, values, t, err
+}
+
+// readPlain decompresses a page into plain.
+func (c *pageCoder) readPlain(chunk *Chunk, p *page) (header pageHeader, t totals, err error) {
+	c.packed = slices.Grow(reuse(c.packed), p.size+decoderSlack)[:p.size]
+	if err = readFull(chunk.file, c.packed, p.offset); err != nil {
+		return header, t, err
+	}
+	in := compact.NewReaderFromBytes(c.packed)
+	if err = thrift.NewDecoder(in).Decode(&header); err != nil {
+		return header, t, err
+	}
+	body, size := c.packed[in.BytesRead():], int(header.UncompressedSize)
+	if int32(crc32.ChecksumIEEE(body)) != header.CRC {
+		return header, t, errChecksum
+	}
+	c.plain, err = c.decompress(chunk.codec, slices.Grow(reuse(c.plain), size+decoderSlack)[:size], body)
+	return header, totals{levels: int64(header.Data.V.NumValues), uncompressed: int64(in.BytesRead() + size)}, err
 }

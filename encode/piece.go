@@ -71,9 +71,9 @@ func (o Options) cutPieces(col Column, change Change, firstAppended int) []piece
 			row += p.rows
 		}
 	} else if change.OldRows > 0 {
-		step, bytes := o.pageRows(col.Decoded, rowRange{0, change.OldRows})
-		for rest := (rowRange{0, change.OldRows}); rest.len() > 0; {
-			pieces = append(pieces, piece{old: o.take(col.Decoded, &rest, step), bytes: bytes})
+		for rest := o.cutter(col.Decoded, rowRange{0, change.OldRows}); rest.len() > 0; {
+			rows, bytes := rest.take(rest.step)
+			pieces = append(pieces, piece{old: rows, bytes: bytes})
 		}
 	}
 
@@ -91,34 +91,47 @@ func (o Options) cutPieces(col Column, change Change, firstAppended int) []piece
 		return pieces
 	}
 
-	rest := rowRange{firstAppended, firstAppended + change.Appended}
-	step, bytes := o.pageRows(col.New, rest)
+	rest := o.cutter(col.New, rowRange{firstAppended, firstAppended + change.Appended})
 	// Top up the last page, so that small ones do not pile up.
-	if last := len(pieces) - 1; last >= 0 && pieces[last].old.len() < step/2 {
-		pieces[last].appended = o.take(col.New, &rest, step-pieces[last].old.len())
+	if last := len(pieces) - 1; last >= 0 && pieces[last].old.len() < rest.step/2 {
+		pieces[last].appended, _ = rest.take(rest.step - pieces[last].old.len())
 	}
 	for rest.len() > 0 {
-		pieces = append(pieces, piece{appended: o.take(col.New, &rest, step), bytes: bytes})
+		rows, bytes := rest.take(rest.step)
+		pieces = append(pieces, piece{appended: rows, bytes: bytes})
 	}
 	return pieces
 }
 
-// take cuts up to n rows off rest; fewer where they are far above the average.
-func (o Options) take(src Source, rest *rowRange, n int) rowRange {
-	const mostPages = 8
-	n = min(n, rest.len())
-	for n > 1 && src.Size(rest.lo, rest.lo+n) > mostPages*int64(o.PageBytes) {
-		n /= 2
-	}
-	rest.lo += n
-	return rowRange{rest.lo - n, rest.lo}
+// cutter cuts some rows of a source into pages, each sized by the one before.
+type cutter struct {
+	Options
+	rowRange // what is left
+	src      Source
+	step     int // rows that should fill a page
 }
 
-// pageRows returns how many rows like these fill a page, and their size.
-func (o Options) pageRows(src Source, rows rowRange) (n int, bytes int64) {
-	rowBytes := float64(max(src.Size(rows.lo, rows.hi), 1)) / float64(rows.len())
-	n = int(max(1, min(float64(o.PageBytes)/rowBytes, float64(o.maxPageRows()))))
-	return n, int64(rowBytes * float64(min(n, rows.len())))
+func (o Options) cutter(src Source, rows rowRange) *cutter {
+	const sampleRows = 64
+	c := &cutter{Options: o, rowRange: rows, src: src}
+	c.measure(min(rows.len(), sampleRows))
+	return c
+}
+
+func (c *cutter) measure(n int) (bytes int64) {
+	bytes = c.src.Size(c.lo, c.lo+n)
+	c.step = int(max(1, min(int64(c.PageBytes)*int64(n)/max(bytes, 1), int64(c.maxPageRows()))))
+	return bytes
+}
+
+// take cuts off n rows, or fewer if they would overfill a page.
+func (c *cutter) take(n int) (rows rowRange, bytes int64) {
+	n = min(n, c.len())
+	for bytes = c.measure(n); n > 1 && bytes > 2*int64(c.PageBytes); bytes = c.measure(n) {
+		n = c.step
+	}
+	c.lo += n
+	return rowRange{c.lo - n, c.lo}, bytes
 }
 
 // maxPageRows keeps the pages of narrow or empty columns useful for skipping.

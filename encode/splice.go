@@ -96,7 +96,7 @@ func (e *editor) read(dst *Vector, src Source, rows rowRange) error {
 func (e *editor) toIndices(v *Vector) error {
 	e.dictionary.index(&e.spare, v)
 	*v, e.spare = e.spare, *v
-	if entries := &e.dictionary.entries; entries.size() > e.DictionaryBytes || entries.Len() > e.maxEntries {
+	if e.dictionary.entries.size() > e.DictionaryBytes {
 		return errNoDictionary
 	}
 	return nil

@@ -50,7 +50,22 @@ func sharesPrefixes(v *Vector) bool {
 	return 2*shared > n
 }
 
-// encodeValues overwrites dst.
+// appendValues appends to a page. scratch takes what an encoder cannot append.
+func appendValues(page []byte, scratch *[]byte, v *Vector, physical format.Type, encoding format.Encoding) (_ []byte, err error) {
+	var verbatim []byte
+	switch {
+	case encoding == format.DeltaLengthByteArray:
+		// Given no bytes, the encoder writes just the lengths, which spares a copy.
+		*scratch, err = deltaLengths.EncodeByteArray(*scratch, nil, v.offsets)
+		verbatim = v.data
+	case encoding == format.Plain && physical != format.Boolean && physical != format.ByteArray:
+		*scratch, verbatim = (*scratch)[:0], v.data
+	default:
+		*scratch, err = encodeValues(*scratch, v, physical, encoding)
+	}
+	return append(append(page, *scratch...), verbatim...), err
+}
+
 func encodeValues(dst []byte, v *Vector, physical format.Type, encoding format.Encoding) ([]byte, error) {
 	switch {
 	case encoding == format.RLEDictionary:
@@ -59,8 +74,6 @@ func encodeValues(dst []byte, v *Vector, physical format.Type, encoding format.E
 		return deltaInts.EncodeInt32(dst, unsafecast.Slice[int32](v.data))
 	case encoding == format.DeltaBinaryPacked:
 		return deltaInts.EncodeInt64(dst, unsafecast.Slice[int64](v.data))
-	case encoding == format.DeltaLengthByteArray:
-		return deltaLengths.EncodeByteArray(dst, v.data, v.offsets)
 	case encoding == format.DeltaByteArray:
 		return deltaPrefixes.EncodeByteArray(dst, v.data, v.offsets)
 	case physical == format.Boolean:
@@ -69,15 +82,13 @@ func encodeValues(dst []byte, v *Vector, physical format.Type, encoding format.E
 			dst[i/8] |= b << (i % 8)
 		}
 		return dst, nil
-	case physical == format.ByteArray:
+	default: // the byte arrays of a dictionary
 		dst = dst[:0]
 		for i := range v.Len() {
 			value := v.Value(i)
 			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
 		}
 		return dst, nil
-	default:
-		return append(dst[:0], v.data...), nil
 	}
 }
 

@@ -77,7 +77,7 @@ func (v *Vector) equal(o *Vector) bool {
 }
 
 func (v *Vector) appendValue(value []byte) {
-	v.data = append(v.data, value...)
+	v.data = append(grow(v.data, len(value)), value...)
 	if v.width == 0 {
 		v.offsets = append(v.offsets, uint32(len(v.data)))
 	}
@@ -105,8 +105,17 @@ func (v *Vector) copyLevels(src *Vector, width int) {
 // extend grows buf by n elements and returns them.
 func extend[T any](buf *[]T, n int) []T {
 	at := len(*buf)
-	*buf = slices.Grow(*buf, n)[:at+n]
+	*buf = grow(*buf, n)[:at+n]
 	return (*buf)[at:]
+}
+
+// grow makes room for n elements. It doubles, where append's small steps would
+// allocate a large buffer five times over.
+func grow[T any](buf []T, n int) []T {
+	if len(buf)+n <= cap(buf) {
+		return buf
+	}
+	return append(make([]T, 0, max(len(buf)+n, 2*len(buf))), buf...)
 }
 
 func fill(buf []byte, b byte) {

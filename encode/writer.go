@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"bufio"
 	"encoding/binary"
 	"io"
 
@@ -124,7 +125,7 @@ func (w *Writer) write(data []byte) error {
 func (w *Writer) addIndex(index any) (offset int64, length int32, err error) {
 	encoded, err := thrift.Marshal(compact, index)
 	offset = int64(len(w.indexes))
-	w.indexes = append(w.indexes, encoded...)
+	w.indexes = append(grow(w.indexes, len(encoded)), encoded...)
 	return offset, int32(len(encoded)), err
 }
 
@@ -144,15 +145,22 @@ func (w *Writer) Close(metadata []KeyValue) (int64, error) {
 			}
 		}
 	}
-	encoded, err := thrift.Marshal(compact, &f)
-	if err != nil {
+	if err := w.write(w.indexes); err != nil {
 		return 0, err
 	}
-	trailer := append(binary.LittleEndian.AppendUint32(nil, uint32(len(encoded))), magic...)
-	for _, part := range [][]byte{w.indexes, encoded, trailer} {
-		if err := w.write(part); err != nil {
-			return 0, err
-		}
+	// The footer is streamed, since its bloom filter can take megabytes.
+	start := w.offset
+	out := bufio.NewWriter(writerFunc(w.write))
+	if err := thrift.NewEncoder(compact.NewWriter(out)).Encode(&f); err != nil {
+		return 0, err
 	}
-	return w.offset, nil
+	if err := out.Flush(); err != nil {
+		return 0, err
+	}
+	err := w.write(append(binary.LittleEndian.AppendUint32(nil, uint32(w.offset-start)), magic...))
+	return w.offset, err
 }
+
+type writerFunc func([]byte) error
+
+func (f writerFunc) Write(data []byte) (int, error) { return len(data), f(data) }

@@ -105,7 +105,7 @@ func (c *cellMerge) release() {
 		c.group.Release()
 	}
 	if c.filtered != nil {
-		<-c.filtered
+		_ = <-c.filtered // write has reported it, unless another error came first
 	}
 	if c.unload != nil {
 		c.unload()

@@ -39,7 +39,7 @@ func verdictOf(r record) verdict {
 
 // eachVerdict visits the verdicts on a segment's rows, in no set order.
 func (l *Located) eachVerdict(seg *segment, visit func(verdict)) error {
-	if seg.partitionOf == nil {
+	if !l.allInserted {
 		return eachRecord(l.verdicts, int(seg.id), func(r record) { visit(verdictOf(r)) })
 	}
 	for row := range seg.rows {
@@ -148,7 +148,7 @@ func (r *resolver) edit(k spooledKey, v verdict, old storedRow) {
 // expect notes an edit by a row of a segment. Its size matters only where the
 // file is described, and so can be planned.
 func (f *oldFile) expect(v verdict, seg *segment) {
-	f.edited.Store(true)
+	raise(&f.edited)
 	if v.kind == replaceRow && f.incoming != nil {
 		f.incoming()[v.old/growthRows].Add(seg.rowBytes(v.row))
 	}

@@ -25,6 +25,8 @@ type Located struct {
 	scratch *spill.File
 	// verdicts has a bucket for each segment.
 	verdicts *spill.Spool
+	// allInserted stands for a verdict of insert on every row.
+	allInserted bool
 	// fetched are stored rows that move, and layered numbers the inserts that
 	// are made of several rows.
 	fetched []*segment
@@ -63,7 +65,7 @@ func (in *Input) Locate(ctx context.Context, files []fileview.File) (*Located, e
 }
 
 func (in *Input) newLocated(ctx context.Context) *Located {
-	l := &Located{Input: in, scratch: spill.NewFile(in.TempDir)}
+	l := &Located{Input: in, scratch: spill.NewFile(in.TempDir), allInserted: !in.operation.looksUp()}
 	l.verdicts = spill.NewSpool(in.Budget, l.scratch)
 	l.cacheLife, l.endCache = context.WithCancel(ctx)
 	return l

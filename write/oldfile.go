@@ -43,6 +43,13 @@ type oldFile struct {
 	cachedBytes int64
 }
 
+// raise sets a flag. A store for every row would make the cores fight over it.
+func raise(flag *atomic.Bool) {
+	if !flag.Load() {
+		flag.Store(true)
+	}
+}
+
 // openFile is a base file and its footer.
 type openFile struct {
 	*encode.File

@@ -94,6 +94,7 @@ func (p *preparation) findPartitions() error {
 		return err
 	}
 	ids := p.in.identify(paths)
+	p.seg.onePartition = ofRow == nil
 	if p.partitionOf = func(int) int32 { return ids[0] }; ofRow != nil {
 		p.partitionOf = func(row int) int32 { return ids[ofRow[row]] }
 	}
@@ -179,7 +180,7 @@ func (p *preparation) stash(mask arrow.Array) (err error) {
 	batch := p.stashed.assemble(p.in.Allocator, p.batch, p.keys, mask)
 	defer batch.Release()
 	p.seg.measure(batch)
-	if !p.Operation.looksUp() {
+	if p.seg.onePartition || !p.Operation.looksUp() {
 		p.seg.partitionOf = p.partitionOf
 	}
 	if p.Operation == Insert {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/weirlake/weir/internal/cpu"
@@ -15,6 +16,9 @@ import (
 // cachedKeyBytes of keys are resolved at once if they are few, so that their
 // table stays in the processor's cache.
 const cachedKeyBytes = 512 << 10
+
+// maxCheckedKeys in one pass are so many that a key must be repeating.
+const maxCheckedKeys = 1 << 20
 
 // resolve joins the input's keys with the stored ones, some buckets at a time.
 func (l *Located) resolve(ctx context.Context, stored *spill.Spool) error {
@@ -32,21 +36,36 @@ func (l *Located) resolve(ctx context.Context, stored *spill.Spool) error {
 
 	moving := spill.NewSpool(l.Budget, l.scratch)
 	defer moving.Close()
-	var counting sync.Mutex
-	err := forEach(ctx, len(starts)-1, l.Queue.Workers(), func(ctx context.Context, i int) error {
-		lo, hi := starts[i], starts[i+1]
-		return l.reserved(ctx, l.meter, 4*l.keys.Size(lo, hi), func() error {
-			return l.lane.Do(ctx, urgent, func(w *cpu.Worker) error {
-				r := cpu.Local[resolver](w)
-				r.Located, r.out = l, keyScratchOf(w, l.layout).staging.Begin(l.verdicts)
-				r.moving.Begin(moving)
-				counts, err := r.run(stored, lo, hi)
-				counting.Lock()
-				defer counting.Unlock()
-				l.Counts = l.plus(counts)
-				return err
+	passes := len(starts) - 1
+	eachPass := func(do func(r *resolver, lo, hi int) error) error {
+		return forEach(ctx, passes, l.Queue.Workers(), func(ctx context.Context, i int) error {
+			return l.reserved(ctx, l.meter, 4*l.keys.Size(starts[i], starts[i+1]), func() error {
+				return l.lane.Do(ctx, urgent, func(w *cpu.Worker) error {
+					r := cpu.Local[resolver](w)
+					r.begin(l, keyScratchOf(w, l.layout).staging.Begin(l.verdicts), moving)
+					return errors.Join(do(r, starts[i], starts[i+1]), r.end())
+				})
 			})
 		})
+	}
+
+	// A load in which no key repeats or deletes needs no verdict for each row.
+	if stored.Size(0, keyBuckets) == 0 && l.mayBePlainLoad() {
+		switch err := eachPass((*resolver).checkPlain); {
+		case err == nil:
+			l.allInserted, l.Inserted = true, l.rows
+			return nil
+		case !errors.Is(err, errNotPlain):
+			return err
+		}
+	}
+	var counting sync.Mutex
+	err := eachPass(func(r *resolver, lo, hi int) error {
+		counts, err := r.run(stored, lo, hi)
+		counting.Lock()
+		defer counting.Unlock()
+		l.Counts = l.plus(counts)
+		return err
 	})
 	if err != nil {
 		return err
@@ -54,9 +73,38 @@ func (l *Located) resolve(ctx context.Context, stored *spill.Spool) error {
 	return l.fetchMoving(ctx, moving)
 }
 
+var errNotPlain = errors.New("a key repeats or deletes")
+
+func (in *Input) mayBePlainLoad() bool {
+	return !slices.ContainsFunc(in.segments, func(s *segment) bool { return s.partitionOf == nil })
+}
+
+// checkPlain looks only at hashes: two that are equal count as a repeat.
+func (r *resolver) checkPlain(lo, hi int) error {
+	most := int(r.keys.Size(lo, hi) / keyHeaderBytes)
+	if most > maxCheckedKeys {
+		return errNotPlain
+	}
+	r.hashes = append(r.hashes[:0], make([]uint64, 1<<bits.Len(uint(most)))...)
+	hashes, mask, plain := r.hashes, uint64(len(r.hashes)-1), true
+	err := eachKey(r.keys, lo, hi, func(k spooledKey) {
+		hash := k.hash() | 1<<63 // never 0, the mark of a free slot
+		slot := hash & mask
+		for hashes[slot] != 0 && hashes[slot] != hash {
+			slot = (slot + 1) & mask
+		}
+		plain, hashes[slot] = plain && hashes[slot] == 0 && k.flags() == 0, hash
+	})
+	if err == nil && !plain {
+		return errNotPlain
+	}
+	return err
+}
+
 // resolver is a hash table of the winning input row of each key.
 type resolver struct {
 	*Located
+	hashes  []uint64
 	slots   []uint32 // index of a winner + 1
 	winners []winner
 	arena   []byte // the winners' spooled keys
@@ -88,14 +136,21 @@ type storedCopy struct {
 	storedRow
 }
 
-func (r *resolver) run(stored *spill.Spool, lo, hi int) (Counts, error) {
+func (r *resolver) begin(l *Located, out *spill.Staging, moving *spill.Spool) {
+	r.Located, r.out, r.pruneAt = l, out, minLosers
 	r.winners, r.arena, r.copies, r.losers = r.winners[:0], r.arena[:0], r.copies[:0], r.losers[:0]
-	defer func() {
-		if r.Located = nil; cap(r.arena) > 2*cachedKeyBytes {
-			*r = resolver{}
-		}
-	}()
-	r.pruneAt = minLosers
+	r.moving.Begin(moving)
+}
+
+func (r *resolver) end() error {
+	err := errors.Join(r.out.End(), r.moving.End())
+	if r.Located = nil; max(cap(r.arena), 8*cap(r.hashes)) > 2*cachedKeyBytes {
+		*r = resolver{}
+	}
+	return err
+}
+
+func (r *resolver) run(stored *spill.Spool, lo, hi int) (Counts, error) {
 	const typicalEntryBytes = 48
 	size := int(min(r.keys.Size(lo, hi), 16*cachedKeyBytes))
 	if cap(r.arena) < size {
@@ -110,8 +165,7 @@ func (r *resolver) run(stored *spill.Spool, lo, hi int) (Counts, error) {
 	if err := eachKey(stored, lo, hi, r.addStored); err != nil {
 		return Counts{}, err
 	}
-	counts := r.decide()
-	return counts, errors.Join(r.out.End(), r.moving.End())
+	return r.decide(), nil
 }
 
 func (r *resolver) rehash(keys int) {
@@ -194,7 +248,7 @@ func (r *resolver) addStored(k spooledKey) {
 	}
 	w := &r.winners[slot-1]
 	input, row := r.keyOf(w), storedRow{k.holder(), k.row()}
-	r.files[row.file].hit.Store(true)
+	raise(&r.files[row.file].hit)
 	w.late = w.late || isLate(input, k)
 	if w.stored == notStored || r.prefers(row, w.stored, input.partition()) {
 		if w.stored, row = row, w.stored; len(r.losers) > 0 {

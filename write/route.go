@@ -87,7 +87,11 @@ func (r *router) route(ctx context.Context) error {
 
 // findMoves turns a segment's verdicts into pending moves.
 func (r *router) findMoves(seg *segment) error {
-	r.pending, r.verdicts = r.pending[:0], append(r.verdicts[:0], make([]verdict, seg.rows)...)
+	if r.pending = r.pending[:0]; r.allInserted && seg.onePartition {
+		r.insertRows(seg, 0, seg.rows, seg.partitionOf(0))
+		return nil
+	}
+	r.verdicts = append(r.verdicts[:0], make([]verdict, seg.rows)...)
 	err := r.eachVerdict(seg, func(v verdict) {
 		if v.kind != dropRow {
 			r.verdicts[v.row] = v
@@ -110,18 +114,22 @@ func (r *router) findMoves(seg *segment) error {
 		case v.kind == insertRow && v.old != 0:
 			r.pending = append(r.pending, r.placeLayer(v, rowBytes))
 		case v.kind == insertRow:
-			for alike := seg.alikeUntil(int32(row)); end < alike && r.verdicts[end] == (verdict{row: int32(end), kind: insertRow, target: v.target}); {
+			for end < seg.rows && r.verdicts[end] == (verdict{row: int32(end), kind: insertRow, target: v.target}) {
 				end++
 			}
-			for row < end {
-				c, position, n := r.place(&r.fillers[v.target], end-row, rowBytes)
-				r.pending = append(r.pending, cellMove{c, move{position: int32(position), lo: int32(row), n: int32(n)}})
-				row += n
-			}
+			r.insertRows(seg, row, end, v.target)
 		}
 		row = end
 	}
 	return err
+}
+
+func (r *router) insertRows(seg *segment, lo, hi int, partition int32) {
+	for lo < hi {
+		c, position, n := r.place(&r.fillers[partition], min(hi, seg.alikeUntil(int32(lo)))-lo, seg.rowBytes(int32(lo)))
+		r.pending = append(r.pending, cellMove{c, move{position: int32(position), lo: int32(lo), n: int32(n)}})
+		lo += n
+	}
 }
 
 // placeLayer sends all layers of an insert to where the first one went.

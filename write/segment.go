@@ -26,8 +26,10 @@ type segment struct {
 	firstRow int64
 	rows     int
 	parcel   *spill.Parcel // nil in a delete
-	// partitionOf is set if the keys are not looked up, and so not spooled.
-	partitionOf func(row int) int32
+	// partitionOf is kept if it takes no memory, as all rows share a partition, or
+	// if the keys are not spooled.
+	onePartition bool
+	partitionOf  func(row int) int32
 
 	bytes int64
 	// Planning takes a row to have usualBytes unless it is heavy. An average
