@@ -184,3 +184,31 @@ func TestADamagedPageFailsScansChecksAndEdits(t *testing.T) {
 		must(t, f.options.Store.Put(t.Context(), name, whole))
 	}
 }
+
+func TestATableWhoseKeysAreSpelledInTwoWaysIsRefused(t *testing.T) {
+	const settings, spelling = ".hoodie/hoodie.properties", "hoodie.table.complex.keygenerator.encoding=FIELD_PREFIXED\n"
+	st := store.NewMemory(nil)
+	upsert := func(r row) error {
+		rows := testrows.Reader(arrowmemory.DefaultAllocator, events, []row{r}, 1)
+		defer rows.Release()
+		_, err := table.Upsert(t.Context(), "", rows, table.Config{Key: []string{"id"}, PartitionBy: []string{"ts", "v"}}, &table.Options{Store: st})
+		return err
+	}
+	replace := func(name, old, replacement string) {
+		data, err := st.Get(t.Context(), name)
+		must(t, err)
+		must(t, st.Put(t.Context(), name, bytes.Replace(data, []byte(old), []byte(replacement), 1)))
+	}
+	// Two releases of another writer, which store no spelling.
+	must(t, upsert(event("a", 1, "p")))
+	replace(settings, "FIELD_PREFIXED", "VALUE_ONLY")
+	must(t, upsert(event("b", 2, "p")))
+	replace(settings, strings.Replace(spelling, "FIELD_PREFIXED", "VALUE_ONLY", 1), "")
+	for name := range (&fixture{t: t, options: table.Options{Store: st}}).baseFiles() {
+		replace(name, "weir version", "hudi version")
+	}
+
+	err := upsert(event("b", 2, "p"))
+	storetest.WantError(t, err, table.ErrUnsupported)
+	wantErrorNaming(t, err, `"b"`, `"id:b"`)
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"runtime"
+	"sync"
 	"time"
 
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
@@ -130,6 +131,6 @@ func (o Options) writer(st store.Store, storedCompression string) (*write.Writer
 		Store: st, Budget: o.Budget, Queue: queue, Allocator: o.Allocator, TempDir: o.TempDir,
 		Pool:      write.NewPool(o.MinTasks, o.MaxTasks, !o.UtilisationOnly),
 		Encoding:  encode.Options{Codec: codec, PageBytes: o.PageBytes, DictionaryBytes: dictionaryPages * o.PageBytes},
-		FileBytes: int64(o.FileBytes), RowGroupBytes: int64(o.RowGroupBytes),
+		FileBytes: int64(o.FileBytes), RowGroupBytes: int64(o.RowGroupBytes), SpelledAlike: new(sync.Map),
 	}, err
 }

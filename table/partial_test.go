@@ -82,6 +82,8 @@ func TestKeepingATimeKeepsItsPartition(t *testing.T) {
 		must(t, err)
 		f.want(row{"a", arrow.Timestamp(1), "1970"})
 	}
+	_, err := f.patch([]string{"id", "at_year"}, row{"a", "2000"})
+	wantErrorNaming(t, err, `derived from "at"`)
 }
 
 func TestAPartialUpdateNeedsThePartitionThatScopesItsKey(t *testing.T) {

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/keys"
 	"github.com/weirlake/weir/internal/schema"
 )
 
@@ -115,6 +117,11 @@ func (p *preparer) expect(input *arrow.Schema) (err error) {
 	}
 
 	var fields []arrow.Field
+	for _, f := range p.Schema.Arrow().Fields() {
+		if p.Partial && !p.withinPartition() && !input.HasField(f.Name) && slices.ContainsFunc(keys.DerivedFrom(p.properties, f.Name), input.HasField) {
+			return fmt.Errorf("the input has a partition column that is derived from %q, but not that column: send it, or neither", f.Name)
+		}
+	}
 	for _, f := range p.stashed.schema.Fields() {
 		optional := p.Operation == Delete || p.Partial && !input.HasField(f.Name) || f.Name == schema.IsDeleted && f.Nullable && !input.HasField(f.Name)
 		if slices.Contains(needed, f.Name) || !optional && (p.Schema.Arrow().HasField(f.Name) || p.Operation == Cluster) {

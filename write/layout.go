@@ -33,6 +33,8 @@ type Layout struct {
 	keyLeaves, orderingLeaves []*encode.Leaf
 	// twin is the leaf that holds the same bytes as the record key, or nil.
 	twin *encode.Leaf
+	// sampled means that the spelling of keys was taken from a stored row.
+	sampled bool
 }
 
 // NewLayout checks that the properties suit the schema.
@@ -50,7 +52,11 @@ func (l *Layout) Settle(stored arrow.RecordBatch) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newLayout(l.properties, l.Schema, generator)
+	settled, err := newLayout(l.properties, l.Schema, generator)
+	if err == nil {
+		settled.sampled = true
+	}
+	return settled, err
 }
 
 func newLayout(p *props.Properties, s *schema.Schema, generator *keys.Generator) (l *Layout, err error) {

@@ -3,12 +3,14 @@ package write
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/cpu"
+	"github.com/weirlake/weir/internal/props"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
 )
@@ -36,6 +38,9 @@ func (s *fileSearch) run(ctx context.Context) (err error) {
 		return err
 	}
 	s.file.describe(s.open, s.layout)
+	if err := s.checkSpelling(ctx); err != nil {
+		return err
+	}
 	var groups []int
 	if s.probe.mayBeIn(s.open.File) {
 		for i := range s.file.groups {
@@ -63,6 +68,31 @@ func (s *fileSearch) run(ctx context.Context) (err error) {
 		parallel = 1
 	}
 	return forEach(ctx, len(groups), parallel, func(ctx context.Context, i int) error { return s.searchGroup(ctx, groups[i]) })
+}
+
+// checkSpelling refuses another writer's file whose keys are not spelled as
+// ours, where Hudi's releases disagree: its rows would not be found, and an
+// update would add a second one.
+func (s *fileSearch) checkSpelling(ctx context.Context) error {
+	if _, checked := s.SpelledAlike.Load(s.file.Path()); checked || s.open.Ours() || !s.layout.sampled {
+		return nil
+	}
+	batches, err := s.open.rows(ctx, s.Allocator, s.layout.fieldsOf(append(s.leaves()[:1], s.layout.keyLeaves...)), nil)
+	if err != nil {
+		return err
+	}
+	defer batches.Release()
+	return s.lane.Do(ctx, urgent, func(*cpu.Worker) error {
+		for batches.Next() {
+			if err := s.layout.Keys.CheckStored(batches.RecordBatch()); err != nil {
+				return fmt.Errorf("%w: its keys are spelled in two ways, so overwrite it with its own rows: %w", props.ErrUnsupported, err)
+			}
+		}
+		if batches.Err() == nil {
+			s.SpelledAlike.Store(s.file.Path(), true)
+		}
+		return batches.Err()
+	})
 }
 
 func (s *fileSearch) leaves() []*encode.Leaf {

@@ -39,6 +39,9 @@ type Writer struct {
 	FileBytes int64
 	// RowGroupBytes is the decoded size up to which inserts fill a row group.
 	RowGroupBytes int64
+
+	// SpelledAlike has the paths of other writers' files whose keys were checked.
+	SpelledAlike *sync.Map
 }
 
 // workerBytes bounds one worker's codec state and scratch space, counted

@@ -17,7 +17,7 @@ import (
 type feature struct{ dir, name string }
 
 var storedFeatures = []feature{
-	{props.Dir + "/.schema", "schema-on-read, under which columns can be renamed"},
+	{props.SchemaHistoryDir, "schema-on-read, under which columns can be renamed"},
 	{props.Dir + "/.bucket_index", "a bucket index"},
 }
 
