@@ -5,11 +5,11 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from engines import EAGER_UPKEEP, index, latest_files, new_table, step
+from engines import EAGER_UPKEEP, WeirError, index, latest_files, new_table, step
 from model import Model
 from places import on_disk
 from samples import BY_ZONE, events, typed
-from spark_tables import version
+from spark_tables import ZONED, version
 
 OLD = {
     "count": pa.int32(),
@@ -32,11 +32,11 @@ def evolving(ids, ts, columns):
     return pa.Table.from_pylist([row | more for row in rows.to_pylist()], schema)
 
 
-@pytest.mark.parametrize("evolver", ["weir", "spark"])
-def test_schema_evolution(weir, spark, agree, path, evolver):
+@pytest.mark.parametrize(("evolver", "number"), [("weir", 9), ("spark", 9), ("weir", 6)])
+def test_schema_evolution(weir, spark, agree, path, evolver, number):
     """The other engine creates the table, and then writes to a file in the old schema."""
     by_weir = lambda rows: weir.apply(path, [step(rows)], BY_ZONE)  # noqa: E731
-    by_spark = lambda rows: spark.write(path, rows, new_table(partition="zone"))  # noqa: E731
+    by_spark = lambda rows: spark.write(path, rows, ZONED, version(number))  # noqa: E731
     evolve, other = (by_weir, by_spark) if evolver == "weir" else (by_spark, by_weir)
     model, old = Model(), evolving(range(9), 1, OLD)
     other(old)
@@ -44,6 +44,25 @@ def test_schema_evolution(weir, spark, agree, path, evolver):
     evolve(model.upsert(evolving([0, 9], 2, NEW)))
     agree(path, model.rows)
     other(model.upsert(evolving([1, 3], 3, NEW)))
+    agree(path, model.rows)
+
+
+@pytest.mark.parametrize("kind", [float, str])
+def test_retype(weir, spark, agree, path, kind):
+    """Spark then rewrites a file of each type, and leaves one of integers."""
+
+    def rows(ids, ts, spell):
+        return events(ids, ts).append_column("n", [[spell(-(2**40) * n + ts) for n in ids]])
+
+    model = Model()
+    weir.apply(path, [step(rows(range(9), 1, int))], BY_ZONE)
+    model.upsert(rows(range(9), 1, kind))
+    halves = model.upsert(rows([0, 9], 2, lambda n: kind(n + 0.5)))
+    with pytest.raises(WeirError, match="--retype"):
+        weir.write(path, halves)
+    weir.write(path, halves, "--retype")
+    agree(path, model.rows)
+    spark.write(path, model.upsert(rows([1, 3], 3, kind)))
     agree(path, model.rows)
 
 

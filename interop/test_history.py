@@ -20,7 +20,7 @@ def changes_since(path, instant, number):
     }
 
 
-@pytest.mark.parametrize("number", [6, 9])
+@pytest.mark.parametrize("number", [6, 8, 9])
 def test_as_of_and_since(weir, spark, path, number):
     model, states = Model(), []
     flags = ["--key=id", "--order-by=ts", "--partition-by=zone", f"--table-version={number}"]

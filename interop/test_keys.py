@@ -47,7 +47,10 @@ def test_the_later_row_wins_without_an_ordering_field(weir, spark, agree, path):
     agree(path, model.rows)
 
 
-@pytest.mark.parametrize(("period", "pattern"), [("day", "yyyy-MM-dd"), ("hour", "yyyy-MM-dd-HH")])
+@pytest.mark.parametrize(
+    ("period", "pattern"),
+    [("year", "yyyy"), ("month", "yyyy-MM"), ("day", "yyyy-MM-dd"), ("hour", "yyyy-MM-dd-HH")],
+)
 def test_partitions_by_period(weir, spark, agree, path, period, pattern):
     model, column = Model(), f"at_{period}"
 

@@ -4,9 +4,20 @@ import pyarrow as pa
 import pytest
 from pyspark.sql import functions as sql
 
-from engines import WeirError, collect, hudi_rs_rows, index, new_table, operation, step
+from engines import (
+    WeirError,
+    collect,
+    hudi_rs_rows,
+    index,
+    latest_files,
+    new_table,
+    operation,
+    step,
+)
 from model import Model, assert_same
+from places import on_disk
 from samples import BY_ZONE, events, keys
+from spark_tables import Job, Recipe, run_clustering
 
 
 @pytest.mark.parametrize("kind", ["SIMPLE", "BLOOM", "GLOBAL_SIMPLE", "GLOBAL_BLOOM"])
@@ -34,6 +45,25 @@ def test_spark_deletes(weir, spark, agree, path):
     weir.write(path, model.upsert(events(range(9), 1)), "--key", "id", "--order-by", "ts")
     spark.write(path, model.delete(events([1, 2], 2)), operation("delete"))
     weir.write(path, model.delete(keys([2, 3])), command="delete")
+    agree(path, model.rows)
+
+
+def test_spark_clusters_and_overwrites(weir, spark, agree, path):
+    job = Job(spark, path, Recipe({}))
+    weir.apply(path, [step(job.model.upsert(events(range(60), 5)))], BY_ZONE, FileBytes=100)
+    small = set(latest_files(path))
+    run_clustering(job, "scheduleandexecute")
+    assert len(latest_files(path)) == 3 < len(small) and not small & set(latest_files(path))
+    weir.check(path, job.model.rows)
+    assert weir.write(path, job.model.upsert(events([0, 1, 60], 6, shift=1)))["inserted"] == 1
+    agree(path, job.model.rows)
+
+    # One zone gets no rows. The keys that go must not outrank older rows that come later.
+    model = Model()
+    spark.write(path, model.upsert(events([0, 1, 70], 1)), operation("insert_overwrite_table"))
+    assert len(on_disk(path).active("replacecommit")) == 2
+    weir.check(path, model.rows)
+    assert weir.write(path, model.upsert(events([1, 2, 3], 2)))["inserted"] == 2
     agree(path, model.rows)
 
 
@@ -80,4 +110,17 @@ def test_refusals(weir, spark, path, options, name):
     before = set(path.rglob("*"))
     with pytest.raises(WeirError, match=name):
         weir.write(path, events(range(8), 2))
+    assert set(path.rglob("*")) == before
+
+
+def test_a_newer_table_version_is_refused(weir, spark, path):
+    """This Hudi writes nothing past version 9, so the number is edited in."""
+    spark.write(path, events(range(4), 1), new_table())
+    properties = path / ".hoodie/hoodie.properties"
+    properties.write_text(properties.read_text().replace("table.version=9", "table.version=10"))
+    before = set(path.rglob("*"))
+    with pytest.raises(WeirError, match="table version 10"):
+        weir.write(path, events(range(8), 2))
+    with pytest.raises(WeirError, match="table version 10"):
+        weir.rows(path)
     assert set(path.rglob("*")) == before

@@ -1,21 +1,29 @@
 """Weir takes over tables that Spark made, and hands them back."""
 
+import json
 from contextlib import contextmanager
+from datetime import datetime
+from decimal import Decimal
 
 import pytest
 
-from engines import WeirError, index
+from engines import WeirError, collect, index, new_table
 from model import assert_same
 from places import on_disk
 from samples import events, key, keys
 from spark_tables import (
     BY_MILLIS,
     DUPLICATES,
+    ESCAPED,
     PENDING_CLUSTERING,
     RECIPES,
     WITH_METADATA,
+    ZONED,
+    Recipe,
     build,
+    nested,
     run_clustering,
+    with_parts,
 )
 
 
@@ -35,6 +43,50 @@ def test_taking_turns(weir, spark, agree, path, name):
     agree(path, job.model.rows)
     job.write([0, 3, 4, 10], 11, index("BLOOM"))
     agree(path, job.model.rows)
+
+
+def test_go_structs(weir, spark, agree, path):
+    job, copy = build(spark, path, RECIPES["nested"]), path.with_name("copy")
+    scanned = []
+    for line in weir.run("copy", path, copy, program="driver").splitlines():
+        row = {name.lower(): value for name, value in json.loads(line).items()}
+        row |= {"price": Decimal(row["price"]), "at": datetime.fromisoformat(row["at"])}
+        scanned.append(row)
+    assert_same("Go structs", scanned, job.model.rows)
+    agree(copy, job.model.rows)
+    spark.write(copy, job.model.upsert(nested([1, 7], 2)))
+    agree(copy, job.model.rows)
+
+
+BY_ID_AND_NOTE = Recipe(new_table("id,note", "day,note") | ESCAPED, rows=with_parts)
+LOOKUPS = {
+    "simple": (
+        Recipe(ZONED),
+        [
+            ([f"--key={key(n)}" for n in (1, 3, 99)], f"id in ('{key(1)}', '{key(3)}')", 2),
+            (["--partition=north", "--partition=east"], "zone in ('north', 'east')", 4),
+            ([f"--key={key(1)}", "--partition=east"], f"id = '{key(1)}' and zone = 'east'", 0),
+        ],
+    ),
+    "complex": (
+        BY_ID_AND_NOTE,
+        [
+            ([f'--key={key(1)},"p,q"'], f"id = '{key(1)}' and note = 'p,q'", 1),
+            (["--partition=day=2031-03-02"], "day = date '2031-03-02'", 3),
+            (["--partition=day=2031-03-01/note=a%2Fb%3Ac"], "note = 'a/b:c'", 3),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOOKUPS)
+def test_key_and_partition_filters(weir, spark, path, name):
+    recipe, filters = LOOKUPS[name]
+    build(spark, path, recipe).write([1], 2)
+    for flags, condition, count in filters:
+        by_spark = collect(spark.read(path).where(condition))
+        assert len(by_spark) == count, condition
+        assert_same(f"Weir, {condition}", weir.rows(path, *flags), by_spark)
 
 
 def test_partitions_from_epoch_milliseconds(weir, spark, path):

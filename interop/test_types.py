@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as sql
 
-from engines import collect, hudi_rs_rows, index, latest_files, step
+from engines import WeirError, collect, hudi_rs_rows, index, latest_files, step
 from model import Model, assert_same, rows_of, spell
-from samples import BY_ID, FLAT, events, keys, typed
+from samples import BY_ID, EVENTS, FLAT, events, keys, typed
 
 
 def edited(weir, path, codec="zstd", distinct=10**9, group_bytes=100_000):
@@ -109,6 +109,31 @@ def test_timestamps_without_a_zone(weir, spark, path):
     spark.write(path, model.upsert(events([1], 2).append_column("at", [times[:1]])))
     assert_same("Spark", spark.rows(path), model.rows)
     weir.check(path, model.rows)
+
+
+def test_nanoseconds_and_unsigned_integers(weir, spark, agree, path):
+    given = {f"u{bits}": pa.type_for_alias(f"uint{bits}") for bits in (8, 16, 32, 64)}
+    given["at"] = pa.timestamp("ns", "UTC")
+    stored = {"u8": pa.int32(), "u16": pa.int32(), "u32": pa.int64(), "u64": pa.int64()}
+    stored["at"] = pa.timestamp("us", "UTC")
+    edges = {f"u{bits}": [0, 2**bits - 1, None] for bits in (8, 16, 32)}
+    edges |= {"u64": [0, 2**63 - 1, None], "at": [-1000, 1930435200123456000, None]}
+
+    def rows(ids, ts, **changes):
+        columns = {name: pa.array(v, given[name]) for name, v in (edges | changes).items()}
+        return pa.table(events(ids, ts).to_pydict() | columns)
+
+    model, schema = Model(), pa.schema([*EVENTS, *stored.items()])
+    weir.write(path, rows([0, 1, 2], 1), "--key", "id", "--order-by", "ts")
+    model.upsert(rows([0, 1, 2], 1).cast(schema))
+    agree(path, model.rows)
+    spark.write(path, model.upsert(rows([2, 3, 4], 2).cast(schema)))
+    weir.write(path, rows([4, 5, 6], 3))
+    model.upsert(rows([4, 5, 6], 3).cast(schema))
+    for name, inexact in (("u64", 2**63), ("at", 1001)):
+        with pytest.raises(WeirError, match=f'"{name}"'):
+            weir.write(path, rows([0, 1, 7], 4, **{name: [0, inexact, 0]}))
+    agree(path, model.rows)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 //
 //	driver apply < PLAN    commits the writes of a JSON plan through one open table
 //	driver contend URL NAME PAUSE    writes to shared keys until its input closes
+//	driver copy FROM TO    scans one table into Go structs and upserts them into another
 package main
 
 import (
@@ -26,6 +27,8 @@ func run(ctx context.Context, args []string) error {
 		return apply(ctx)
 	case len(args) == 4 && args[0] == "contend":
 		return contend(ctx, args[1], args[2], args[3])
+	case len(args) == 3 && args[0] == "copy":
+		return copyStructs(ctx, args[1], args[2])
 	}
-	return errors.New("usage: driver apply | driver contend URL NAME PAUSE")
+	return errors.New("usage: driver apply | driver contend URL NAME PAUSE | driver copy FROM TO")
 }
