@@ -11,6 +11,7 @@ import (
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 )
 
@@ -41,9 +42,29 @@ func (f *file) openParquet(r io.ReaderAt) (*pqarrow.FileReader, error) {
 			rows = min(rows, 1+batchBytes/(1+group.TotalByteSize/group.NumRows))
 		}
 	}
-	// With few row groups, only their columns can be decoded side by side.
-	parallel := pf.NumRowGroups() < f.workers
-	return pqarrow.NewFileReader(pf, pqarrow.ArrowReadProperties{BatchSize: rows, Parallel: parallel}, arrowmemory.DefaultAllocator)
+	return pqarrow.NewFileReader(pf, pqarrow.ArrowReadProperties{
+		BatchSize: rows,
+		// With few row groups, only their columns can be decoded side by side.
+		Parallel:           pf.NumRowGroups() < f.workers,
+		PreAllocBinaryData: claimsLittle(footer, rows),
+	}, arrowmemory.DefaultAllocator)
+}
+
+// claimsLittle reports whether a batch's buffers can be sized from the footer,
+// which a damaged file could make ask for all memory.
+func claimsLittle(footer *metadata.FileMetaData, rows int64) bool {
+	for _, group := range footer.RowGroups {
+		var claimed float64
+		for _, column := range group.Columns {
+			if column.MetaData != nil {
+				claimed += math.Abs(float64(column.MetaData.TotalUncompressedSize))
+			}
+		}
+		if group.NumRows > 0 && claimed*float64(rows)/float64(group.NumRows) > 4*batchBytes {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *file) parquetSchema(r io.ReaderAt) (*arrow.Schema, error) {

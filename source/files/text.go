@@ -151,7 +151,8 @@ func reserve(rows *textual.Rows, h *header, c chunk) {
 	count, column := min(c.lines, len(c.text)/len(bytes))+1, 0
 	for i, name := range h.columns {
 		if name != "" {
-			rows.Reserve(column, count, bytes[i]*len(c.text)/(len(c.text)-len(r.rest)+1))
+			likely := bytes[i] * len(c.text) / (len(c.text) - len(r.rest) + 1)
+			rows.Reserve(column, count, likely+likely/8) // one byte short would double the buffer
 			column++
 		}
 	}
