@@ -102,7 +102,7 @@ func arguments(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 	}
 	if len(args) > len(names) && !strings.HasSuffix(cmd.Use, "...") {
-		return fmt.Errorf("unexpected argument %q", args[len(names)])
+		return fmt.Errorf("argument %d is one too many", len(names)+1) // not repeated: it may hold a password
 	}
 	return nil
 }

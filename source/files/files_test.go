@@ -122,3 +122,15 @@ func TestErrorsNameTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestOrderingIsTextOnlyIfAsked(t *testing.T) {
+	const text = `{"id":1,"at":"9"}` + "\n" + `{"id":1,"at":"10"}` + "\n"
+	options := files.Options{OrderBy: []string{"at"}}
+	if _, _, err := read(text, options); !strings.Contains(fmt.Sprint(err), `ordering column "at"`) {
+		t.Errorf("got %v", err)
+	}
+	options.Schema, _ = files.ParseSchema("at:string")
+	if _, got, err := read(text, options); err != nil || got != text {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

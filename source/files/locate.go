@@ -73,6 +73,10 @@ func isHidden(pattern, name string) bool {
 	})
 }
 
+func isDirectory(name string) error {
+	return fmt.Errorf("%s is a directory: name its files with a pattern, such as '%s/*.csv'", name, strings.TrimSuffix(name, "/"))
+}
+
 func noMatch(location string, objects []object) error {
 	if len(objects) == 0 {
 		return fmt.Errorf("%s: %w", location, fs.ErrNotExist)
@@ -86,7 +90,7 @@ func (in *Input) locatePath(ctx context.Context, name string) (object, error) {
 	case err != nil:
 		return object{}, err
 	case info.IsDir():
-		return object{}, fmt.Errorf("%s is a directory: name its files with a pattern, such as '%s'", name, path.Join(name, "*.csv"))
+		return object{}, isDirectory(name)
 	case info.Mode().IsRegular():
 		return object{name: name, size: info.Size(), open: func(context.Context) (readerAtCloser, error) { return os.Open(name) }}, nil
 	}
@@ -106,6 +110,9 @@ func (in *Input) locateURL(ctx context.Context, location string) ([]object, erro
 	}
 	shown := u.Scheme + "://" + u.Host + u.Path
 	base, pattern := doublestar.SplitPattern(u.Path)
+	if pattern == "" {
+		return nil, isDirectory(shown)
+	}
 	u.Path, u.RawPath = base, ""
 	st, err := store.Open(ctx, u.String())
 	if err != nil {
@@ -122,6 +129,9 @@ func (in *Input) locateURL(ctx context.Context, location string) ([]object, erro
 	}
 	var objects []object
 	for _, e := range entries {
+		if e.Dir && e.Name == pattern && !slices.ContainsFunc(entries, func(o store.Entry) bool { return !o.Dir && o.Name == pattern }) {
+			return nil, isDirectory(shown)
+		}
 		if matches, _ := doublestar.Match(pattern, e.Name); e.Dir || e.Name != pattern && (!matches || isHidden(pattern, e.Name)) {
 			continue
 		}

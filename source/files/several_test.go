@@ -92,6 +92,15 @@ func TestTwoFiles(t *testing.T) {
 	}
 }
 
+func TestDirectoryIsExplained(t *testing.T) {
+	dir := saved(t, map[string]string{"in/a.csv": "id\n1\n"}) + "/in"
+	for _, location := range []string{dir, "file://" + dir, "file://" + dir + "/"} {
+		if got := readAll(location, nil); !strings.Contains(got, "/in/*.csv'") {
+			t.Errorf("%s gave %s", location, got)
+		}
+	}
+}
+
 func TestWildcardsSkipHiddenFiles(t *testing.T) {
 	contents := map[string]string{}
 	for i, name := range []string{"a.csv", "day/b.csv", ".old/a.csv", "_temporary/0/c.csv", "day/.b.csv.crc", "_SUCCESS"} {

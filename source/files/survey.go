@@ -159,9 +159,13 @@ func (in *Input) chooseTypes(all *textual.Survey, known map[string]arrow.DataTyp
 		if guessed && arrow.IsFloating(t.ID()) && slices.Contains(columnsOf(in.options.Key, in.options.PartitionBy), column) {
 			t = arrow.BinaryTypes.String
 		}
+		if guessed && t.ID() == arrow.STRING && survey.HasValues() && slices.Contains(in.options.OrderBy, column) {
+			return nil, fmt.Errorf("the ordering column %q is not all numbers or all times, and as text 9 would come after 10: "+
+				"give it its type, or the type string to compare it so", column)
+		}
 		types[column], inferred, sampled = t, inferred || guessed, sampled || survey.HasValues()
 	}
-	// The types would be a guess for good, and an ordering column of text puts 9 after 10.
+	// The types would be a guess that the table keeps for good.
 	if in.options.Table == nil && inferred && !sampled && !slices.ContainsFunc(in.files, (*file).isColumnar) {
 		return nil, &Error{File: in.files[0].name, Err: errors.New("no row shows the types of a new table's columns: add rows, or set the type of each")}
 	}
