@@ -45,7 +45,7 @@ func (b *bench) runSeries(ctx context.Context, s series) (costs []cost, err erro
 	var skipped atomic.Int64
 	now := func() time.Time { return time.Now().Add(time.Duration(skipped.Load())) }
 	config := s.config()
-	config.KeysPerPartition = s.keysPerPartition
+	config.KeysPerPartition, config.Version = s.keysPerPartition, b.version
 	t, err := table.Create(ctx, url, schemaOf(s.columns), config, &table.Options{Compression: b.codec, Store: counted, Now: now})
 	if err != nil {
 		return nil, err

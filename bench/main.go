@@ -56,6 +56,7 @@ type settings struct {
 	codec, json, profiles   string
 	dir, cache              string
 	scale                   float64
+	version                 int
 	upserts                 int
 	duration                time.Duration
 	minio, loadByUpsert     bool
@@ -113,6 +114,7 @@ func parseFlags(args []string) (s settings, err error) {
 	flags.StringVar(&s.codec, "codec", "zstd", "zstd, snappy, gzip or none")
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies the rows of every table")
 	flags.IntVar(&s.upserts, "upserts", 3, "upserts between the load and the delete")
+	flags.IntVar(&s.version, "table-version", 0, "the Hudi table version in the commits suite (default 9)")
 	flags.DurationVar(&s.duration, "duration", 2*time.Minute, "how long the stream suite sends messages")
 	flags.BoolVar(&s.minio, "minio", false, "keep tables on a MinIO started on loopback")
 	flags.BoolVar(&s.loadByUpsert, "load-by-upsert", false, "Weir loads with Upsert, which resolves repeated keys, in place of Insert")

@@ -28,6 +28,7 @@ func (n *Node) Resolve(ctx context.Context, bucket int, parts iter.Seq[[]byte], 
 	if err != nil {
 		return nil, err
 	}
+	defer n.holdLists(len(all), len(n.job.Files))()
 	split, _ := slices.BinarySearchFunc(all, keysPart, func(r received, kind int64) int { return cmp.Compare(r.Kind, kind) })
 	rows := n.concatenate(all[:split])
 	defer rows.Release()
@@ -45,7 +46,7 @@ func (n *Node) Resolve(ctx context.Context, bucket int, parts iter.Seq[[]byte], 
 	s := &sender{Located: l, out: n.newScatter(n.form.schema, verdictsPart, int64(bucket), emit), bucket: bucket, layeredIDs: map[int32]int32{}}
 	defer s.out.close()
 	err = in.reserved(ctx, in.meter, s.out.footprint(), func() error { return s.run(ctx) })
-	return &Report{Stage: resolveStage, Task: bucket, Received: int64(len(all) - split), Sent: s.out.sent, Counts: l.Counts}, err
+	return &Report{Stage: resolveStage, Task: bucket, Received: totalCount(all[split:]), Sent: s.out.sent, Counts: l.Counts}, err
 }
 
 func (n *Node) concatenate(parts []received) array.RecordReader {
@@ -88,6 +89,13 @@ func (n *Node) locate(ctx context.Context, l *Located, parts []received) error {
 	}
 	stored := spill.NewSpool(l.Budget, l.scratch)
 	defer stored.Close()
+	if err := l.reserved(ctx, l.meter, 4*segmentBytes, func() error { return l.spoolStored(ctx, parts, stored) }); err != nil {
+		return err
+	}
+	return l.resolve(ctx, stored)
+}
+
+func (l *Located) spoolStored(ctx context.Context, parts []received, stored *spill.Spool) error {
 	staging := new(spill.Staging).Begin(stored)
 	for _, part := range parts {
 		b, err := part.body()
@@ -101,10 +109,7 @@ func (n *Node) locate(ctx context.Context, l *Located, parts []received) error {
 			e.addTo(staging)
 		}
 	}
-	if err := staging.End(); err != nil {
-		return err
-	}
-	return l.resolve(ctx, stored)
+	return staging.End()
 }
 
 // sender sends a bucket's verdicts, each with its row unless it is a drop. As
@@ -190,6 +195,7 @@ func (s *sender) note(v verdict) (to int) {
 		v.old = renumber(s.layeredIDs, v.old)
 	}
 	o := &s.out.outboxes[to]
+	o.noted++
 	if o.verdicts = appendNumber(appendNumber(o.verdicts, v.kind|v.layer<<kindBits), v.old); v.kind == insertRow {
 		o.verdicts = appendText(o.verdicts, s.partitions[v.target])
 	} else {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/spill"
+	"github.com/weirlake/weir/memory"
 )
 
 // Segments depend on the input alone, never on the budget or on timing, which
@@ -22,6 +23,7 @@ const (
 	maxSlices  = 1024
 	// maxRowBytes keeps every page far below Parquet's 32-bit sizes.
 	maxRowBytes = 256 << 20
+	inHandShare = 12
 )
 
 // rawSegment is consecutive rows of one stream, as its reader gave them.
@@ -33,9 +35,11 @@ type rawSegment struct {
 }
 
 // cutSegments reads a stream to its end. emit takes over each segment's slices.
-func cutSegments(ctx context.Context, stream array.RecordReader, emit func(rawSegment) error) (err error) {
+func (w *Writer) cutSegments(ctx context.Context, stream array.RecordReader, emit func(rawSegment) error) (err error) {
 	var next rawSegment
+	var inHand int64 // the charge for the reader's current batch
 	defer func() {
+		w.Budget.Drop(memory.Input, inHand)
 		spill.Release(next.slices)
 		// The reader is the caller's code, on a goroutine that it cannot guard.
 		if r := recover(); r != nil {
@@ -52,6 +56,11 @@ func cutSegments(ctx context.Context, stream array.RecordReader, emit func(rawSe
 
 	for ctx.Err() == nil && stream.Next() {
 		batch := stream.RecordBatch()
+		// The caller made this batch, but with many readers they add up. It is on
+		// the heap, so double; a huge one says more about the caller than about us.
+		charge := min(2*columnar.BatchBytes(batch, 0, int(batch.NumRows())), w.Budget.Total()/inHandShare)
+		w.Budget.Hold(memory.Input, charge-inHand)
+		inHand = charge
 		for lo, rows := 0, int(batch.NumRows()); lo < rows; {
 			hi, bytes := segmentEnd(batch, lo)
 			if bytes > maxRowBytes {

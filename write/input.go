@@ -59,7 +59,7 @@ func (w *Writer) Prepare(ctx context.Context, r *Request) (*Input, error) {
 	jobs.SetLimit(1 + 2*w.Queue.Workers())
 	jobs.Go(func() error {
 		return w.eachStream(running, len(r.Streams), func(ctx context.Context, i int) error {
-			err := cutSegments(ctx, r.Streams[i], func(raw rawSegment) error { return in.add(running, jobs, preparers[i], raw) })
+			err := w.cutSegments(ctx, r.Streams[i], func(raw rawSegment) error { return in.add(running, jobs, preparers[i], raw) })
 			return r.inStream(err, i)
 		})
 	})

@@ -29,7 +29,7 @@ func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker 
 			return (s.tasks-1)*len(streams) + i
 		}}
 		defer s.discard()
-		err := r.inStream(cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i)
+		err := r.inStream(w.cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i)
 		if err == nil {
 			err = s.flush(ctx)
 		}

@@ -27,7 +27,7 @@ import (
 //	Search   stored keys /  (bucket)          partition (target)
 //
 // There are as many targets as buckets, so a shuffle's width does not grow with
-// the table. What a task sends depends on its input alone: two attempts at it
+// the table. What a task sends depends on its input's batches alone: two attempts
 // can be mixed, and two attempts at a file hold the same rows.
 type Job struct {
 	Properties []byte

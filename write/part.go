@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -15,6 +16,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weirlake/weir/internal/spill"
+	"github.com/weirlake/weir/memory"
 )
 
 // Emit sends a part to a bucket or a target, and may keep it.
@@ -22,7 +24,7 @@ type Emit func(to int, part []byte) error
 
 // A part is what crosses a shuffle:
 //
-//	digest (16 bytes) | kind | to | source | number (8 bytes each) | body, in S2
+//	digest (16 bytes) | kind | to | source | first | count (8 bytes each) | body, in S2
 //
 // The digest covers the job's seed, so a part of another job is refused. The
 // bodies are:
@@ -32,9 +34,10 @@ type Emit func(to int, part []byte) error
 //	verdictsPart  verdicts, then an Arrow stream of the rows that they place
 type partHeader struct {
 	Kind, To int64
-	// Source is a position in the input, a file or a bucket, and Number counts
-	// what it sent to To.
-	Source, Number int64
+	// Source is a position in the input, a file or a bucket. Of the rows or
+	// verdicts that it sends to To, the part has Count, from First on. A part
+	// of keys has its number as First, and counts as one.
+	Source, First, Count int64
 }
 
 const (
@@ -43,7 +46,7 @@ const (
 	verdictsPart
 
 	digestBytes = 16
-	headerBytes = digestBytes + 32
+	headerBytes = digestBytes + 40
 )
 
 func (n *Node) digest(part []byte) [digestBytes]byte {
@@ -92,10 +95,47 @@ func (n *Node) receive(ctx context.Context, file *spill.File, parts iter.Seq[[]b
 		all = append(all, r)
 	}
 	order := func(a, b received) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Number, b.Number), bytes.Compare(a.digest[:], b.digest[:]))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Source, b.Source),
+			cmp.Compare(a.First, b.First), cmp.Compare(a.Count, b.Count), bytes.Compare(a.digest[:], b.digest[:]))
 	}
 	slices.SortFunc(all, order)
-	return slices.CompactFunc(all, func(a, b received) bool { return order(a, b) == 0 }), nil
+	all = slices.CompactFunc(all, func(a, b received) bool { return order(a, b) == 0 })
+	return all, checkJoints(all)
+}
+
+// checkJoints refuses a gap between a source's parts, and an overlap of verdicts.
+// An input that is read again in other batches is cut elsewhere, so a mix of the
+// two attempts would lose or repeat rows.
+func checkJoints(parts []received) error {
+	var ends map[int64]bool
+	for i, r := range parts {
+		if i == 0 || r.Kind != parts[i-1].Kind || r.Source != parts[i-1].Source {
+			ends = map[int64]bool{0: true}
+		}
+		if r.Kind != keysPart && !ends[r.First] {
+			return fmt.Errorf("task %d got parts from source %d that do not fit together: one was lost, or an input came in other batches when it was read again", r.To, r.Source)
+		}
+		if r.Kind != rowsPart { // a row that comes twice is settled by its key
+			clear(ends)
+		}
+		ends[r.First+r.Count] = true
+	}
+	return nil
+}
+
+func totalCount(parts []received) (count int64) {
+	for _, r := range parts {
+		count += r.Count
+	}
+	return count
+}
+
+// holdLists charges a task's lists of parts and of files, until drop is called.
+func (n *Node) holdLists(parts, files int) (drop func()) {
+	const heapFactor = 2
+	bytes := heapFactor * int64(uintptr(parts)*unsafe.Sizeof(received{})+uintptr(files)*unsafe.Sizeof(oldFile{}))
+	n.writer.Budget.Hold(memory.Index, bytes)
+	return func() { n.writer.Budget.Drop(memory.Index, bytes) }
 }
 
 func (r received) body() (body, error) {

@@ -20,7 +20,7 @@ const (
 type Report struct {
 	Job         uuid.UUID
 	Stage, Task int
-	// Sent and Received count parts of stored keys and of verdicts.
+	// Sent and Received count parts of stored keys, and single verdicts.
 	Sent, Received int64
 	Counts
 	Written         []hoodie.Written
@@ -76,7 +76,7 @@ func (n *Node) Sum(partitions []string, reports iter.Seq[[]byte]) (*Outcome, err
 		}
 	}
 	if sent[searchStage] != received[resolveStage] || sent[resolveStage] != received[writeStage] {
-		return nil, fmt.Errorf("the job is incomplete: buckets report %d of %d parts with stored keys, and targets %d of %d parts with rows",
+		return nil, fmt.Errorf("the job is incomplete: buckets report %d of %d parts with stored keys, and targets %d of %d changes",
 			received[resolveStage], sent[searchStage], received[writeStage], sent[resolveStage])
 	}
 	return o, nil

@@ -30,11 +30,12 @@ type scatter struct {
 
 // outbox is the next part for one receiver.
 type outbox struct {
-	number   int64
+	first    int64
 	spans    []columnar.Span
 	rows     int
 	bytes    int64
 	verdicts []byte
+	noted    int // the number of verdicts
 }
 
 func (n *Node) newScatter(s *arrow.Schema, kind, source int64, emit Emit) *scatter {
@@ -70,7 +71,8 @@ func (s *scatter) post(to int) error {
 	if o.rows == 0 && len(o.verdicts) == 0 {
 		return nil
 	}
-	s.outboxes[to], h.To, h.Number = outbox{number: o.number + 1}, int64(to), o.number
+	h.To, h.First, h.Count = int64(to), o.first, int64(max(o.rows, o.noted))
+	s.outboxes[to] = outbox{first: h.First + h.Count}
 	var data []byte
 	if h.Kind == verdictsPart {
 		data = appendText(data, o.verdicts)
@@ -85,7 +87,7 @@ func (s *scatter) post(to int) error {
 			return err
 		}
 	}
-	s.sent++
+	s.sent += h.Count
 	return s.send(s.emit, h, data)
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/keys"
 	"github.com/weirlake/weir/internal/spill"
 )
@@ -31,7 +30,7 @@ func (n *Node) Split(ctx context.Context, position int64, stream array.RecordRea
 	defer in.Close()
 	defer out.close()
 	err = in.reserved(ctx, in.meter, out.footprint(), func() error {
-		err := cutSegments(ctx, streams[0], func(raw rawSegment) error {
+		err := in.cutSegments(ctx, streams[0], func(raw rawSegment) error {
 			defer spill.Release(raw.slices)
 			p := &preparation{preparer: preparers[0], in: in, seg: &segment{firstRow: raw.firstRow, rows: raw.rows}}
 			return p.split(raw, out)
@@ -48,7 +47,7 @@ func (p *preparation) split(raw rawSegment, out *scatter) (err error) {
 	if p.batch, err = p.conform(raw); err != nil {
 		return err
 	}
-	p.seg.bytes = columnar.BatchBytes(p.batch, 0, raw.rows)
+	p.seg.measure(p.batch)
 	if err := out.begin(p.batch, max(p.seg.bytes, raw.bytes)); err != nil {
 		return err
 	}
@@ -117,7 +116,7 @@ func (n *Node) sendKeys(s *fileSearch, file int, emit Emit) (sent int64, err err
 		data = data[:0]
 		if err = sorted.Each(i, i+1, func(entries []byte) { data = append(data, entries...) }); err == nil && len(data) > 0 {
 			sent++
-			err = n.send(emit, partHeader{keysPart, int64(i / parts), int64(file), int64(i % parts)}, data)
+			err = n.send(emit, partHeader{keysPart, int64(i / parts), int64(file), int64(i % parts), 1}, data)
 		}
 	}
 	return sent, err

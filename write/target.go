@@ -18,6 +18,7 @@ func (n *Node) Write(ctx context.Context, target int, parts iter.Seq[[]byte], ma
 	if err != nil {
 		return nil, err
 	}
+	defer n.holdLists(len(all), 0)()
 	writer := n.writer
 	writer.Store = st
 	in := writer.newInput(n.request(), n.form)
@@ -40,7 +41,7 @@ func (n *Node) Write(ctx context.Context, target int, parts iter.Seq[[]byte], ma
 	defer plan.Close()
 	written, err := plan.Merge(ctx, marker)
 	costs := in.meter.Costs()
-	return &Report{Stage: writeStage, Task: target, Received: int64(len(all)), Written: written, Copied: costs.Copied, Encoded: costs.Encoded}, err
+	return &Report{Stage: writeStage, Task: target, Received: totalCount(all), Written: written, Copied: costs.Copied, Encoded: costs.Encoded}, err
 }
 
 // targetInput is an input whose verdicts are given, not looked up.

@@ -46,7 +46,7 @@ type Writer struct {
 
 // workerBytes bounds one worker's codec state and scratch space, counted
 // double because they are on the heap.
-const workerBytes = 8 << 20
+const workerBytes = 16 << 20
 
 // NewQueue returns a queue of at most the given number of workers, and of no
 // more than a quarter of the budget has room for.
@@ -57,7 +57,7 @@ func NewQueue(budget *memory.Budget, workers int) *cpu.Queue {
 	owner := weak.Make(budget)
 	q.OnUse = func(sign int64) {
 		if budget := owner.Value(); budget != nil {
-			budget.Hold(memory.Codec, sign*int64(q.Workers())*workerBytes)
+			budget.Hold(memory.Codec, sign*min(int64(q.Workers())*workerBytes, budget.Total()/4))
 		}
 	}
 	return q
