@@ -249,7 +249,7 @@ func TestAnIncompleteJobCommitsNothing(t *testing.T) {
 		want string
 	}{
 		"no finish":   {func(e *engine) error { e.write(); return nil }, "no worker has finished"},
-		"a target":    {func(e *engine) error { return e.finish() }, "0 of 1 parts with rows"},
+		"a target":    {func(e *engine) error { return e.finish() }, "0 of 1 changes"},
 		"the reports": {func(e *engine) error { e.write(); e.reports = nil; return e.finish() }, "no report of a search"},
 		"stored keys": {func(e *engine) error {
 			report, err := e.workers[0].Search(t.Context(), 0, func(int, []byte) error { return nil })
@@ -345,4 +345,65 @@ func TestAJobEvolvesTheSchemaAndHappensOnce(t *testing.T) {
 		}
 	}
 	f.want(row{"a", int64(1), "old", nil}, row{"b", int64(1), "new", int32(7)})
+}
+
+// An input may come in other batches when it is read again, and so in other parts.
+func TestAJobRefusesAMixOfAttemptsThatWereCutDifferently(t *testing.T) {
+	rows := numbered(30_000, 1, func(int) string { return "v" })
+	collect := func(parts *[][]byte) table.Emit {
+		return func(_ int, part []byte) error { *parts = append(*parts, part); return nil }
+	}
+	for name, mix := range map[string]func(a, b [][]byte) [][]byte{
+		"a gap":      func(a, b [][]byte) [][]byte { return slices.Concat(b[:1], a[1:]) },
+		"an overlap": func(a, b [][]byte) [][]byte { return slices.Concat(a[:1], b[1:]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, ctx := create(t, events, byID, table.Options{}), t.Context()
+			_, err := f.Distribute(ctx, events, oneBucket, func(_ context.Context, job string) error {
+				w, err := f.Join(ctx, job)
+				must(t, err)
+				var split, resolved [2][][]byte
+				var report []byte
+				for i, batchRows := range []int{11_000, 10_000} {
+					reader := testrows.Reader(f.arrow, events, rows, batchRows)
+					_, err = w.Split(ctx, 0, reader, collect(&split[i]))
+					reader.Release()
+					must(t, err)
+					report, err = w.Resolve(ctx, 0, slices.Values(split[i]), collect(&resolved[i]))
+					must(t, err)
+				}
+				_, err = w.Resolve(ctx, 0, slices.Values(mix(split[0], split[1])), collect(new([][]byte)))
+				if err == nil {
+					t.Error("a bucket took input rows that do not fit together")
+				}
+				written, err := w.Write(ctx, 0, slices.Values(mix(resolved[0], resolved[1])))
+				if err != nil {
+					return err
+				}
+				return w.Finish(ctx, nil, slices.Values([][]byte{report, written}))
+			})
+			if n := len(f.scan(nil)); n > 0 {
+				t.Fatalf("%d rows of %d were committed", n, len(rows))
+			}
+			wantErrorNaming(t, err, "do not fit together")
+		})
+	}
+}
+
+// On disk, deleting a name also deletes its unfinished write, which then cannot land.
+func TestAZombieOnDiskCannotPublishAfterTheJobHasEnded(t *testing.T) {
+	for outcome, files := range map[error]int{nil: 1, errors.New("the pipeline failed"): 0} {
+		disk, err := store.Open(t.Context(), t.TempDir())
+		must(t, err)
+		f := create(t, events, byID, table.Options{Store: disk, ManualUpkeep: true})
+		e := f.engine(1, events, []row{event("a", 1, "job")})
+		var wake func(storetest.Fault) error
+		if _, err := e.distribute(oneBucket, func() error { wake = e.zombie(); return outcome }); !errors.Is(err, outcome) {
+			t.Fatal(err)
+		}
+		if wake(storetest.CrashAfter) == nil {
+			t.Fatal("the zombie succeeded")
+		}
+		f.wantFiles(e.job, files)
+	}
 }

@@ -27,6 +27,7 @@ type Emit = write.Emit
 //
 // and then Finish. Any task may run more than once, and parts may come in any
 // order or twice, provided that an input has the same rows each time it is read.
+// If it comes in other batches, a mix of two attempts' parts may fail the job.
 // A Worker is safe for concurrent use, and lasts as long as its table is open.
 type Worker struct {
 	joined *hoodie.Joined
