@@ -64,9 +64,12 @@ func withOptionsOf(location, name string) string {
 	if err != nil || !strings.Contains(location, "://") {
 		return name
 	}
-	u.Path, u.RawPath = strings.TrimPrefix(name, u.Scheme+"://"+u.Host), ""
+	u.Path, u.RawPath = literal.Replace(strings.TrimPrefix(name, u.Scheme+"://"+u.Host)), ""
 	return u.String()
 }
+
+// literal keeps a name from being taken for a pattern.
+var literal = strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
 
 // Create returns a PCollection<Input> that is spread over the workers.
 func Create(s beam.Scope, inputs []Input) beam.PCollection {

@@ -3,6 +3,7 @@ package weirio
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/weirlake/weir/memory"
@@ -19,8 +20,9 @@ type task struct {
 // session is shared by a job's DoFns in one process, and so is its budget.
 type session struct {
 	*table.Worker
-	table *table.Table
-	users int
+	table  *table.Table
+	budget *memory.Budget
+	users  int
 }
 
 var (
@@ -44,8 +46,10 @@ func (t *task) Setup(ctx context.Context) (err error) {
 }
 
 func (t *task) join(ctx context.Context) (*session, error) {
-	opts := &table.Options{TempDir: t.TempDir}
-	if t.BudgetBytes > 0 {
+	opts := &table.Options{TempDir: t.TempDir, Budget: memory.Default()}
+	if t.BudgetBytes < 0 {
+		return nil, fmt.Errorf("option BudgetBytes is %d: give a size, or 0 for the default", t.BudgetBytes)
+	} else if t.BudgetBytes > 0 {
 		opts.Budget = memory.NewBudget(t.BudgetBytes)
 	}
 	tbl, err := table.Open(ctx, t.URL, opts)
@@ -56,7 +60,7 @@ func (t *task) join(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, errors.Join(err, tbl.Close())
 	}
-	return &session{Worker: worker, table: tbl}, nil
+	return &session{Worker: worker, table: tbl, budget: opts.Budget}, nil
 }
 
 func (t *task) Teardown() error {

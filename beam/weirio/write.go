@@ -18,6 +18,8 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/transforms/filter"
 
+	"github.com/weirlake/weir/memory"
+	"github.com/weirlake/weir/source/files"
 	"github.com/weirlake/weir/table"
 )
 
@@ -53,8 +55,8 @@ func Write(s beam.Scope, url, job string, inputs beam.PCollection, opts *Options
 
 	rows, partitions := beam.ParDo2(s, &splitFn{t}, inputs)
 	named := beam.SideInput{Input: filter.Distinct(s, partitions)}
-	files := beam.Reshuffle(s, beam.ParDo(s, &listFn{t}, beam.Impulse(s), named))
-	keys, searched := beam.ParDo2(s, &searchFn{t}, files)
+	toSearch := beam.Reshuffle(s, beam.ParDo(s, &listFn{t}, beam.Impulse(s), named))
+	keys, searched := beam.ParDo2(s, &searchFn{t}, toSearch)
 
 	buckets := beam.GroupByKey(s.Scope("ByBucket"), beam.Flatten(s, rows, keys))
 	winners, resolved := beam.ParDo2(s, &resolveFn{t}, buckets)
@@ -98,6 +100,9 @@ func reportTo(emit func([]byte)) func([]byte, error) error {
 type splitFn struct{ task }
 
 func (f *splitFn) ProcessElement(ctx context.Context, in Input, emit func(int, []byte), emitPartition func(string)) error {
+	// Split reserves only what it needs itself, not what decodes its input.
+	f.session.budget.Hold(memory.Input, files.WorkerBytes)
+	defer f.session.budget.Drop(memory.Input, files.WorkerBytes)
 	rows, closeInput, err := in.open(ctx, f.session.table.Schema(), f.TempDir)
 	if err != nil {
 		return err

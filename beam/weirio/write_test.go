@@ -86,15 +86,16 @@ func asArrow(t *testing.T, position int64, rows []testrows.Row) weirio.Input {
 	return weirio.Input{Position: position, Arrow: stream.Bytes()}
 }
 
-func asFiles(t *testing.T, parts ...[]testrows.Row) []weirio.Input {
-	dir := filepath.Join(t.TempDir(), "100% exports")
+// asFiles gives the second file a name that, as a pattern, matches the first.
+func asFiles(t *testing.T, first, second []testrows.Row) []weirio.Input {
+	dir := filepath.Join(t.TempDir(), "100% [ex]ports")
 	must(t, os.Mkdir(dir, 0o700))
-	for i, rows := range parts {
+	for i, rows := range [][]testrows.Row{first, second} {
 		data, err := testrows.Parquet(events, rows, 500, nil)
 		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".parquet")), data, 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, []string{"0.parquet", "[0].parquet"}[i]), data, 0o600))
 	}
-	inputs, _, err := weirio.Files(t.Context(), "file://"+strings.ReplaceAll(dir, "%", "%25")+"/*.parquet")
+	inputs, _, err := weirio.Files(t.Context(), "file://"+strings.NewReplacer("%", "%25", "[", `\[`, "]", `\]`).Replace(dir)+"/*.parquet")
 	must(t, err)
 	return inputs
 }

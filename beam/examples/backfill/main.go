@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
@@ -39,7 +40,9 @@ func main() {
 		log.Fatal("usage: backfill --table URL [flags] FILES...")
 	}
 	if err := backfill(); err != nil {
-		log.Fatal(err)
+		// Beam takes over package log, which would show this as a line of INFO.
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }
 
