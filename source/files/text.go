@@ -70,7 +70,7 @@ func refuseFormat(start, extension string) error {
 	case extension != ".csv" && (strings.HasPrefix(start, "[{") || strings.TrimSpace(firstLine) == "["):
 		return errors.New("this is a JSON array, and each row must be an object on a line of its own: convert it with jq -c '.[]'")
 	case strings.TrimSpace(firstLine) == "{":
-		return errors.New("this JSON is indented, and each row must be an object on a line of its own: convert it with jq -c .")
+		return errors.New("this JSON is indented, and each row must be an object on a line of its own: convert it with jq -c '.'")
 	}
 	return nil
 }
