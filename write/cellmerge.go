@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/cpu"
@@ -18,10 +19,10 @@ type cellMerge struct {
 	change  encode.Change
 	columns []encode.Column
 
-	batches  []arrow.RecordBatch // the new rows, and old ones on the plain path
-	unload   func()
-	group    *encode.RowGroup // nil if no row is left
-	filtered chan error       // the end of adding keys to the bloom filter
+	batches   []arrow.RecordBatch // the new rows, and old ones on the plain path
+	unload    func()
+	group     *encode.RowGroup // nil if no row is left
+	filtering errgroup.Group   // adds keys to the bloom filter
 }
 
 // start sets the cell's jobs going. The caller releases it, even on an error.
@@ -45,12 +46,8 @@ func (c *cellMerge) start(ctx context.Context) (err error) {
 	}
 	c.group = encode.StartRowGroup(ctx, c.lane, c.plan.layout.parquet, c.plan.Encoding, c.change, c.columns)
 	if c.keys.filter != nil {
-		c.filtered = make(chan error, 1)
 		priority := cpu.Priority{Round: c.lane.NextRound()}
-		go func() {
-			defer close(c.filtered)
-			c.filtered <- c.addToFilter(ctx, priority)
-		}()
+		c.filtering.Go(func() error { return c.addToFilter(ctx, priority) })
 	}
 	return nil
 }
@@ -91,10 +88,8 @@ func (c *cellMerge) write(ctx context.Context, file *encode.Writer) error {
 	if err := file.Write(c.group); err != nil {
 		return err
 	}
-	if c.filtered != nil {
-		if err := <-c.filtered; err != nil {
-			return err
-		}
+	if err := c.filtering.Wait(); err != nil {
+		return err
 	}
 	return c.widenKeyRange(ctx)
 }
@@ -104,9 +99,7 @@ func (c *cellMerge) release() {
 	if c.group != nil {
 		c.group.Release()
 	}
-	if c.filtered != nil {
-		_ = <-c.filtered // write has reported it, unless another error came first
-	}
+	_ = c.filtering.Wait() // write has reported it, unless another error came first
 	if c.unload != nil {
 		c.unload()
 	}
