@@ -30,7 +30,7 @@ func (c *call) upsert(ctx context.Context, txn *hoodie.Txn) error {
 		return err
 	}
 	defer located.Close()
-	c.result.Inserted, c.result.Updated, c.result.Deleted, c.result.Late = located.Inserted, located.Updated, located.Deleted, located.Late
+	c.result.setCounts(located.Counts)
 	c.clock.lap(ctx, "locate", &stages.Locate)
 
 	seed, err := c.seed()

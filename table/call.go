@@ -161,6 +161,10 @@ func (c *call) commit(ctx context.Context, txn *hoodie.Txn, change hoodie.Change
 	c.clock.lap(ctx, "merge", &c.result.Stages.Merge)
 	defer c.clock.lap(ctx, "commit", &c.result.Stages.Commit)
 	c.result.Files, c.result.Replaced = len(change.Written), len(change.Replaced)
+	c.result.BytesWritten = 0
+	for _, w := range change.Written {
+		c.result.BytesWritten += w.File.Size
+	}
 	if c.DryRun || c.result.Files+c.result.Replaced == 0 && change.Checkpoint == nil {
 		return nil
 	}

@@ -106,7 +106,7 @@ func (c *call) commitJob(ctx context.Context, txn *hoodie.Txn, job *write.Job, c
 	if err := c.checkNesting(ctx, txn.Snapshot(), o.Partitions); err != nil {
 		return err
 	}
-	c.result.Inserted, c.result.Updated, c.result.Deleted, c.result.Late = o.Inserted, o.Updated, o.Deleted, o.Late
+	c.result.setCounts(o.Counts)
 	c.request.Meter.Add(o.Copied, o.Encoded)
 
 	// The input is not at hand, so any file that may hold one of its keys is taken to.

@@ -55,8 +55,29 @@ func ExampleUpsert() {
 	rows := ridesOf(`{"id":"a","ts":1,"city":"Lima"}`, `{"id":"a","ts":2,"city":"Oslo"}`)
 	defer rows.Release()
 	result := orExit(table.Upsert(context.Background(), "mem://"+uuid.NewString(), rows, rideConfig, nil))
-	fmt.Println(result.Inserted, "inserted")
-	// Output: 1 inserted
+	fmt.Println(result.Inserted, "inserted,", result.Repeated, "repeated")
+	// Output: 1 inserted, 1 repeated
+}
+
+func ExampleWrite() {
+	ctx, rows := context.Background(), ridesOf(`{"id":"a","ts":1,"city":"Lima"}`)
+	defer rows.Release()
+	result := orExit(table.Write(ctx, "mem://dry-run", rideSchema, rideConfig, nil, func(t *table.Table) (*table.Result, error) {
+		return t.Upsert(ctx, rows, &table.WriteOptions{DryRun: true})
+	}))
+	_, err := table.Open(ctx, "mem://dry-run", nil)
+	fmt.Println(result.Plan[0].Partition, errors.Is(err, table.ErrNotFound))
+	// Output: city=Lima true
+}
+
+func ExampleTable_Verify() {
+	t, finish := ridesTable()
+	defer finish()
+	fmt.Println(t.Verify(context.Background()))
+	// Output:
+	// <nil>
+	// a 5 Lima
+	// b 5 Oslo
 }
 
 func ExampleCreate() {

@@ -20,10 +20,14 @@ type Result struct {
 	Updated  int64 `json:"updated"`
 	Deleted  int64 `json:"deleted"`
 	Late     int64 `json:"late"`
+	// Repeated is the input rows beyond the first of each key.
+	Repeated int64 `json:"repeated"`
 
-	// Files is the number of base files written. Of their pages, BytesCopied
-	// came unchanged from the old files and BytesEncoded went through the codec.
+	// Files is the number of base files written, and BytesWritten their size. Of
+	// their pages, BytesCopied came unchanged from the old files and BytesEncoded
+	// went through the codec.
 	Files        int   `json:"files"`
+	BytesWritten int64 `json:"bytes_written"`
 	BytesCopied  int64 `json:"bytes_copied"`
 	BytesEncoded int64 `json:"bytes_encoded"`
 	// Replaced is the number of files that an overwrite, a drop or a compaction
@@ -60,4 +64,8 @@ type Round = write.Round
 
 func (r *Result) setCosts(c write.Costs) {
 	r.BytesCopied, r.BytesEncoded, r.BytesSpilled, r.PeakReserved, r.Rounds = c.Copied, c.Encoded, c.Spilled, c.PeakReserved, c.Rounds
+}
+
+func (r *Result) setCounts(c write.Counts) {
+	r.Inserted, r.Updated, r.Deleted, r.Late, r.Repeated = c.Inserted, c.Updated, c.Deleted, c.Late, c.Repeated
 }

@@ -50,6 +50,7 @@ func (l *Located) eachVerdict(seg *segment, visit func(verdict)) error {
 
 // decide gives the verdicts on the keys in the table.
 func (r *resolver) decide() (counts Counts) {
+	counts.Repeated = r.repeated
 	losers := r.losers
 	for i := range r.winners {
 		n := 0

@@ -37,10 +37,10 @@ type Located struct {
 }
 
 // Counts say what became of the input's rows.
-type Counts struct{ Inserted, Updated, Deleted, Late int64 }
+type Counts struct{ Inserted, Updated, Deleted, Late, Repeated int64 }
 
 func (c Counts) plus(d Counts) Counts {
-	return Counts{c.Inserted + d.Inserted, c.Updated + d.Updated, c.Deleted + d.Deleted, c.Late + d.Late}
+	return Counts{c.Inserted + d.Inserted, c.Updated + d.Updated, c.Deleted + d.Deleted, c.Late + d.Late, c.Repeated + d.Repeated}
 }
 
 // Locate looks the input's keys up in the files. The caller closes the result.

@@ -110,10 +110,11 @@ type resolver struct {
 	arena   []byte // the winners' spooled keys
 	// copies are the stored rows beyond the first that have a winner's key.
 	// Plain inserts leave them.
-	copies  []storedCopy
-	losers  []loser
-	pruneAt int
-	layers  []spooledKey
+	copies   []storedCopy
+	losers   []loser
+	pruneAt  int
+	repeated int64
+	layers   []spooledKey
 
 	out *spill.Staging
 	// moving takes, by file, the verdicts on stored rows that are fetched.
@@ -137,7 +138,7 @@ type storedCopy struct {
 }
 
 func (r *resolver) begin(l *Located, out *spill.Staging, moving *spill.Spool) {
-	r.Located, r.out, r.pruneAt = l, out, minLosers
+	r.Located, r.out, r.pruneAt, r.repeated = l, out, minLosers, 0
 	r.winners, r.arena, r.copies, r.losers = r.winners[:0], r.arena[:0], r.copies[:0], r.losers[:0]
 	r.moving.Begin(moving)
 }
@@ -209,6 +210,7 @@ func (r *resolver) addInput(k spooledKey) {
 	}
 	w := &r.winners[*slot-1]
 	held := r.keyOf(w)
+	r.repeated++
 	switch wins := r.compare(k, held) > 0; {
 	case r.stashed.mask != absent:
 		at := r.keep(k)

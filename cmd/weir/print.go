@@ -42,6 +42,9 @@ func (p *printer) result(r *table.Result, began time.Time) error {
 func summary(r *table.Result, took time.Duration) string {
 	counts := fmt.Sprintf("%s inserted, %s updated, %s deleted, %s late",
 		humanize.Comma(r.Inserted), humanize.Comma(r.Updated), humanize.Comma(r.Deleted), humanize.Comma(r.Late))
+	if r.Repeated > 0 {
+		counts += "; " + count(r.Repeated, "row") + " repeated a key"
+	}
 	if r.Replaced > 0 {
 		counts += "; " + count(r.Replaced, "file") + " replaced"
 	}
@@ -54,7 +57,7 @@ func summary(r *table.Result, took time.Duration) string {
 		return "nothing to commit: " + counts
 	}
 	return fmt.Sprintf("commit %s: %s; %s, %s in %s", r.Instant, counts,
-		count(r.Files, "file"), size(r.BytesCopied+r.BytesEncoded), took.Round(time.Millisecond))
+		count(r.Files, "file"), size(r.BytesWritten), took.Round(time.Millisecond))
 }
 
 func planSummary(plan []table.PlannedFile) string {
