@@ -56,7 +56,7 @@ func (w *Writer) Prepare(ctx context.Context, r *Request) (*Input, error) {
 	}
 	in := w.newInput(r, form)
 	jobs, running := errgroup.WithContext(ctx)
-	jobs.SetLimit(1 + 2*w.Queue.Workers())
+	jobs.SetLimit(1 + w.Queue.Workers()) // one is the readers' own
 	jobs.Go(func() error {
 		return w.eachStream(running, len(r.Streams), func(ctx context.Context, i int) error {
 			err := w.cutSegments(ctx, r.Streams[i], func(raw rawSegment) error { return in.add(running, jobs, preparers[i], raw) })

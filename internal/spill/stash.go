@@ -20,7 +20,7 @@ type Stash struct {
 	header func() ([]byte, error) // the schema, as a stream's first message
 
 	mu       sync.Mutex
-	resident []arrow.RecordBatch
+	resident []*Parcel
 	held     int64
 	full     atomic.Bool
 }
@@ -29,6 +29,7 @@ type Stash struct {
 type Parcel struct {
 	stash   *Stash
 	batch   arrow.RecordBatch // nil if spilled
+	charge  int64
 	file    *File
 	spilled extent
 }
@@ -44,14 +45,34 @@ func NewStash(budget *memory.Budget, file *File, schema *arrow.Schema) *Stash {
 	})}
 }
 
-// Put retains the batch if the budget has room for charge, or else spills it.
-// After one spill all spill: a slice that stayed would pin its whole buffer.
+// Put retains the batch if the budget has room for charge. Once it has not, all
+// batches spill, so no parcel may be read before the last Put. Batches that
+// stayed would pin their buffers and keep the heap large for the whole write.
+// Half their charge stays, since the runtime is slow to give their memory back.
 func (s *Stash) Put(batch arrow.RecordBatch, charge int64) (*Parcel, error) {
 	if !s.Full() && s.budget.TryHold(memory.Input, charge) {
 		return s.retain(batch, charge), nil
 	}
 	s.full.Store(true)
+	for p := s.takeResident(); p != nil; p = s.takeResident() {
+		spilled, err := s.Spill(p.batch, s.file)
+		if p.batch.Release(); err != nil {
+			return nil, err
+		}
+		*p = *spilled
+	}
 	return s.Spill(batch, s.file)
+}
+
+func (s *Stash) takeResident() (p *Parcel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := len(s.resident) - 1; last >= 0 {
+		p, s.resident = s.resident[last], s.resident[:last]
+		s.held -= p.charge / 2
+		s.budget.Drop(memory.Input, p.charge/2)
+	}
+	return p
 }
 
 // Spill writes the batch to a file, which may live shorter than the stash.
@@ -84,14 +105,16 @@ func (s *Stash) retain(batch arrow.RecordBatch, charge int64) *Parcel {
 	batch.Retain()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.resident = append(s.resident, batch)
-	s.held += charge
-	return &Parcel{stash: s, batch: batch}
+	p := &Parcel{stash: s, batch: batch, charge: charge}
+	s.resident, s.held = append(s.resident, p), s.held+charge
+	return p
 }
 
 // Close releases the batches. It may be called again.
 func (s *Stash) Close() {
-	Release(s.resident)
+	for _, p := range s.resident {
+		p.batch.Release()
+	}
 	s.budget.Drop(memory.Input, s.held)
 	s.resident, s.held = nil, 0
 }
