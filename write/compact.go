@@ -15,17 +15,16 @@ import (
 // Compactable returns, for each partition where that makes fewer files, the
 // small files to rewrite together. The files are sorted by partition.
 func (w *Writer) Compactable(files []fileview.File, frozen func(fileview.File) bool) (groups [][]fileview.File) {
-	var small []fileview.File
-	var bytes int64
-	for i, f := range files {
-		if f.Size < w.smallBytes() && !frozen(f) {
-			small, bytes = append(small, f), bytes+f.Size
-		}
-		if i+1 == len(files) || files[i+1].Partition != f.Partition {
-			if len(small) > 1 && ceilDiv(bytes, w.FileBytes) < int64(len(small)) {
-				groups = append(groups, small)
+	for _, partition := range fileview.ByPartition(files) {
+		var small []fileview.File
+		var bytes int64
+		for _, f := range partition {
+			if f.Size < w.smallBytes() && !frozen(f) {
+				small, bytes = append(small, f), bytes+f.Size
 			}
-			small, bytes = nil, 0
+		}
+		if len(small) > 1 && ceilDiv(bytes, w.FileBytes) < int64(len(small)) {
+			groups = append(groups, small)
 		}
 	}
 	return groups
@@ -36,8 +35,7 @@ func (w *Writer) Compactable(files []fileview.File, frozen func(fileview.File) b
 func (w *Writer) Compact(ctx context.Context, l *Layout, groups [][]fileview.File, seed uuid.UUID, marker Marker, meter *Meter) (written []hoodie.Written, err error) {
 	fields := l.Schema.WithMeta().Fields()
 	stored := arrow.NewSchema(append(fields[:partitionColumn], fields[metaColumns:]...), nil)
-	tasks := 0
-	options := PlanOptions{Seed: seed, number: func() int { tasks++; return tasks - 1 }}
+	options := PlanOptions{Seed: seed, number: numbering(0, 1)}
 	for _, files := range groups {
 		rows, err := scan.New(ctx, w.Store, files, stored, scan.Options{Allocator: w.Allocator, Budget: w.Budget})
 		if err != nil {

@@ -24,10 +24,7 @@ func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker 
 	written := make([][]hoodie.Written, len(streams))
 	err = w.eachStream(ctx, len(streams), func(ctx context.Context, i int) error {
 		s := &insertStream{Writer: w, preparer: preparers[i], marker: marker, share: min(share, 8*w.FileBytes)}
-		s.options = PlanOptions{Seed: seed, number: func() int {
-			s.tasks++
-			return (s.tasks-1)*len(streams) + i
-		}}
+		s.options = PlanOptions{Seed: seed, number: numbering(i, len(streams))}
 		defer s.discard()
 		err := r.inStream(w.cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i)
 		if err == nil {
@@ -50,7 +47,6 @@ type insertStream struct {
 	held    *Input // nil between shares
 	jobs    *errgroup.Group
 	bytes   int64
-	tasks   int
 	written []hoodie.Written
 }
 

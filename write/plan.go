@@ -32,6 +32,16 @@ type PlanOptions struct {
 	number func() int
 }
 
+// numbering counts from first in steps, so that plans which make one commit side
+// by side need not agree on their tasks' numbers.
+func numbering(first, step int) func() int {
+	next := first
+	return func() int {
+		next += step
+		return next - step
+	}
+}
+
 // task is the plan of one file.
 type task struct {
 	number    int
@@ -50,7 +60,7 @@ func (l *Located) Plan(ctx context.Context, o PlanOptions) (*Plan, error) {
 		p.moves = spill.NewSpool(l.Budget, nil)
 	}
 	if p.number == nil {
-		p.number = func() int { return len(p.tasks) }
+		p.number = numbering(0, 1)
 	}
 	r := newRouter(p)
 	if err := l.reserved(ctx, l.meter, r.footprint(), func() error { return r.route(ctx) }); err != nil {

@@ -29,11 +29,10 @@ func (n *Node) Write(ctx context.Context, target int, parts iter.Seq[[]byte], ma
 		return nil, err
 	}
 
-	tasks := 0
 	plan, err := t.Plan(ctx, PlanOptions{
 		Seed:   n.job.Seed,
 		Frozen: func(f fileview.File) bool { return n.job.Frozen[f.Group()] },
-		number: func() int { tasks++; return (tasks-1)*n.job.Buckets + target },
+		number: numbering(target, n.job.Buckets),
 	})
 	if err != nil {
 		return nil, err

@@ -83,3 +83,14 @@ func Paths(files []File) []string {
 	}
 	return paths
 }
+
+// ByPartition cuts sorted files into runs of one partition.
+func ByPartition(files []File) (runs [][]File) {
+	start := 0
+	for i, f := range files {
+		if i+1 == len(files) || files[i+1].Partition != f.Partition {
+			runs, start = append(runs, files[start:i+1]), i+1
+		}
+	}
+	return runs
+}

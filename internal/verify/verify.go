@@ -40,7 +40,7 @@ type Options struct {
 func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema, o Options) error {
 	files = slices.SortedFunc(slices.Values(files), fileview.Compare)
 	a := auditor{st, s, o}
-	partitions := byPartition(files)
+	partitions := fileview.ByPartition(files)
 	for _, partition := range partitions {
 		if err := a.checkSizes(ctx, partition); err != nil {
 			return err
@@ -85,17 +85,6 @@ func sum(values []int64) (total int64) {
 		total += v
 	}
 	return total
-}
-
-// byPartition cuts sorted files into runs of one partition.
-func byPartition(files []fileview.File) (runs [][]fileview.File) {
-	start := 0
-	for i, f := range files {
-		if i+1 == len(files) || files[i+1].Partition != f.Partition {
-			runs, start = append(runs, files[start:i+1]), i+1
-		}
-	}
-	return runs
 }
 
 type auditor struct {
