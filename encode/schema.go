@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // Schema is the Parquet form of an Arrow schema. Lists have three levels and

@@ -8,18 +8,18 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 // Selection is a sequence of rows picked from Arrow batches, without copying.
 type Selection struct {
 	batches []arrow.RecordBatch
-	spans   []columnar.Span
+	spans   []arrowutil.Span
 	ends    []int32 // the row at which each span ends
 }
 
 // NewSelection numbers the rows of the spans from zero. It borrows the batches.
-func NewSelection(batches []arrow.RecordBatch, spans []columnar.Span) *Selection {
+func NewSelection(batches []arrow.RecordBatch, spans []arrowutil.Span) *Selection {
 	s := &Selection{batches: batches, spans: spans, ends: make([]int32, len(spans))}
 	var rows int32
 	for i, span := range spans {
@@ -31,9 +31,9 @@ func NewSelection(batches []arrow.RecordBatch, spans []columnar.Span) *Selection
 
 // SelectAll selects every row of the batches.
 func SelectAll(batches []arrow.RecordBatch) *Selection {
-	spans := make([]columnar.Span, len(batches))
+	spans := make([]arrowutil.Span, len(batches))
 	for i, batch := range batches {
-		spans[i] = columnar.Span{Batch: int32(i), Hi: int32(batch.NumRows())}
+		spans[i] = arrowutil.Span{Batch: int32(i), Hi: int32(batch.NumRows())}
 	}
 	return NewSelection(batches, spans)
 }
@@ -73,10 +73,10 @@ func (c *selectedColumn) viewDense() bool {
 			return false
 		}
 		first := data.Offset()
-		if values := columnar.BufferBytes(data, 1); c.leaf.width > 0 {
+		if values := arrowutil.BufferBytes(data, 1); c.leaf.width > 0 {
 			c.dense[i].data = values[min(first*c.leaf.width, len(values)):]
 		} else {
-			c.dense[i] = valueArray{columnar.BufferBytes(data, 2), unsafecast.Slice[uint32](values[min(first*offsetBytes, len(values)):])}
+			c.dense[i] = valueArray{arrowutil.BufferBytes(data, 2), unsafecast.Slice[uint32](values[min(first*offsetBytes, len(values)):])}
 		}
 	}
 	return true

@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 // view is the buffers of one Arrow array.
@@ -23,7 +23,7 @@ type view struct {
 
 func appendViews(views []view, data arrow.ArrayData, l *Leaf) []view {
 	for depth, step := range l.steps {
-		buffer := func(i int) []byte { return columnar.BufferBytes(data, i) }
+		buffer := func(i int) []byte { return arrowutil.BufferBytes(data, i) }
 		v := view{step: step, offset: data.Offset()}
 		if valid := buffer(0); step.nullable && data.NullN() != 0 && len(valid) > 0 {
 			v.valid = valid

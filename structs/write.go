@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/table"
 )
 
@@ -108,7 +108,7 @@ func newReader[T any](rows batcher[T]) (array.RecordReader, error) {
 		if err != nil {
 			return nil, fmt.Errorf("convert %T: %w", rows[0], err)
 		}
-		fit := b.NumRows() * batchBytes / max(1, columnar.BatchBytes(b, 0, len(rows)))
+		fit := b.NumRows() * batchBytes / max(1, arrowutil.BatchBytes(b, 0, len(rows)))
 		size.Store(max(1, min(fit, 4*b.NumRows(), maxRows)))
 		return array.NewRecordBatch(s, b.Columns(), b.NumRows()), nil
 	})), nil

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hoodie"
 	"github.com/weirlake/weir/write"
 )
 
 var errInputSpent = errors.New("an insert keeps no input to try again with: send the rows again")
 
 // upsert runs an upsert, a delete or an overwrite against one snapshot.
-func (c *call) upsert(ctx context.Context, txn *hoodie.Txn) error {
+func (c *call) upsert(ctx context.Context, txn *engine.Txn) error {
 	stages, snapshot := &c.result.Stages, txn.Snapshot()
 	change, err := c.admit(ctx, snapshot)
 	if err != nil {
@@ -58,8 +58,8 @@ func (c *call) upsert(ctx context.Context, txn *hoodie.Txn) error {
 
 // files returns the files that may hold the input's keys, apart from those that
 // an overwrite replaces.
-func (c *call) files(ctx context.Context, snapshot *hoodie.Snapshot) (kept, replaced []fileview.File, err error) {
-	wholeTable := c.operation == hoodie.OpOverwriteTable
+func (c *call) files(ctx context.Context, snapshot *engine.Snapshot) (kept, replaced []fileview.File, err error) {
+	wholeTable := c.operation == engine.OpOverwriteTable
 	if c.input.Rows() == 0 && !wholeTable {
 		return nil, nil, nil
 	}
@@ -72,7 +72,7 @@ func (c *call) files(ctx context.Context, snapshot *hoodie.Snapshot) (kept, repl
 		return nil, nil, err
 	}
 	for _, f := range files {
-		if wholeTable || c.operation == hoodie.OpOverwrite && c.input.HasPartition(f.Partition) {
+		if wholeTable || c.operation == engine.OpOverwrite && c.input.HasPartition(f.Partition) {
 			replaced = append(replaced, f)
 		} else {
 			kept = append(kept, f)
@@ -95,7 +95,7 @@ func (c *call) checkRivals(ctx context.Context, files []fileview.File) error {
 	return nil
 }
 
-func (c *call) insert(ctx context.Context, txn *hoodie.Txn) error {
+func (c *call) insert(ctx context.Context, txn *engine.Txn) error {
 	change, err := c.admit(ctx, txn.Snapshot())
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (c *call) insert(ctx context.Context, txn *hoodie.Txn) error {
 }
 
 // admitWithFiles starts a write that has no input.
-func (c *call) admitWithFiles(ctx context.Context, snapshot *hoodie.Snapshot) (hoodie.Change, []fileview.File, error) {
+func (c *call) admitWithFiles(ctx context.Context, snapshot *engine.Snapshot) (engine.Change, []fileview.File, error) {
 	change, err := c.admit(ctx, snapshot)
 	if err != nil {
 		return change, nil, err
@@ -130,7 +130,7 @@ func (c *call) admitWithFiles(ctx context.Context, snapshot *hoodie.Snapshot) (h
 	return change, files, err
 }
 
-func (c *call) dropPartitions(ctx context.Context, txn *hoodie.Txn, paths []string) error {
+func (c *call) dropPartitions(ctx context.Context, txn *engine.Txn, paths []string) error {
 	change, files, err := c.admitWithFiles(ctx, txn.Snapshot())
 	if err != nil {
 		return err
@@ -151,7 +151,7 @@ func (c *call) dropPartitions(ctx context.Context, txn *hoodie.Txn, paths []stri
 	return c.commit(ctx, txn, change)
 }
 
-func (c *call) compact(ctx context.Context, txn *hoodie.Txn) error {
+func (c *call) compact(ctx context.Context, txn *engine.Txn) error {
 	change, files, err := c.admitWithFiles(ctx, txn.Snapshot())
 	if err != nil {
 		return err

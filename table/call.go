@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/google/uuid"
 
-	"github.com/weirlake/weir/internal/hoodie"
-	"github.com/weirlake/weir/internal/keys"
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/write"
 )
 
@@ -34,7 +34,7 @@ type call struct {
 	distributed bool
 }
 
-type attemptFunc func(context.Context, *hoodie.Txn) error
+type attemptFunc func(context.Context, *engine.Txn) error
 
 func (t *Table) newCall(operation string, streams []array.RecordReader, opts *WriteOptions) *call {
 	c := &call{Table: t, operation: operation, clock: stopwatch{t.telemetry.tracer, time.Now()}}
@@ -52,14 +52,14 @@ func (t *Table) write(ctx context.Context, operation string, streams []array.Rec
 	if slices.ContainsFunc(streams, func(s array.RecordReader) bool { return s == nil || s.Schema() == nil }) {
 		return nil, errNoReader
 	}
-	streams, release := keys.Derive(t.options.Allocator, t.hoodie.Last().Properties(), t.Schema(), streams)
+	streams, release := keys.Derive(t.options.Allocator, t.engine.Last().Properties(), t.Schema(), streams)
 	defer release()
 	c := t.newCall(operation, streams, opts)
 	switch operation {
-	case hoodie.OpInsert:
+	case engine.OpInsert:
 		c.request.Operation = write.Insert
 		return c.run(ctx, c.insert)
-	case hoodie.OpDelete:
+	case engine.OpDelete:
 		c.request.Operation = write.Delete
 	}
 	return c.run(ctx, c.upsert)
@@ -81,10 +81,10 @@ func (c *call) run(ctx context.Context, attempt attemptFunc) (result *Result, er
 	snapshot, err := c.start(ctx)
 	if err == nil && c.createDraft != nil && !c.DryRun {
 		err = c.leaveDraft(ctx)
-		snapshot = c.hoodie.Last()
+		snapshot = c.engine.Last()
 	}
 	if err == nil {
-		err = c.hoodie.Write(ctx, snapshot, func(ctx context.Context, txn *hoodie.Txn) error {
+		err = c.engine.Write(ctx, snapshot, func(ctx context.Context, txn *engine.Txn) error {
 			c.result.Attempts++
 			return attempt(ctx, txn)
 		})
@@ -101,14 +101,14 @@ func (c *call) run(ctx context.Context, attempt attemptFunc) (result *Result, er
 }
 
 // start checks the write, and reads its input if that serves every attempt.
-func (c *call) start(ctx context.Context) (*hoodie.Snapshot, error) {
+func (c *call) start(ctx context.Context) (*engine.Snapshot, error) {
 	switch {
-	case c.Partial && c.operation != hoodie.OpUpsert:
+	case c.Partial && c.operation != engine.OpUpsert:
 		return nil, errors.New("option Partial is for upserts only")
-	case c.DryRun && c.operation == hoodie.OpInsert:
+	case c.DryRun && c.operation == engine.OpInsert:
 		return nil, errors.New("an insert writes as it reads and has no dry run: try an upsert")
 	}
-	snapshot, err := c.hoodie.Snapshot(ctx)
+	snapshot, err := c.engine.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -116,20 +116,20 @@ func (c *call) start(ctx context.Context) (*hoodie.Snapshot, error) {
 		return nil, err
 	}
 	c.request.Meter.Begin("read", 0)
-	if c.distributed || c.operation == hoodie.OpInsert || c.operation == hoodie.OpCluster || c.operation == hoodie.OpDropPartition {
+	if c.distributed || c.operation == engine.OpInsert || c.operation == engine.OpCluster || c.operation == engine.OpDropPartition {
 		return snapshot, nil
 	}
 	if c.input, err = c.writer.Prepare(ctx, &c.request); err != nil {
 		return nil, err
 	}
 	if c.clock.lap(ctx, "prepare", &c.result.Stages.Prepare); c.result.Stages.Prepare > staleAfter {
-		return c.hoodie.Snapshot(ctx)
+		return c.engine.Snapshot(ctx)
 	}
 	return snapshot, nil
 }
 
 // admit checks that the write may go ahead on a snapshot, and starts its change.
-func (c *call) admit(ctx context.Context, snapshot *hoodie.Snapshot) (change hoodie.Change, err error) {
+func (c *call) admit(ctx context.Context, snapshot *engine.Snapshot) (change engine.Change, err error) {
 	if err := snapshot.Writable(ctx); err != nil {
 		return change, err
 	}
@@ -138,7 +138,7 @@ func (c *call) admit(ctx context.Context, snapshot *hoodie.Snapshot) (change hoo
 	}
 	var inputs []*arrow.Schema
 	for _, stream := range c.request.Streams {
-		if c.operation != hoodie.OpDelete {
+		if c.operation != engine.OpDelete {
 			inputs = append(inputs, stream.Schema())
 		}
 	}
@@ -157,7 +157,7 @@ func (c *call) admit(ctx context.Context, snapshot *hoodie.Snapshot) (change hoo
 	return change, nil
 }
 
-func (c *call) commit(ctx context.Context, txn *hoodie.Txn, change hoodie.Change) error {
+func (c *call) commit(ctx context.Context, txn *engine.Txn, change engine.Change) error {
 	c.clock.lap(ctx, "merge", &c.result.Stages.Merge)
 	defer c.clock.lap(ctx, "commit", &c.result.Stages.Commit)
 	c.result.Files, c.result.Replaced = len(change.Written), len(change.Replaced)

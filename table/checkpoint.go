@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 )
 
 // Checkpoint makes a write happen exactly once. It is a position in a source,
@@ -28,7 +28,7 @@ func BatchNumber(name string, n int64) *Checkpoint {
 
 // Checkpoint returns the table's position under a name, or "".
 func (t *Table) Checkpoint(ctx context.Context, name string) (string, error) {
-	snapshot, err := t.hoodie.Snapshot(ctx)
+	snapshot, err := t.engine.Snapshot(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -40,7 +40,7 @@ func (t *Table) Checkpoint(ctx context.Context, name string) (string, error) {
 var errReplayed = errors.New("replayed")
 
 // advance returns the step from the snapshot's position; nil without a checkpoint.
-func (c *Checkpoint) advance(snapshot *hoodie.Snapshot) (*hoodie.Checkpoint, error) {
+func (c *Checkpoint) advance(snapshot *engine.Snapshot) (*engine.Checkpoint, error) {
 	if c == nil {
 		return nil, nil
 	}
@@ -59,5 +59,5 @@ func (c *Checkpoint) advance(snapshot *hoodie.Snapshot) (*hoodie.Checkpoint, err
 	case stored != from:
 		return nil, fmt.Errorf("%w: %q is at %q, not %q: resume the source from there", ErrCheckpointMoved, c.Name, stored, from)
 	}
-	return &hoodie.Checkpoint{Name: c.Name, From: from, To: c.To}, nil
+	return &engine.Checkpoint{Name: c.Name, From: from, To: c.To}, nil
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/keys"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/props"
 )
 
 // compressionKey stores the codec that a table was created with.

@@ -11,9 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hoodie"
-	"github.com/weirlake/weir/internal/keys"
+	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/write"
 )
 
@@ -52,11 +52,11 @@ func (t *Table) Distribute(ctx context.Context, rows *arrow.Schema, opts *JobOpt
 		return nil, err
 	}
 	defer empty.Release()
-	streams, release := keys.Derive(t.options.Allocator, t.hoodie.Last().Properties(), t.Schema(), []array.RecordReader{empty})
+	streams, release := keys.Derive(t.options.Allocator, t.engine.Last().Properties(), t.Schema(), []array.RecordReader{empty})
 	defer release()
-	c := t.newCall(hoodie.OpUpsert, streams, &WriteOptions{Checkpoint: o.Checkpoint, Retype: o.Retype, Partial: o.Partial})
+	c := t.newCall(engine.OpUpsert, streams, &WriteOptions{Checkpoint: o.Checkpoint, Retype: o.Retype, Partial: o.Partial})
 	c.distributed = true
-	return c.run(ctx, func(ctx context.Context, txn *hoodie.Txn) error {
+	return c.run(ctx, func(ctx context.Context, txn *engine.Txn) error {
 		change, err := c.admit(ctx, txn.Snapshot())
 		if err != nil {
 			return err
@@ -72,7 +72,7 @@ func (t *Table) Distribute(ctx context.Context, rows *arrow.Schema, opts *JobOpt
 	})
 }
 
-func (c *call) share(ctx context.Context, txn *hoodie.Txn, buckets int) (*write.Job, error) {
+func (c *call) share(ctx context.Context, txn *engine.Txn, buckets int) (*write.Job, error) {
 	files, err := txn.Snapshot().Files(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (c *call) share(ctx context.Context, txn *hoodie.Txn, buckets int) (*write.
 	return job, txn.Share(ctx, data)
 }
 
-func (c *call) commitJob(ctx context.Context, txn *hoodie.Txn, job *write.Job, change hoodie.Change) error {
+func (c *call) commitJob(ctx context.Context, txn *engine.Txn, job *write.Job, change engine.Change) error {
 	data, err := txn.Outcome(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("no worker has finished the job: wait for it to end, and do not submit it asynchronously")

@@ -13,7 +13,7 @@ import (
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/uuid"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/table"
 )
 
@@ -59,7 +59,7 @@ func BenchmarkJob(b *testing.B) {
 				must(b, tbl.Close())
 				b.ReportMetric(float64(result.BytesCopied+result.BytesEncoded)/float64(jobRows+result.Inserted), "stored-B/row")
 			}
-			b.ReportMetric(float64(columnar.BatchBytes(input, 0, jobRows))/jobRows, "arrow-B/row")
+			b.ReportMetric(float64(arrowutil.BatchBytes(input, 0, jobRows))/jobRows, "arrow-B/row")
 		})
 	}
 }

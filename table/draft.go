@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/store"
 )
 
@@ -24,12 +24,12 @@ func Upsert(ctx context.Context, url string, rows array.RecordReader, cfg Config
 // table is created when that write has read its input, so bad input or a dry run
 // leaves none. What cfg sets must agree with an existing table.
 func Write(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opts *Options, job func(*Table) (*Result, error)) (*Result, error) {
-	t, err := connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) {
+	t, err := connect(ctx, url, opts, func(t *Table) (*engine.Table, error) {
 		existing, err := t.openAgreeing(ctx, cfg)
 		if !errors.Is(err, ErrNotFound) {
 			return existing, err
 		}
-		t.createDraft = func(ctx context.Context) (*hoodie.Table, error) { return t.openOrCreate(ctx, rows, cfg) }
+		t.createDraft = func(ctx context.Context) (*engine.Table, error) { return t.openOrCreate(ctx, rows, cfg) }
 		return t.create(ctx, store.NewMemory(t.options.Now), rows, cfg)
 	})
 	if err != nil {
@@ -46,8 +46,8 @@ func (t *Table) leaveDraft(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	draft := t.hoodie
-	t.hoodie, t.createDraft = created, nil
+	draft := t.engine
+	t.engine, t.createDraft = created, nil
 	if !created.Last().Properties().SameLayout(draft.Last().Properties()) {
 		err = errors.New("another writer has just created the table with other settings: send the rows again")
 	}

@@ -3,29 +3,37 @@ package table
 import (
 	"errors"
 
-	"github.com/weirlake/weir/internal/hoodie"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/errs"
+	"github.com/weirlake/weir/internal/hudi/props"
 )
 
 // Errors to test for with errors.Is.
 var (
+	// ErrBadInput means that the input is at fault, so that sending it again
+	// cannot help. Nothing was committed.
+	ErrBadInput = errs.ErrBadInput
 	// ErrNotFound means that the URL holds no table.
-	ErrNotFound = hoodie.ErrNotFound
+	ErrNotFound = engine.ErrNotFound
 	// ErrExists means that Create found a table.
-	ErrExists = hoodie.ErrExists
+	ErrExists = engine.ErrExists
 	// ErrUnsupported means that Weir cannot handle the table correctly. The
 	// message names the setting.
 	ErrUnsupported = props.ErrUnsupported
 	// ErrConflict means that other writers won every attempt. Nothing was
 	// committed.
-	ErrConflict = hoodie.ErrConflict
+	ErrConflict = engine.ErrConflict
 	// ErrCommitUnknown means that storage failed at the moment of the commit.
 	// The table has all of it or none; a Checkpoint makes a repeat safe.
-	ErrCommitUnknown = hoodie.ErrCommitUnknown
+	ErrCommitUnknown = engine.ErrCommitUnknown
 	// ErrGone means that the version of the table that a scan asks for was
 	// cleaned, or undone by a restore.
-	ErrGone = hoodie.ErrGone
+	ErrGone = engine.ErrGone
 	// ErrCheckpointMoved means that the table's checkpoint is not the one that
 	// the write starts from. Nothing was committed.
 	ErrCheckpointMoved = errors.New("the checkpoint has moved")
 )
+
+// RowError is an ErrBadInput that one row caused. It gives the row's stream,
+// number and column. Test for it with errors.As.
+type RowError = errs.RowError

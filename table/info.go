@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/weirlake/weir/internal/basefile"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hoodie"
 	"github.com/weirlake/weir/timeline"
 )
 
@@ -130,7 +130,7 @@ func (info *Info) add(f fileview.File, rows int64) {
 	info.Rows, info.Bytes, info.Files = info.Rows+rows, info.Bytes+f.Size, info.Files+1
 }
 
-func (info *Info) addHistory(ctx context.Context, snapshot *hoodie.Snapshot) error {
+func (info *Info) addHistory(ctx context.Context, snapshot *engine.Snapshot) error {
 	active, err := snapshot.Instants(ctx, false)
 	if err != nil {
 		return err
@@ -168,7 +168,7 @@ func (t *Table) Timeline(ctx context.Context, archived bool) ([]Instant, error) 
 }
 
 // describeInstants takes instants of which the first few are archived.
-func describeInstants(ctx context.Context, snapshot *hoodie.Snapshot, instants []timeline.Instant, archived int) ([]Instant, error) {
+func describeInstants(ctx context.Context, snapshot *engine.Snapshot, instants []timeline.Instant, archived int) ([]Instant, error) {
 	described := make([]Instant, len(instants))
 	return described, fanout.Each(instants, func(i int, in timeline.Instant) error {
 		d := &described[i]

@@ -7,15 +7,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/hoodie"
-	"github.com/weirlake/weir/internal/keys"
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
-	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/write"
 )
 
 // schemaFor returns the table's schema, evolved to hold the inputs.
-func (c *call) schemaFor(snapshot *hoodie.Snapshot, inputs []*arrow.Schema) (*schema.Schema, error) {
+func (c *call) schemaFor(snapshot *engine.Snapshot, inputs []*arrow.Schema) (*schema.Schema, error) {
 	stored, err := c.observe(snapshot)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func without(s *arrow.Schema, names ...string) *arrow.Schema {
 }
 
 // layoutFor reads a stored row where only that tells how keys are spelled.
-func (t *Table) layoutFor(ctx context.Context, snapshot *hoodie.Snapshot, s *schema.Schema) (*write.Layout, error) {
+func (t *Table) layoutFor(ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema) (*write.Layout, error) {
 	layout, err := write.NewLayout(snapshot.Properties(), s)
 	if err != nil || !layout.Keys.NeedsSample() {
 		return layout, err
@@ -67,7 +67,7 @@ func (t *Table) layoutFor(ctx context.Context, snapshot *hoodie.Snapshot, s *sch
 }
 
 // checkNesting refuses a partition inside another, which readers would miss.
-func (c *call) checkNesting(ctx context.Context, snapshot *hoodie.Snapshot, partitions []string) error {
+func (c *call) checkNesting(ctx context.Context, snapshot *engine.Snapshot, partitions []string) error {
 	if !c.request.Keys.MayNest() {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write"
@@ -116,8 +116,8 @@ func (given *Options) withDefaults() (o Options, err error) {
 	return o, nil
 }
 
-func (o Options) hoodie() hoodie.Options {
-	return hoodie.Options{Now: o.Now, Logger: o.Logger, Retention: (*hoodie.Retention)(o.Retention), ManualUpkeep: o.ManualUpkeep}
+func (o Options) engine() engine.Options {
+	return engine.Options{Now: o.Now, Logger: o.Logger, Retention: (*engine.Retention)(o.Retention), ManualUpkeep: o.ManualUpkeep}
 }
 
 func (o Options) writer(st store.Store, storedCompression string) (*write.Writer, error) {

@@ -9,11 +9,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hoodie"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
-	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/internal/verify"
 	"github.com/weirlake/weir/timeline"
 )
@@ -78,7 +78,7 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 }
 
 // scannable refuses the scans whose answer would be wrong without any sign.
-func (t *Table) scannable(ctx context.Context, snapshot *hoodie.Snapshot, opts *ScanOptions) error {
+func (t *Table) scannable(ctx context.Context, snapshot *engine.Snapshot, opts *ScanOptions) error {
 	if err := snapshot.Properties().RequireMetaColumns(); err != nil && (opts.Keys != nil || opts.Since != "") {
 		return fmt.Errorf("%w: it cannot be filtered by key or commit time; scan all of it", err)
 	}
@@ -102,7 +102,7 @@ func (t *Table) Position(ctx context.Context) (string, error) {
 	return snapshot.Position(ctx)
 }
 
-func (t *Table) asOf(ctx context.Context, moment string) (*hoodie.Snapshot, *schema.Schema, error) {
+func (t *Table) asOf(ctx context.Context, moment string) (*engine.Snapshot, *schema.Schema, error) {
 	snapshot, s, err := t.current(ctx)
 	if err != nil || moment == "" {
 		return snapshot, s, err
@@ -118,7 +118,7 @@ func (t *Table) asOf(ctx context.Context, moment string) (*hoodie.Snapshot, *sch
 	return snapshot, s, err
 }
 
-func instantOf(snapshot *hoodie.Snapshot, moment string) (string, error) {
+func instantOf(snapshot *engine.Snapshot, moment string) (string, error) {
 	if at, err := time.Parse(time.RFC3339, moment); err == nil {
 		return snapshot.Time(at), nil
 	}
@@ -128,7 +128,7 @@ func instantOf(snapshot *hoodie.Snapshot, moment string) (string, error) {
 	return moment, nil
 }
 
-func (t *Table) recordKeys(ctx context.Context, snapshot *hoodie.Snapshot, s *schema.Schema, keys [][]any) ([]string, error) {
+func (t *Table) recordKeys(ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, keys [][]any) ([]string, error) {
 	if keys == nil {
 		return nil, nil
 	}
@@ -140,7 +140,7 @@ func (t *Table) recordKeys(ctx context.Context, snapshot *hoodie.Snapshot, s *sc
 }
 
 // files returns the files that can hold wanted rows, and adds Since to the row filter.
-func (o *ScanOptions) files(ctx context.Context, snapshot *hoodie.Snapshot, s *schema.Schema, rows *scan.Options) ([]fileview.File, error) {
+func (o *ScanOptions) files(ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, rows *scan.Options) ([]fileview.File, error) {
 	partitions, err := scan.ChoosePartitions(snapshot.Properties(), s, o.Partitions, o.PartitionValues)
 	if err != nil {
 		return nil, err
@@ -197,8 +197,8 @@ func (t *Table) Verify(ctx context.Context) error {
 	return verify.Table(ctx, t.store, files, snapshot.Properties(), s, verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir})
 }
 
-func (t *Table) current(ctx context.Context) (*hoodie.Snapshot, *schema.Schema, error) {
-	snapshot, err := t.hoodie.Snapshot(ctx)
+func (t *Table) current(ctx context.Context) (*engine.Snapshot, *schema.Schema, error) {
+	snapshot, err := t.engine.Snapshot(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -206,7 +206,7 @@ func (t *Table) current(ctx context.Context) (*hoodie.Snapshot, *schema.Schema, 
 	return snapshot, s, err
 }
 
-func (t *Table) latest(ctx context.Context) (snapshot *hoodie.Snapshot, s *schema.Schema, files []fileview.File, err error) {
+func (t *Table) latest(ctx context.Context) (snapshot *engine.Snapshot, s *schema.Schema, files []fileview.File, err error) {
 	if snapshot, s, err = t.current(ctx); err == nil {
 		files, err = snapshot.Files(ctx, nil)
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/hoodie"
-	"github.com/weirlake/weir/internal/keys"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write"
 )
@@ -21,11 +21,11 @@ import (
 type Table struct {
 	options   Options
 	store     store.Store
-	hoodie    *hoodie.Table
+	engine    *engine.Table
 	writer    *write.Writer
 	telemetry *telemetry
 	// createDraft is set while hoodie is only a draft in memory.
-	createDraft func(context.Context) (*hoodie.Table, error)
+	createDraft func(context.Context) (*engine.Table, error)
 
 	mu     sync.Mutex
 	config Config
@@ -36,21 +36,21 @@ type Table struct {
 // Create makes an empty table for rows of a schema, or returns ErrExists. All
 // its columns are nullable.
 func Create(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opts *Options) (*Table, error) {
-	return connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) { return t.create(ctx, t.store, rows, cfg) })
+	return connect(ctx, url, opts, func(t *Table) (*engine.Table, error) { return t.create(ctx, t.store, rows, cfg) })
 }
 
 // Open opens a table, or returns ErrNotFound.
 func Open(ctx context.Context, url string, opts *Options) (*Table, error) {
-	return connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) { return t.openAgreeing(ctx, Config{}) })
+	return connect(ctx, url, opts, func(t *Table) (*engine.Table, error) { return t.openAgreeing(ctx, Config{}) })
 }
 
 // OpenOrCreate opens a table, and first creates it if it is missing. What cfg
 // sets must agree with an existing table.
 func OpenOrCreate(ctx context.Context, url string, rows *arrow.Schema, cfg Config, opts *Options) (*Table, error) {
-	return connect(ctx, url, opts, func(t *Table) (*hoodie.Table, error) { return t.openOrCreate(ctx, rows, cfg) })
+	return connect(ctx, url, opts, func(t *Table) (*engine.Table, error) { return t.openOrCreate(ctx, rows, cfg) })
 }
 
-func (t *Table) create(ctx context.Context, in store.Store, rows *arrow.Schema, cfg Config) (*hoodie.Table, error) {
+func (t *Table) create(ctx context.Context, in store.Store, rows *arrow.Schema, cfg Config) (*engine.Table, error) {
 	if rows == nil {
 		return nil, errors.New("a new table needs a schema")
 	}
@@ -67,11 +67,11 @@ func (t *Table) create(ctx context.Context, in store.Store, rows *arrow.Schema, 
 	if _, err := write.NewLayout(p, s); err != nil {
 		return nil, err
 	}
-	return hoodie.Create(ctx, in, p, s.Avro(), t.options.hoodie())
+	return engine.Create(ctx, in, p, s.Avro(), t.options.engine())
 }
 
-func (t *Table) openAgreeing(ctx context.Context, cfg Config) (*hoodie.Table, error) {
-	opened, err := hoodie.Open(ctx, t.store, t.options.hoodie())
+func (t *Table) openAgreeing(ctx context.Context, cfg Config) (*engine.Table, error) {
+	opened, err := engine.Open(ctx, t.store, t.options.engine())
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (t *Table) openAgreeing(ctx context.Context, cfg Config) (*hoodie.Table, er
 	return opened, nil
 }
 
-func (t *Table) openOrCreate(ctx context.Context, rows *arrow.Schema, cfg Config) (*hoodie.Table, error) {
+func (t *Table) openOrCreate(ctx context.Context, rows *arrow.Schema, cfg Config) (*engine.Table, error) {
 	opened, err := t.openAgreeing(ctx, cfg)
 	if errors.Is(err, ErrNotFound) {
 		if opened, err = t.create(ctx, t.store, rows, cfg); errors.Is(err, ErrExists) {
@@ -91,7 +91,7 @@ func (t *Table) openOrCreate(ctx context.Context, rows *arrow.Schema, cfg Config
 	return opened, err
 }
 
-func connect(ctx context.Context, url string, opts *Options, open func(*Table) (*hoodie.Table, error)) (_ *Table, err error) {
+func connect(ctx context.Context, url string, opts *Options, open func(*Table) (*engine.Table, error)) (_ *Table, err error) {
 	t := new(Table)
 	if t.options, err = opts.withDefaults(); err != nil {
 		return nil, err
@@ -104,10 +104,10 @@ func connect(ctx context.Context, url string, opts *Options, open func(*Table) (
 			return nil, err
 		}
 	}
-	if t.hoodie, err = open(t); err != nil {
+	if t.engine, err = open(t); err != nil {
 		return nil, errors.Join(err, t.closeStore())
 	}
-	snapshot := t.hoodie.Last()
+	snapshot := t.engine.Last()
 	if t.writer, err = t.options.writer(t.store, snapshot.Properties().Get(compressionKey)); err == nil {
 		_, err = t.observe(snapshot)
 	}
@@ -118,7 +118,7 @@ func connect(ctx context.Context, url string, opts *Options, open func(*Table) (
 }
 
 // observe returns the schema of the latest snapshot, and remembers it.
-func (t *Table) observe(snapshot *hoodie.Snapshot) (*schema.Schema, error) {
+func (t *Table) observe(snapshot *engine.Snapshot) (*schema.Schema, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.schema == nil || t.avro != snapshot.Schema() {
@@ -151,7 +151,7 @@ func (t *Table) Close() error {
 	if t.writer != nil {
 		t.writer.Known.Close()
 	}
-	return errors.Join(t.hoodie.Close(), t.closeStore())
+	return errors.Join(t.engine.Close(), t.closeStore())
 }
 
 func (t *Table) closeStore() error {

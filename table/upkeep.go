@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 )
 
 // Retention says how long a replaced file stays, for running queries and for
@@ -23,7 +23,7 @@ type Cleaned struct {
 // Clean deletes the replaced files that have passed out of a retention, nil
 // being that of the table's Options. A savepoint's files stay.
 func (t *Table) Clean(ctx context.Context, keep *Retention) (Cleaned, error) {
-	files, err := t.hoodie.Clean(ctx, (*hoodie.Retention)(keep))
+	files, err := t.engine.Clean(ctx, (*engine.Retention)(keep))
 	cleaned := Cleaned{Files: len(files)}
 	for _, f := range files {
 		cleaned.Bytes += f.Size
@@ -32,28 +32,28 @@ func (t *Table) Clean(ctx context.Context, keep *Retention) (Cleaned, error) {
 }
 
 // Archive moves old instants off the active timeline, and returns how many.
-func (t *Table) Archive(ctx context.Context) (int, error) { return t.hoodie.Archive(ctx) }
+func (t *Table) Archive(ctx context.Context) (int, error) { return t.engine.Archive(ctx) }
 
 // Rollback removes the unfinished writes that have been silent for two minutes,
 // and returns their instants.
-func (t *Table) Rollback(ctx context.Context) ([]string, error) { return t.hoodie.Rollback(ctx) }
+func (t *Table) Rollback(ctx context.Context) ([]string, error) { return t.engine.Rollback(ctx) }
 
 // Savepoint keeps the table as a commit left it, "" being the latest, for
 // Restore and for ScanOptions.AsOf. It returns the commit's instant. The
 // timeline is not archived past a savepoint, so delete one that has served.
 func (t *Table) Savepoint(ctx context.Context, instant, comment string) (string, error) {
-	return t.hoodie.Savepoint(ctx, instant, comment)
+	return t.engine.Savepoint(ctx, instant, comment)
 }
 
 // DeleteSavepoint leaves the files of a savepoint to the cleaner.
 func (t *Table) DeleteSavepoint(ctx context.Context, instant string) error {
-	return t.hoodie.DeleteSavepoint(ctx, instant)
+	return t.engine.DeleteSavepoint(ctx, instant)
 }
 
 // Restore takes rows, schema and checkpoints back to a savepoint. It deletes
 // the later commits for good, and returns their instants.
 func (t *Table) Restore(ctx context.Context, instant string) ([]string, error) {
-	undone, err := t.hoodie.Restore(ctx, instant)
+	undone, err := t.engine.Restore(ctx, instant)
 	if err == nil {
 		_, _, err = t.current(ctx)
 	}
@@ -72,17 +72,17 @@ type MetadataTable struct {
 // MetadataTable returns what Adopt would delete, or nil if there is nothing. It
 // changes nothing, and fails if adoption would not make the table writable.
 func (t *Table) MetadataTable(ctx context.Context) (*MetadataTable, error) {
-	return describeMetadata(t.hoodie.MetadataTable(ctx))
+	return describeMetadata(t.engine.MetadataTable(ctx))
 }
 
 // Adopt makes a table writable by deleting its metadata table, and returns what
 // went, or nil. Spark jobs that share the table must then set
 // hoodie.metadata.enable=false. After a failure it can be called again.
 func (t *Table) Adopt(ctx context.Context) (*MetadataTable, error) {
-	return describeMetadata(t.hoodie.Adopt(ctx))
+	return describeMetadata(t.engine.Adopt(ctx))
 }
 
-func describeMetadata(m hoodie.MetadataTable, err error) (*MetadataTable, error) {
+func describeMetadata(m engine.MetadataTable, err error) (*MetadataTable, error) {
 	if err != nil || !m.Exists() {
 		return nil, err
 	}
@@ -90,4 +90,4 @@ func describeMetadata(m hoodie.MetadataTable, err error) (*MetadataTable, error)
 }
 
 // Retention returns what this table's upkeep keeps.
-func (t *Table) Retention() Retention { return Retention(t.hoodie.Retention()) }
+func (t *Table) Retention() Retention { return Retention(t.engine.Retention()) }

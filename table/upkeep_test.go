@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/table"
 )
 

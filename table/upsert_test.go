@@ -13,7 +13,7 @@ import (
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/bloom"
+	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/internal/testrows"
 	"github.com/weirlake/weir/store"

@@ -7,13 +7,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write"
 )
 
 // ErrJobEnded means that a worker's job has been committed or rolled back.
-var ErrJobEnded = hoodie.ErrEnded
+var ErrJobEnded = engine.ErrEnded
 
 // Emit hands a part to the engine, which may keep it, and must bring together
 // all parts with the same number. Calls come from the goroutine of the task.
@@ -31,14 +31,14 @@ type Emit = write.Emit
 // If it comes in other batches, a mix of two attempts' parts may fail the job.
 // A Worker is safe for concurrent use, and lasts as long as its table is open.
 type Worker struct {
-	joined *hoodie.Joined
+	joined *engine.Joined
 	node   *write.Node
 }
 
 // Join returns a worker that has this table's budget, temporary directory and
 // cores. The sizes and the codec of files are those of the job's own table.
 func (t *Table) Join(ctx context.Context, job string) (*Worker, error) {
-	joined, err := t.hoodie.Join(job)
+	joined, err := t.engine.Join(job)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (w *Worker) Write(ctx context.Context, target int, parts iter.Seq[[]byte]) 
 		return nil, err
 	}
 	var r *write.Report
-	err = w.joined.Attempt(ctx, target, func(txn *hoodie.Txn, st store.Store) (err error) {
+	err = w.joined.Attempt(ctx, target, func(txn *engine.Txn, st store.Store) (err error) {
 		r, err = w.node.Write(ctx, target, parts, txn, st)
 		return err
 	})

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/write"
 )
 
@@ -49,7 +49,7 @@ func (t *Table) Upsert(ctx context.Context, rows array.RecordReader, opts *Write
 // UpsertStreams is an Upsert of the streams' concatenation. It reads several at
 // once, so each must be able to end without another being read.
 func (t *Table) UpsertStreams(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, hoodie.OpUpsert, streams, opts)
+	return t.write(ctx, engine.OpUpsert, streams, opts)
 }
 
 // Delete removes the rows with the given keys. If the input has the ordering
@@ -61,36 +61,36 @@ func (t *Table) Delete(ctx context.Context, keys array.RecordReader, opts *Write
 
 // DeleteStreams is a Delete of the streams' concatenation.
 func (t *Table) DeleteStreams(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, hoodie.OpDelete, streams, opts)
+	return t.write(ctx, engine.OpDelete, streams, opts)
 }
 
 // Insert writes rows as they arrive, into new files. It looks no key up, so the
 // caller must know that each is new: a repeated key makes a second row.
 func (t *Table) Insert(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, hoodie.OpInsert, streams, opts)
+	return t.write(ctx, engine.OpInsert, streams, opts)
 }
 
 // Overwrite replaces all rows of the table with those of the streams.
 func (t *Table) Overwrite(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, hoodie.OpOverwriteTable, streams, opts)
+	return t.write(ctx, engine.OpOverwriteTable, streams, opts)
 }
 
 // OverwritePartitions replaces the partitions that the streams have rows for.
 // Where keys are unique in the table, one stored in another partition is upserted.
 func (t *Table) OverwritePartitions(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, hoodie.OpOverwrite, streams, opts)
+	return t.write(ctx, engine.OpOverwrite, streams, opts)
 }
 
 // DropPartitions removes the partitions at the given paths, such as
 // "city=Oslo", and those below them. A path without rows is an error.
 func (t *Table) DropPartitions(ctx context.Context, paths []string, opts *WriteOptions) (*Result, error) {
-	c := t.newCall(hoodie.OpDropPartition, nil, opts)
-	return c.run(ctx, func(ctx context.Context, txn *hoodie.Txn) error { return c.dropPartitions(ctx, txn, paths) })
+	c := t.newCall(engine.OpDropPartition, nil, opts)
+	return c.run(ctx, func(ctx context.Context, txn *engine.Txn) error { return c.dropPartitions(ctx, txn, paths) })
 }
 
 // Compact rewrites the small files of each partition as fewer files, in a Hudi
 // clustering commit. The rows keep their commit times.
 func (t *Table) Compact(ctx context.Context, opts *WriteOptions) (*Result, error) {
-	c := t.newCall(hoodie.OpCluster, nil, opts)
+	c := t.newCall(engine.OpCluster, nil, opts)
 	return c.run(ctx, c.compact)
 }

@@ -55,50 +55,50 @@ type archived struct {
 
 // Archive moves the instants before a commit into the archive, and returns how
 // many. The decision takes them off the timeline; their files go afterwards.
-func (l *Log) Archive(ctx context.Context, t *Timeline, floor string) (int, error) {
+func (j *Journal) Archive(ctx context.Context, t *Timeline, floor string) (int, error) {
 	instants := t.archivableBefore(floor)
 	if len(instants) == 0 || floor <= t.commits[0].Time {
 		return 0, nil
 	}
 	// The new manifest builds on the last, which may be only decided.
-	t, err := l.Finish(ctx, t)
+	t, err := j.Finish(ctx, t)
 	if err != nil {
 		return 0, err
 	}
-	rows, err := fanout.Map(instants, func(in Instant) (archived, error) { return l.readArchived(ctx, t, in) })
+	rows, err := fanout.Map(instants, func(in Instant) (archived, error) { return j.readArchived(ctx, t, in) })
 	if err != nil {
 		return 0, err
 	}
-	prepare := l.prepareHistory
+	prepare := j.prepareHistory
 	if t.props.Version == 6 {
-		prepare = l.prepareLogFile
+		prepare = j.prepareLogFile
 	}
 	publish, err := prepare(ctx, t, rows)
 	if err != nil {
 		return 0, err
 	}
 	count := 0
-	err = l.Decide(ctx, func(now *Timeline, d *Decision) error {
+	err = j.Decide(ctx, func(now *Timeline, d *Decision) error {
 		same := slices.EqualFunc(now.archivableBefore(floor), instants, func(a, b Instant) bool { return a.fileName() == b.fileName() })
 		if count = 0; !same || !now.canArchiveBefore(floor) || now.props.Version != t.props.Version {
 			return ErrNothingToDo
 		}
 		count = len(instants)
 		publish(d)
-		return l.raiseFloor(ctx, now, &d.Ledger, floor)
+		return j.raiseFloor(ctx, now, &d.Ledger, floor)
 	})
 	if err == nil {
-		t, err = l.Load(ctx)
+		t, err = j.Load(ctx)
 	}
 	if err != nil {
 		return 0, err
 	}
-	return count, l.Sweep(ctx, t)
+	return count, j.Sweep(ctx, t)
 }
 
 // raiseFloor notes in the ledger what readers of the past need of the instants that go.
-func (l *Log) raiseFloor(ctx context.Context, t *Timeline, ledger *Ledger, floor string) error {
-	completions, err := l.Completions(ctx, t)
+func (j *Journal) raiseFloor(ctx context.Context, t *Timeline, ledger *Ledger, floor string) error {
+	completions, err := j.Completions(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (l *Log) raiseFloor(ctx context.Context, t *Timeline, ledger *Ledger, floor
 			ledger.LastArchived = max(ledger.LastArchived, completion)
 		}
 	}
-	if ledger.Cleaned, err = l.CleanedBefore(ctx, t); ledger.Floor < t.start {
+	if ledger.Cleaned, err = j.CleanedBefore(ctx, t); ledger.Floor < t.start {
 		// Another engine may have archived, and its cleans with the rest.
 		ledger.Cleaned = max(ledger.Cleaned, t.start)
 	}
@@ -115,14 +115,14 @@ func (l *Log) raiseFloor(ctx context.Context, t *Timeline, ledger *Ledger, floor
 	return err
 }
 
-func (l *Log) readArchived(ctx context.Context, t *Timeline, in Instant) (row archived, err error) {
+func (j *Journal) readArchived(ctx context.Context, t *Timeline, in Instant) (row archived, err error) {
 	row.Instant = in
-	if row.body, err = l.store.Get(ctx, t.path(in.fileName())); err != nil {
+	if row.body, err = j.store.Get(ctx, t.path(in.fileName())); err != nil {
 		return row, err
 	}
 	for _, name := range in.files {
 		if file, _ := parseInstant(name); file.State == Requested && file.Action != Commit && file.Action != Rollback {
-			if row.plan, err = l.store.Get(ctx, t.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if row.plan, err = j.store.Get(ctx, t.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return row, err
 			}
 		}

@@ -80,13 +80,13 @@ type ClusteringPlan struct {
 
 // ClusteringGroup is a set of files that are rewritten together.
 type ClusteringGroup struct {
-	Slices  []Slice            `json:"slices"`
+	Slices  []PlannedSlice     `json:"slices"`
 	Metrics map[string]float64 `json:"metrics"`
 	Outputs int                `json:"numOutputFileGroups"`
 }
 
-// Slice is a file in a clustering plan.
-type Slice struct {
+// PlannedSlice is a file in a clustering plan.
+type PlannedSlice struct {
 	Path      string   `json:"dataFilePath"`
 	FileID    string   `json:"fileId"`
 	Partition string   `json:"partitionPath"`

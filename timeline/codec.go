@@ -107,15 +107,15 @@ func decodeNew[B any, P bodyOf[B]](data []byte) (P, error) {
 
 // ReadBody returns what a completed instant holds. It must not be changed. The
 // error is fs.ErrNotExist if the instant has since left the timeline.
-func ReadBody[B any, P bodyOf[B]](ctx context.Context, l *Log, t *Timeline, in Instant) (P, error) {
+func ReadBody[B any, P bodyOf[B]](ctx context.Context, j *Journal, t *Timeline, in Instant) (P, error) {
 	name := in.fileName()
-	l.mu.Lock()
-	body, ok := l.bodies[name].(P)
-	l.mu.Unlock()
+	j.mu.Lock()
+	body, ok := j.bodies[name].(P)
+	j.mu.Unlock()
 	if ok {
 		return body, nil
 	}
-	data, err := l.store.Get(ctx, t.path(name))
+	data, err := j.store.Get(ctx, t.path(name))
 	if err != nil {
 		return nil, err
 	}
@@ -124,38 +124,38 @@ func ReadBody[B any, P bodyOf[B]](ctx context.Context, l *Log, t *Timeline, in I
 	}
 	// A pending write's time can be given up and taken again, with another plan.
 	if in.State == Completed || !in.Action.Writes() {
-		l.mu.Lock()
-		l.bodies[name] = body
-		l.mu.Unlock()
+		j.mu.Lock()
+		j.bodies[name] = body
+		j.mu.Unlock()
 	}
 	return body, nil
 }
 
 // ReadPlan is ReadBody for what an instant held when it was requested.
-func ReadPlan[B any, P bodyOf[B]](ctx context.Context, l *Log, t *Timeline, in Instant) (P, error) {
-	return ReadBody[B, P](ctx, l, t, Instant{Time: in.Time, Action: in.Action})
+func ReadPlan[B any, P bodyOf[B]](ctx context.Context, j *Journal, t *Timeline, in Instant) (P, error) {
+	return ReadBody[B, P](ctx, j, t, Instant{Time: in.Time, Action: in.Action})
 }
 
 // ReadCommits is ReadBody for several commits.
-func (l *Log) ReadCommits(ctx context.Context, t *Timeline, commits []Instant) ([]*CommitBody, error) {
-	return fanout.Map(commits, func(in Instant) (*CommitBody, error) { return ReadBody[CommitBody](ctx, l, t, in) })
+func (j *Journal) ReadCommits(ctx context.Context, t *Timeline, commits []Instant) ([]*CommitBody, error) {
+	return fanout.Map(commits, func(in Instant) (*CommitBody, error) { return ReadBody[CommitBody](ctx, j, t, in) })
 }
 
 // keepBody takes a commit's body from its decision, which has it first.
-func (l *Log) keepBody(t *Timeline, in Instant, d *Decision) error {
+func (j *Journal) keepBody(t *Timeline, in Instant, d *Decision) error {
 	body := new(CommitBody)
 	for _, s := range d.Steps {
 		if err := decode(s.Create[t.path(d.Completes)], body); err != nil {
 			return fmt.Errorf("%s: %w", decisionPath(d.number), err)
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.bodies[in.fileName()] = body
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.bodies[in.fileName()] = body
 	return nil
 }
 
-// forgetBodies drops what was archived. The caller holds l.mu.
-func (l *Log) forgetBodies(t *Timeline) {
-	maps.DeleteFunc(l.bodies, func(name string, _ Body) bool { return name < t.start })
+// forgetBodies drops what was archived. The caller holds j.mu.
+func (j *Journal) forgetBodies(t *Timeline) {
+	maps.DeleteFunc(j.bodies, func(name string, _ Body) bool { return name < t.start })
 }

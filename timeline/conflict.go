@@ -51,7 +51,7 @@ type Proposal struct {
 // Check returns ErrConflict unless the proposal would have come out the same
 // on t, as far as file groups and schemas tell. It returns the bodies of the
 // commits that came in between, by time.
-func (l *Log) Check(ctx context.Context, p Proposal, t *Timeline, facts *Facts) ([]*CommitBody, error) {
+func (j *Journal) Check(ctx context.Context, p Proposal, t *Timeline, facts *Facts) ([]*CommitBody, error) {
 	commits, whole := t.CommitsSince(p.Base)
 	switch {
 	case !whole:
@@ -73,7 +73,7 @@ func (l *Log) Check(ctx context.Context, p Proposal, t *Timeline, facts *Facts) 
 	for _, g := range p.Read {
 		groups[g] = true
 	}
-	rivals, err := l.ReadCommits(ctx, t, commits)
+	rivals, err := j.ReadCommits(ctx, t, commits)
 	if err != nil {
 		return nil, err
 	}

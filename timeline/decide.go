@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 )
 
 var (
@@ -34,69 +34,69 @@ const (
 )
 
 // Lock waits for the table's lock. On a remote store unlock does not wait.
-func (l *Log) Lock(ctx context.Context) (unlock func(), err error) {
+func (j *Journal) Lock(ctx context.Context) (unlock func(), err error) {
 	// A remote store has its own queue, and must see it to give other processes a turn.
-	if l.store.Traits().Remote {
-		release, err := l.lease(ctx)
+	if j.store.Traits().Remote {
+		release, err := j.lease(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return func() { l.background.Go(release) }, nil
+		return func() { j.background.Go(release) }, nil
 	}
 	select {
-	case l.turn <- struct{}{}:
+	case j.turn <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	release, err := l.lease(ctx)
+	release, err := j.lease(ctx)
 	if err != nil {
-		<-l.turn
+		<-j.turn
 		return nil, err
 	}
-	return func() { release(); <-l.turn }, nil
+	return func() { release(); <-j.turn }, nil
 }
 
-func (l *Log) lease(ctx context.Context) (release func(), err error) {
-	lease, err := l.store.Lock(ctx, lockPath)
+func (j *Journal) lease(ctx context.Context) (release func(), err error) {
+	lease, err := j.store.Lock(ctx, lockPath)
 	if err != nil {
 		return nil, err
 	}
 	return func() {
 		if err := lease.Release(context.WithoutCancel(ctx)); err != nil {
-			l.logger.Warn("the table's lock was not released and will expire", "error", err)
+			j.logger.Warn("the table's lock was not released and will expire", "error", err)
 		}
 	}, nil
 }
 
 // Decide takes the lock and makes one decision. plan fills it in from the
 // current timeline, and runs again if a rival decides first.
-func (l *Log) Decide(ctx context.Context, plan func(*Timeline, *Decision) error) error {
-	unlock, err := l.Lock(ctx)
+func (j *Journal) Decide(ctx context.Context, plan func(*Timeline, *Decision) error) error {
+	unlock, err := j.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return l.decide(ctx, plan)
+	return j.decide(ctx, plan)
 }
 
-func (l *Log) decide(ctx context.Context, plan func(*Timeline, *Decision) error) error {
+func (j *Journal) decide(ctx context.Context, plan func(*Timeline, *Decision) error) error {
 	for range maxRaces {
-		t, err := l.Load(ctx)
+		t, err := j.Load(ctx)
 		if err != nil {
 			return err
 		}
 		if t.torn {
 			continue
 		}
-		if t, err = l.Finish(ctx, t); err != nil {
+		if t, err = j.Finish(ctx, t); err != nil {
 			return err
 		}
-		d := t.draft(l.now())
+		d := t.draft(j.now())
 		if err = t.props.Writable(); err == nil {
 			err = plan(t, d)
 		}
 		if err == nil {
-			err = l.enact(ctx, d)
+			err = j.enact(ctx, d)
 		}
 		if errors.Is(err, ErrNothingToDo) {
 			return nil
@@ -109,22 +109,22 @@ func (l *Log) decide(ctx context.Context, plan func(*Timeline, *Decision) error)
 }
 
 // Finish carries out the last decision of t, if its maker has not.
-func (l *Log) Finish(ctx context.Context, t *Timeline) (*Timeline, error) {
+func (j *Journal) Finish(ctx context.Context, t *Timeline) (*Timeline, error) {
 	if t.finished {
 		return t, nil
 	}
-	if err := l.carryOut(ctx, t.last, time.Now()); err != nil {
+	if err := j.carryOut(ctx, t.last, time.Now()); err != nil {
 		return nil, err
 	}
 	if t.torn {
 		return t, nil
 	}
-	return l.remember(t.applied(t.last)), nil
+	return j.remember(t.applied(t.last)), nil
 }
 
 // enact records a decision and carries it out. From the first put on it cannot
 // be cancelled, since that would only leave the outcome in doubt.
-func (l *Log) enact(ctx context.Context, d *Decision) error {
+func (j *Journal) enact(ctx context.Context, d *Decision) error {
 	base := d.base
 	d.base = nil
 	record, err := json.Marshal(d)
@@ -133,24 +133,24 @@ func (l *Log) enact(ctx context.Context, d *Decision) error {
 	}
 	ctx, began := context.WithoutCancel(ctx), time.Now()
 	var won bool
-	err = persist(func() (err error) { won, err = l.claim(ctx, decisionPath(d.number), record); return err })
+	err = persist(func() (err error) { won, err = j.claim(ctx, decisionPath(d.number), record); return err })
 	if err == nil {
-		err = persist(func() error { _, err := l.headNear(ctx, d.number); return err })
+		err = persist(func() error { _, err := j.headNear(ctx, d.number); return err })
 	}
 	if err == nil && !won {
 		return errTaken
 	}
 	if err == nil {
-		err = persist(func() error { return l.carryOut(ctx, d, began) })
+		err = persist(func() error { return j.carryOut(ctx, d, began) })
 	}
 	if err != nil {
 		return &doubt{d.number, err}
 	}
 	if in, ok := d.commit(); ok {
 		// The body is read from storage if it cannot be kept.
-		_ = l.keepBody(base, in, d)
+		_ = j.keepBody(base, in, d)
 	}
-	l.remember(base.applied(d))
+	j.remember(base.applied(d))
 	return nil
 }
 
@@ -165,12 +165,12 @@ func (d *doubt) Error() string { return fmt.Sprintf("%v: %v", ErrCommitUnknown, 
 func (d *doubt) Unwrap() error { return ErrCommitUnknown }
 
 // claim creates an object and reports whether what is stored there is ours.
-func (l *Log) claim(ctx context.Context, path string, data []byte) (bool, error) {
-	putErr := l.store.PutNew(ctx, path, data)
+func (j *Journal) claim(ctx context.Context, path string, data []byte) (bool, error) {
+	putErr := j.store.PutNew(ctx, path, data)
 	if putErr == nil {
 		return true, nil
 	}
-	stored, err := l.store.Get(ctx, path)
+	stored, err := j.store.Get(ctx, path)
 	if err != nil {
 		return false, errors.Join(putErr, err)
 	}
@@ -187,19 +187,19 @@ func persist(call func() error) (err error) {
 	return err
 }
 
-func (l *Log) carryOut(ctx context.Context, d *Decision, began time.Time) error {
+func (j *Journal) carryOut(ctx context.Context, d *Decision, began time.Time) error {
 	defer func() {
 		if time.Since(began) > lateAfter {
-			l.late.Store(true)
+			j.late.Store(true)
 		}
 	}()
 	for _, s := range d.Steps {
 		for path, data := range s.Create {
-			if err := l.ensure(ctx, path, data); err != nil {
+			if err := j.ensure(ctx, path, data); err != nil {
 				return err
 			}
 		}
-		if err := l.store.Delete(ctx, s.Delete...); err != nil {
+		if err := j.store.Delete(ctx, s.Delete...); err != nil {
 			return err
 		}
 	}
@@ -207,8 +207,8 @@ func (l *Log) carryOut(ctx context.Context, d *Decision, began time.Time) error 
 }
 
 // ensure creates an object unless it exists.
-func (l *Log) ensure(ctx context.Context, path string, data []byte) error {
-	if err := l.store.PutNew(ctx, path, data); !errors.Is(err, fs.ErrExist) {
+func (j *Journal) ensure(ctx context.Context, path string, data []byte) error {
+	if err := j.store.PutNew(ctx, path, data); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
@@ -216,4 +216,4 @@ func (l *Log) ensure(ctx context.Context, path string, data []byte) error {
 
 // WasLate reports, once, that a decision was carried out slowly enough to have
 // left strays, which Sweep removes.
-func (l *Log) WasLate() bool { return l.late.Swap(false) }
+func (j *Journal) WasLate() bool { return j.late.Swap(false) }

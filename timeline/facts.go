@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/weirlake/weir/internal/fanout"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 )
 
 const (
@@ -42,13 +42,13 @@ type Facts struct {
 }
 
 // Facts reads the facts of t. After a commit of Weir's they are in one body.
-func (l *Log) Facts(ctx context.Context, t *Timeline) (*Facts, error) {
+func (j *Journal) Facts(ctx context.Context, t *Timeline) (*Facts, error) {
 	f := &Facts{Schema: t.props.Get(props.CreateSchemaKey), Checkpoints: t.last.Checkpoints, Clustering: map[Group]bool{}}
 	return f, fanout.All(
-		func() error { return l.readCommitFacts(ctx, t, f) },
+		func() error { return j.readCommitFacts(ctx, t, f) },
 		func() error {
 			for _, in := range t.Pending(Commit) {
-				plan, err := l.ForeignClustering(ctx, t, in)
+				plan, err := j.ForeignClustering(ctx, t, in)
 				if err != nil {
 					return err
 				}
@@ -62,7 +62,7 @@ func (l *Log) Facts(ctx context.Context, t *Timeline) (*Facts, error) {
 		})
 }
 
-func (l *Log) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error {
+func (j *Journal) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error {
 	if len(t.commits) == 0 {
 		return nil
 	}
@@ -74,18 +74,18 @@ func (l *Log) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error 
 	if commits[0].Time != t.Latest() {
 		commits = append(commits, t.commits[len(t.commits)-1])
 	}
-	bodies, err := l.ReadCommits(ctx, t, commits)
+	bodies, err := j.ReadCommits(ctx, t, commits)
 	if err != nil {
 		return err
 	}
 	f.Foreign = !bodies[0].ByWeir()
-	inLedger, err := l.stands(ctx, t, t.last.LastCommit)
+	inLedger, err := j.stands(ctx, t, t.last.LastCommit)
 	if err != nil {
 		return err
 	}
 	if f.Foreign || !inLedger || !bodies[len(bodies)-1].ByWeir() {
 		commits = t.commits
-		if bodies, err = l.ReadCommits(ctx, t, commits); err != nil {
+		if bodies, err = j.ReadCommits(ctx, t, commits); err != nil {
 			return err
 		}
 	}
@@ -104,22 +104,22 @@ func (l *Log) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error 
 
 // stands reports whether a commit is part of the table. Once the timeline
 // starts after it, only the plan of another engine's restore shows that it is not.
-func (l *Log) stands(ctx context.Context, t *Timeline, commit string) (bool, error) {
+func (j *Journal) stands(ctx context.Context, t *Timeline, commit string) (bool, error) {
 	if commit == "" || !t.Committed(commit) {
 		return false, nil
 	}
-	undone, err := l.Undone(ctx, t, commit)
+	undone, err := j.Undone(ctx, t, commit)
 	return !undone, err
 }
 
 // Undone reports whether a restore, by any engine, took back a write that the table had at a time.
-func (l *Log) Undone(ctx context.Context, t *Timeline, time string) (bool, error) {
+func (j *Journal) Undone(ctx context.Context, t *Timeline, time string) (bool, error) {
 	// A restore that is only decided has no plan on the timeline yet.
 	if !t.finished && t.last.Dead.around(time).Through != "" {
 		return true, nil
 	}
 	for _, in := range t.Select(func(in Instant) bool { return in.Action == Restore && in.Time > time }) {
-		plan, err := ReadPlan[RestorePlan](ctx, l, t, in)
+		plan, err := ReadPlan[RestorePlan](ctx, j, t, in)
 		if err != nil {
 			return false, err
 		}
@@ -183,11 +183,11 @@ func (f *Facts) Carry(body *CommitBody, ledger *Ledger, moved map[string]string)
 // ForeignClustering returns the groups that a pending write plans to cluster,
 // if it is another engine's clustering. Such a plan may wait to be run for any
 // time, and is never rolled back.
-func (l *Log) ForeignClustering(ctx context.Context, t *Timeline, in Instant) ([]ClusteringGroup, error) {
+func (j *Journal) ForeignClustering(ctx context.Context, t *Timeline, in Instant) ([]ClusteringGroup, error) {
 	if in.Action == Commit || t.Dead(in.Time) {
 		return nil, nil
 	}
-	plan, err := ReadPlan[ReplacePlan](ctx, l, t, in)
+	plan, err := ReadPlan[ReplacePlan](ctx, j, t, in)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -199,13 +199,13 @@ func (l *Log) ForeignClustering(ctx context.Context, t *Timeline, in Instant) ([
 
 // CleanedBefore returns the time before which versions may have been cleaned,
 // by any engine: of those older, only the newest of each file group is sure to exist.
-func (l *Log) CleanedBefore(ctx context.Context, t *Timeline) (string, error) {
+func (j *Journal) CleanedBefore(ctx context.Context, t *Timeline) (string, error) {
 	cleans := t.Of(Clean)
 	if len(cleans) == 0 {
 		return t.last.Cleaned, nil
 	}
 	last := cleans[len(cleans)-1]
-	plan, err := ReadPlan[CleanPlan](ctx, l, t, last)
+	plan, err := ReadPlan[CleanPlan](ctx, j, t, last)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
@@ -218,12 +218,12 @@ func (l *Log) CleanedBefore(ctx context.Context, t *Timeline) (string, error) {
 
 // Completions returns when each active commit completed, by time. For another
 // engine's commit in table version 6 that is not recorded, and its time stands in.
-func (l *Log) Completions(ctx context.Context, t *Timeline) (map[string]string, error) {
+func (j *Journal) Completions(ctx context.Context, t *Timeline) (map[string]string, error) {
 	times, err := fanout.Map(t.commits, func(in Instant) (string, error) {
 		if in.Completion != "" {
 			return in.Completion, nil
 		}
-		body, err := ReadBody[CommitBody](ctx, l, t, in)
+		body, err := ReadBody[CommitBody](ctx, j, t, in)
 		if err != nil {
 			return "", err
 		}

@@ -65,8 +65,8 @@ func (t *Timeline) archivePath(name string) string { return t.props.ArchiveDir()
 func manifestName(number int) string { return manifestPrefix + strconv.Itoa(number) }
 
 // listHistory returns the numbers of the manifests, in order, and the Parquet files.
-func (l *Log) listHistory(ctx context.Context, t *Timeline) (manifests []int, files []historyFile, err error) {
-	entries, err := l.store.List(ctx, t.props.ArchiveDir())
+func (j *Journal) listHistory(ctx context.Context, t *Timeline) (manifests []int, files []historyFile, err error) {
+	entries, err := j.store.List(ctx, t.props.ArchiveDir())
 	for _, entry := range entries {
 		suffix, isManifest := strings.CutPrefix(entry.Name, manifestPrefix)
 		if n, err := strconv.Atoi(suffix); isManifest && err == nil {
@@ -79,9 +79,9 @@ func (l *Log) listHistory(ctx context.Context, t *Timeline) (manifests []int, fi
 	return manifests, files, err
 }
 
-func (l *Log) readManifest(ctx context.Context, t *Timeline, number int) (m manifest, err error) {
+func (j *Journal) readManifest(ctx context.Context, t *Timeline, number int) (m manifest, err error) {
 	path := t.archivePath(manifestName(number))
-	data, err := l.store.Get(ctx, path)
+	data, err := j.store.Get(ctx, path)
 	if err == nil {
 		if err = json.Unmarshal(data, &m); err != nil {
 			err = fmt.Errorf("%s: %w", path, err)
@@ -91,20 +91,20 @@ func (l *Log) readManifest(ctx context.Context, t *Timeline, number int) (m mani
 }
 
 // lastManifest goes by the listing, since a paused writer can set _version_ back.
-func (l *Log) lastManifest(ctx context.Context, t *Timeline) (m manifest, number int, err error) {
-	numbers, _, err := l.listHistory(ctx, t)
+func (j *Journal) lastManifest(ctx context.Context, t *Timeline) (m manifest, number int, err error) {
+	numbers, _, err := j.listHistory(ctx, t)
 	if err != nil || len(numbers) == 0 {
 		return m, 0, err
 	}
 	number = numbers[len(numbers)-1]
-	m, err = l.readManifest(ctx, t, number)
+	m, err = j.readManifest(ctx, t, number)
 	return m, number, err
 }
 
 // prepareHistory writes the new rows, together with the files of every level
 // that they fill, as one file. Nothing refers to it until the decision does.
-func (l *Log) prepareHistory(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
-	m, number, err := l.lastManifest(ctx, t)
+func (j *Journal) prepareHistory(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
+	m, number, err := j.lastManifest(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -114,12 +114,12 @@ func (l *Log) prepareHistory(ctx context.Context, t *Timeline, rows []archived) 
 		from, to, _ := f.parts()
 		first, last = min(first, from), max(last, to)
 	}
-	data, err := l.encodeHistory(ctx, t, merged, rows)
+	data, err := j.encodeHistory(ctx, t, merged, rows)
 	if err != nil {
 		return nil, err
 	}
 	file := historyFile{fmt.Sprintf("%s_%s_%d.parquet", first, last, level), int64(len(data))}
-	if err := l.store.Put(ctx, t.archivePath(file.Name), data); err != nil {
+	if err := j.store.Put(ctx, t.archivePath(file.Name), data); err != nil {
 		return nil, err
 	}
 	m.Files = append(slices.DeleteFunc(m.Files, func(f historyFile) bool { return f.Name == file.Name }), file)
@@ -142,13 +142,13 @@ func (m *manifest) takeFullLevels() (merged []historyFile, level int) {
 	}
 }
 
-func (l *Log) encodeHistory(ctx context.Context, t *Timeline, merged []historyFile, rows []archived) ([]byte, error) {
+func (j *Journal) encodeHistory(ctx context.Context, t *Timeline, merged []historyFile, rows []archived) ([]byte, error) {
 	var out bytes.Buffer
 	w := parquet.NewGenericWriter[historyRow](&out, parquet.Compression(&parquet.Gzip), parquet.MaxRowsPerRowGroup(rowsPerGroup),
 		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.SkipPageBounds("metadata"), parquet.SkipPageBounds("plan"))
 	write := func(rows []historyRow) error { _, err := w.Write(rows); return err }
 	for _, f := range merged {
-		if err := readHistory(ctx, l, t, f, write); err != nil {
+		if err := readHistory(ctx, j, t, f, write); err != nil {
 			return nil, err
 		}
 	}
@@ -162,9 +162,9 @@ func (l *Log) encodeHistory(ctx context.Context, t *Timeline, merged []historyFi
 }
 
 // readHistory passes the rows of a file to visit, a few at a time.
-func readHistory[Row any](ctx context.Context, l *Log, t *Timeline, f historyFile, visit func([]Row) error) (err error) {
+func readHistory[Row any](ctx context.Context, j *Journal, t *Timeline, f historyFile, visit func([]Row) error) (err error) {
 	path := t.archivePath(f.Name)
-	data, err := l.store.Get(ctx, path)
+	data, err := j.store.Get(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func readHistory[Row any](ctx context.Context, l *Log, t *Timeline, f historyFil
 }
 
 // Archived returns the archived instants, by time. Those of table version 6 are not read.
-func (l *Log) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
+func (j *Journal) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
 	if t.props.Version == 6 {
 		return nil, nil
 	}
@@ -201,10 +201,10 @@ func (l *Log) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
 		Completion string `parquet:"completionTime,optional"`
 		Action     string `parquet:"action,optional"`
 	}
-	m, _, err := l.lastManifest(ctx, t)
+	m, _, err := j.lastManifest(ctx, t)
 	var instants []Instant
 	for i := 0; err == nil && i < len(m.Files); i++ {
-		err = readHistory(ctx, l, t, m.Files[i], func(rows []header) error {
+		err = readHistory(ctx, j, t, m.Files[i], func(rows []header) error {
 			for _, row := range rows {
 				in := Instant{Time: row.Time, Completion: row.Completion, Action: Action(row.Action), State: Completed}
 				if _, active := t.Find(family(in.Action), in.Time); !active {
@@ -220,11 +220,11 @@ func (l *Log) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
 
 // ArchivedSchema returns the schema that the archived commits up to a time left,
 // or "" if none set one. The archive of table version 6 is not read.
-func (l *Log) ArchivedSchema(ctx context.Context, t *Timeline, time string) (schema string, err error) {
+func (j *Journal) ArchivedSchema(ctx context.Context, t *Timeline, time string) (schema string, err error) {
 	if t.props.Version == 6 {
 		return "", nil
 	}
-	m, _, err := l.lastManifest(ctx, t)
+	m, _, err := j.lastManifest(ctx, t)
 	slices.SortFunc(m.Files, func(a, b historyFile) int { return cmp.Compare(b.Name, a.Name) })
 	setBy := ""
 	visit := func(rows []historyRow) error {
@@ -244,28 +244,28 @@ func (l *Log) ArchivedSchema(ctx context.Context, t *Timeline, time string) (sch
 	}
 	for _, f := range m.Files {
 		if first, last, _ := f.parts(); err == nil && first <= time && last > setBy {
-			err = readHistory(ctx, l, t, f, visit)
+			err = readHistory(ctx, j, t, f, visit)
 		}
 	}
 	return schema, err
 }
 
 // sweepHistory points _version_ at the last manifest, and deletes what the last few do not name.
-func (l *Log) sweepHistory(ctx context.Context, t *Timeline) error {
-	numbers, files, err := l.listHistory(ctx, t)
+func (j *Journal) sweepHistory(ctx context.Context, t *Timeline) error {
+	numbers, files, err := j.listHistory(ctx, t)
 	if err != nil || len(numbers) == 0 {
 		return err
 	}
 	current := []byte(strconv.Itoa(numbers[len(numbers)-1]))
-	stored, err := l.store.Get(ctx, t.archivePath(versionFile))
+	stored, err := j.store.Get(ctx, t.archivePath(versionFile))
 	if (err == nil || errors.Is(err, fs.ErrNotExist)) && !bytes.Equal(stored, current) {
-		err = l.store.Put(ctx, t.archivePath(versionFile), current)
+		err = j.store.Put(ctx, t.archivePath(versionFile), current)
 	}
 	old := max(0, len(numbers)-keptManifests)
 	if err != nil || old == 0 {
 		return err
 	}
-	kept, err := fanout.Map(numbers[old:], func(n int) (manifest, error) { return l.readManifest(ctx, t, n) })
+	kept, err := fanout.Map(numbers[old:], func(n int) (manifest, error) { return j.readManifest(ctx, t, n) })
 	if err != nil {
 		return err
 	}
@@ -282,5 +282,5 @@ func (l *Log) sweepHistory(ctx context.Context, t *Timeline) error {
 	for _, n := range numbers[:old] {
 		doomed = append(doomed, t.archivePath(manifestName(n)))
 	}
-	return l.store.Delete(ctx, doomed...)
+	return j.store.Delete(ctx, doomed...)
 }

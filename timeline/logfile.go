@@ -46,7 +46,7 @@ type archivedEntry struct {
 
 func logName(number int) string { return fmt.Sprintf("%s%d_1-0-1", logPrefix, number) }
 
-func (l *Log) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
+func (j *Journal) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
 	schema, err := archivedShape.schema()
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (l *Log) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) 
 			records = append(records, record)
 		}
 	}
-	number, err := l.nextLogNumber(ctx, t)
+	number, err := j.nextLogNumber(ctx, t)
 	return func(d *Decision) {
 		d.ArchiveLog = number
 		d.create(t.archivePath(logName(number)), logBlock(schema.String(), records))
@@ -69,12 +69,12 @@ func (l *Log) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) 
 }
 
 // nextLogNumber lists the archive, which grows for ever, only if another engine has added to it.
-func (l *Log) nextLogNumber(ctx context.Context, t *Timeline) (int, error) {
+func (j *Journal) nextLogNumber(ctx context.Context, t *Timeline) (int, error) {
 	last := t.last.ArchiveLog
-	if _, err := l.store.Get(ctx, t.archivePath(logName(last+1))); last > 0 && errors.Is(err, fs.ErrNotExist) {
+	if _, err := j.store.Get(ctx, t.archivePath(logName(last+1))); last > 0 && errors.Is(err, fs.ErrNotExist) {
 		return last + 1, nil
 	}
-	entries, err := l.store.List(ctx, t.props.ArchiveDir())
+	entries, err := j.store.List(ctx, t.props.ArchiveDir())
 	for _, entry := range entries {
 		digits, _, _ := strings.Cut(strings.TrimPrefix(entry.Name, logPrefix), "_")
 		if n, err := strconv.Atoi(digits); err == nil {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weirlake/weir/internal/fanout"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/store"
 )
 
@@ -81,9 +81,9 @@ type Trace struct {
 }
 
 // Traces returns the traces of all writes, by time.
-func (l *Log) Traces(ctx context.Context) (map[string]Trace, error) {
+func (j *Journal) Traces(ctx context.Context) (map[string]Trace, error) {
 	dirs := []string{markerDir, heartbeatDir, jobDir}
-	listings, err := fanout.Map(dirs, func(dir string) ([]store.Entry, error) { return l.store.Walk(ctx, dir) })
+	listings, err := fanout.Map(dirs, func(dir string) ([]store.Entry, error) { return j.store.Walk(ctx, dir) })
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (l *Log) Traces(ctx context.Context) (map[string]Trace, error) {
 			trace.Objects = append(trace.Objects, dirs[i]+"/"+entry.Name)
 			if dirs[i] == jobDir {
 				trace.Shared = true
-			} else if trace.Partitions, err = l.appendMarked(ctx, trace.Partitions, write, rest); err != nil {
+			} else if trace.Partitions, err = j.appendMarked(ctx, trace.Partitions, write, rest); err != nil {
 				return nil, err
 			}
 			if entry.Modified.After(trace.Seen) {
@@ -111,10 +111,10 @@ func (l *Log) Traces(ctx context.Context) (map[string]Trace, error) {
 }
 
 // appendMarked appends the partitions that one of a write's marker objects names.
-func (l *Log) appendMarked(ctx context.Context, partitions []string, write, object string) ([]string, error) {
+func (j *Journal) appendMarked(ctx context.Context, partitions []string, write, object string) ([]string, error) {
 	markers := object
 	if number, ok := strings.CutPrefix(object, listPrefix); ok && digits(number) {
-		lines, err := l.store.Get(ctx, path.Join(markerDir, write, object))
+		lines, err := j.store.Get(ctx, path.Join(markerDir, write, object))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // its write may have just ended
 			return nil, err
 		}
@@ -129,7 +129,7 @@ func (l *Log) appendMarked(ctx context.Context, partitions []string, write, obje
 }
 
 // beat renews a write's heartbeat until stop returns.
-func (l *Log) beat(ctx context.Context, write string) (stop func()) {
+func (j *Journal) beat(ctx context.Context, write string) (stop func()) {
 	ctx = context.WithoutCancel(ctx)
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -141,8 +141,8 @@ func (l *Log) beat(ctx context.Context, write string) (stop func()) {
 			case <-quit:
 				return
 			case <-ticker.C:
-				if err := l.store.Put(ctx, heartbeatDir+"/"+write, nil); err != nil {
-					l.logger.Warn("a heartbeat failed", "instant", write, "error", err)
+				if err := j.store.Put(ctx, heartbeatDir+"/"+write, nil); err != nil {
+					j.logger.Warn("a heartbeat failed", "instant", write, "error", err)
 				}
 			}
 		}
@@ -151,12 +151,12 @@ func (l *Log) beat(ctx context.Context, write string) (stop func()) {
 }
 
 // StoreTime reads the store's clock, which all writers share.
-func (l *Log) StoreTime(ctx context.Context) (time.Time, error) {
+func (j *Journal) StoreTime(ctx context.Context) (time.Time, error) {
 	const name = "clock"
-	if err := l.store.Put(ctx, weirDir+"/"+name, nil); err != nil {
+	if err := j.store.Put(ctx, weirDir+"/"+name, nil); err != nil {
 		return time.Time{}, err
 	}
-	entries, err := l.store.List(ctx, weirDir)
+	entries, err := j.store.List(ctx, weirDir)
 	for _, entry := range entries {
 		if entry.Name == name {
 			return entry.Modified, nil

@@ -45,11 +45,11 @@ func (w *Write) Share(ctx context.Context, job []byte) error {
 
 // Join returns a shared write for one attempt at some of its files. Only its
 // owner commits or aborts it.
-func (l *Log) Join(time string) (*Write, error) {
+func (j *Journal) Join(time string) (*Write, error) {
 	if !digits(time) {
 		return nil, fmt.Errorf("%q is not the name of a job", time)
 	}
-	return &Write{Time: time, log: l}, nil
+	return &Write{Time: time, log: j}, nil
 }
 
 // Job returns what was shared.
@@ -85,8 +85,8 @@ func (w *Write) Stage(ctx context.Context, name string) (store.Upload, error) {
 
 // Fence calls off the files on their way to a shared write that is no longer
 // open. Some may have been published.
-func (l *Log) Fence(ctx context.Context, write string) error {
-	return l.store.Revoke(ctx, jobPath(write, ticketsName))
+func (j *Journal) Fence(ctx context.Context, write string) error {
+	return j.store.Revoke(ctx, jobPath(write, ticketsName))
 }
 
 // Report stores the outcome of the work for the owner. The first report counts.

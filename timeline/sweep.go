@@ -9,8 +9,8 @@ import (
 
 // Sweep carries out the last decision of t if need be, and removes old decisions
 // and the files of archived and undone instants.
-func (l *Log) Sweep(ctx context.Context, t *Timeline) error {
-	t, err := l.Finish(ctx, t)
+func (j *Journal) Sweep(ctx context.Context, t *Timeline) error {
+	t, err := j.Finish(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -18,28 +18,28 @@ func (l *Log) Sweep(ctx context.Context, t *Timeline) error {
 		func() error {
 			// The archive must show an instant before the timeline loses it.
 			if t.last.Floor != "" && t.props.Version > 6 {
-				if err := l.sweepHistory(ctx, t); err != nil {
+				if err := j.sweepHistory(ctx, t); err != nil {
 					return err
 				}
 			}
-			return l.removeStrays(ctx, t)
+			return j.removeStrays(ctx, t)
 		},
 		func() error {
-			numbers, err := l.decisionNumbers(ctx)
+			numbers, err := j.decisionNumbers(ctx)
 			var old []string
 			for _, n := range numbers {
 				if n+keptDecisions <= t.last.number {
 					old = append(old, decisionPath(n))
 				}
 			}
-			return errors.Join(err, l.store.Delete(ctx, old...))
+			return errors.Join(err, j.store.Delete(ctx, old...))
 		})
 }
 
 // removeStrays keeps the timeline right for other engines at every point: no
 // completed instant turns pending, and commits go oldest first, because a
 // missing commit after a present one hides its files.
-func (l *Log) removeStrays(ctx context.Context, t *Timeline) error {
+func (j *Journal) removeStrays(ctx context.Context, t *Timeline) error {
 	var pending, others, commits []string
 	for _, name := range t.strays {
 		switch in, _ := parseInstant(name); {
@@ -52,12 +52,12 @@ func (l *Log) removeStrays(ctx context.Context, t *Timeline) error {
 		}
 	}
 	for _, paths := range [][]string{pending, others} {
-		if err := l.store.Delete(ctx, paths...); err != nil {
+		if err := j.store.Delete(ctx, paths...); err != nil {
 			return err
 		}
 	}
 	for _, path := range commits {
-		if err := l.store.Delete(ctx, path); err != nil {
+		if err := j.store.Delete(ctx, path); err != nil {
 			return err
 		}
 	}

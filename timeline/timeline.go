@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/store"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/avro/ocf"
 
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/store"
 )
@@ -112,7 +112,7 @@ func TestBodiesRoundTripAndRefuseTruncation(t *testing.T) {
 func TestNumberOfADeletedDecisionWinsNothing(t *testing.T) {
 	ctx, s := context.Background(), store.NewMemory(nil)
 	storetest.Must(t, props.Create(ctx, s, props.New("t", 9, []string{"id"}, nil, nil)))
-	newLog := func() *Log { return NewLog(s, time.Now, slog.New(slog.DiscardHandler)) }
+	newLog := func() *Journal { return NewJournal(s, time.Now, slog.New(slog.DiscardHandler)) }
 	rival := newLog()
 	err := newLog().decide(ctx, func(_ *Timeline, d *Decision) error {
 		for range keptDecisions + 1 {

@@ -26,7 +26,7 @@ type Write struct {
 	// Time names the write and its files.
 	Time string
 
-	log      *Log
+	log      *Journal
 	base     *Timeline
 	action   Action
 	stopBeat func()
@@ -42,17 +42,17 @@ type Write struct {
 
 // Begin opens a write that is later than everything in base, and puts its first
 // markers, which depend on its time.
-func (l *Log) Begin(ctx context.Context, base *Timeline, markers func(time string) []Marker) (*Write, error) {
-	l.mu.Lock()
-	last := max(base.lastTime(), l.newest.lastTime())
-	l.mu.Unlock()
+func (j *Journal) Begin(ctx context.Context, base *Timeline, markers func(time string) []Marker) (*Write, error) {
+	j.mu.Lock()
+	last := max(base.lastTime(), j.newest.lastTime())
+	j.mu.Unlock()
 	for range maxOpenings {
-		time, err := timeAfter(last, FormatTime(l.now().In(base.Zone())), forWrite)
+		time, err := timeAfter(last, FormatTime(j.now().In(base.Zone())), forWrite)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		w := &Write{Time: time, log: l, base: base, action: Commit}
-		err = l.store.PutNew(context.WithoutCancel(ctx), w.path(Commit, Requested), nil)
+		w := &Write{Time: time, log: j, base: base, action: Commit}
+		err = j.store.PutNew(context.WithoutCancel(ctx), w.path(Commit, Requested), nil)
 		if last = time; errors.Is(err, fs.ErrExist) {
 			continue
 		}
@@ -61,7 +61,7 @@ func (l *Log) Begin(ctx context.Context, base *Timeline, markers func(time strin
 		}
 		t, err := w.open(ctx, markers(time))
 		if err == nil && w.leads(t) {
-			w.stopBeat = l.beat(ctx, time)
+			w.stopBeat = j.beat(ctx, time)
 			return w, nil
 		}
 		if err = errors.Join(err, w.withdraw(context.WithoutCancel(ctx))); err != nil {

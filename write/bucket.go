@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -67,7 +67,7 @@ func (n *Node) concatenate(parts []received) array.RecordReader {
 func (n *Node) joinParts(parts []received) (_ arrow.RecordBatch, used int, err error) {
 	var batches []arrow.RecordBatch
 	defer func() { spill.Release(batches) }()
-	var spans []columnar.Span
+	var spans []arrowutil.Span
 	for bytes := int64(0); used < len(parts) && bytes < segmentBytes/2; used++ {
 		b, err := parts[used].body()
 		if err != nil {
@@ -77,10 +77,10 @@ func (n *Node) joinParts(parts []received) (_ arrow.RecordBatch, used int, err e
 		if err != nil {
 			return nil, 0, err
 		}
-		batches, spans = append(batches, batch), append(spans, columnar.Span{Batch: int32(used), Hi: int32(batch.NumRows())})
+		batches, spans = append(batches, batch), append(spans, arrowutil.Span{Batch: int32(used), Hi: int32(batch.NumRows())})
 		bytes += int64(len(b))
 	}
-	batch, err := columnar.Gather(n.writer.Allocator, n.rows, batches, spans)
+	batch, err := arrowutil.Gather(n.writer.Allocator, n.rows, batches, spans)
 	return batch, used, err
 }
 

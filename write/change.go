@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 // readMoves turns the cell's moves into a change and its new values.
@@ -38,7 +38,7 @@ func (c *cellMerge) readMoves() error {
 func (c *cellMerge) changeOf(moves []move, chosen func(move) bool) (encode.Change, *encode.Selection) {
 	change := encode.Change{OldRows: c.cell.oldRows(), Appended: c.cell.appended}
 	change.Edits = make([]encode.Edit, 0, c.cell.replaced+c.cell.dropped)
-	spans := make([]columnar.Span, 0, max(0, len(moves)-c.cell.dropped))
+	spans := make([]arrowutil.Span, 0, max(0, len(moves)-c.cell.dropped))
 	for _, m := range moves {
 		switch {
 		case m.n == 0:
@@ -47,7 +47,7 @@ func (c *cellMerge) changeOf(moves []move, chosen func(move) bool) (encode.Chang
 			for row := m.position; row < min(m.position+m.n, int32(change.OldRows)); row++ {
 				change.Edits = append(change.Edits, encode.Edit{Row: row})
 			}
-			spans = columnar.AppendSpan(spans, m.span())
+			spans = arrowutil.AppendSpan(spans, m.span())
 		}
 	}
 	return change, encode.NewSelection(c.batches, spans)

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/google/uuid"
 
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hoodie"
 	"github.com/weirlake/weir/internal/scan"
 )
 
@@ -32,7 +32,7 @@ func (w *Writer) Compactable(files []fileview.File, frozen func(fileview.File) b
 
 // Compact writes the rows of each group of files, with their commit times, into
 // new file groups.
-func (w *Writer) Compact(ctx context.Context, l *Layout, groups [][]fileview.File, seed uuid.UUID, marker Marker, meter *Meter) (written []hoodie.Written, err error) {
+func (w *Writer) Compact(ctx context.Context, l *Layout, groups [][]fileview.File, seed uuid.UUID, marker Marker, meter *Meter) (written []engine.Written, err error) {
 	fields := l.Schema.WithMeta().Fields()
 	stored := arrow.NewSchema(append(fields[:partitionColumn], fields[metaColumns:]...), nil)
 	options := PlanOptions{Seed: seed, number: numbering(0, 1)}

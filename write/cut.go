@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
 )
@@ -60,7 +60,7 @@ func (w *Writer) cutSegments(ctx context.Context, stream array.RecordReader, emi
 		batch := stream.RecordBatch()
 		// The caller made this batch, but with many readers they add up. It is on
 		// the heap, so double; a huge one says more about the caller than about us.
-		charge := min(2*columnar.BatchBytes(batch, 0, int(batch.NumRows())), w.Budget.Total()/inHandShare)
+		charge := min(2*arrowutil.BatchBytes(batch, 0, int(batch.NumRows())), w.Budget.Total()/inHandShare)
 		w.Budget.Hold(memory.Input, charge-inHand)
 		inHand = charge
 		for lo, rows := 0, int(batch.NumRows()); lo < rows; {
@@ -97,7 +97,7 @@ func (w *Writer) cutSegments(ctx context.Context, stream array.RecordReader, emi
 func segmentEnd(batch arrow.RecordBatch, lo int) (hi int, bytes int64) {
 	n := min(int(batch.NumRows())-lo, segmentRows)
 	for {
-		if bytes = columnar.BatchBytes(batch, lo, lo+n); bytes <= segmentBytes || n == 1 {
+		if bytes = arrowutil.BatchBytes(batch, lo, lo+n); bytes <= segmentBytes || n == 1 {
 			return lo + n, bytes
 		}
 		n = max(1, int(int64(n)*(segmentBytes-segmentBytes/16)/bytes))

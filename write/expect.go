@@ -8,9 +8,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/columnar"
-	"github.com/weirlake/weir/internal/keys"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // Operation is what a write does with its rows.
@@ -53,7 +53,7 @@ type preparer struct {
 	stashed *stashed
 	// conformed is the columns that are read from the stream.
 	conformed *arrow.Schema
-	conformer *columnar.Conformer
+	conformer *arrowutil.Conformer
 	ordered   bool
 	// Of masked rows: whether the table has columns that are not stashed, and
 	// where the partition fields are.
@@ -141,6 +141,6 @@ func (p *preparer) expect(input *arrow.Schema) (err error) {
 		}
 	}
 	p.conformed = arrow.NewSchema(fields, nil)
-	p.conformer, err = columnar.NewConformer(input, p.conformed, columnar.ConformOptions{IgnoreExtra: p.Operation == Delete, Stored: p.Operation == Cluster})
+	p.conformer, err = arrowutil.NewConformer(input, p.conformed, arrowutil.ConformOptions{IgnoreExtra: p.Operation == Delete, Stored: p.Operation == Cluster})
 	return err
 }

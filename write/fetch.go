@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
 )
@@ -46,10 +46,10 @@ func (l *Located) fetch(ctx context.Context, f *oldFile, wanted []verdict, out *
 	for first := int32(0); len(wanted) > 0 && batches.Next(); {
 		batch := batches.RecordBatch()
 		seg := &segment{id: int32(len(l.segments) + len(l.fetched))}
-		var spans []columnar.Span
+		var spans []arrowutil.Span
 		for ; len(wanted) > 0 && wanted[0].row < first+int32(batch.NumRows()); wanted = wanted[1:] {
 			v := wanted[0]
-			spans = columnar.AppendSpan(spans, columnar.Span{Lo: v.row - first, Hi: v.row - first + 1})
+			spans = arrowutil.AppendSpan(spans, arrowutil.Span{Lo: v.row - first, Hi: v.row - first + 1})
 			v.row, seg.rows = int32(seg.rows), seg.rows+1
 			v.addTo(out, seg.id)
 		}
@@ -62,8 +62,8 @@ func (l *Located) fetch(ctx context.Context, f *oldFile, wanted []verdict, out *
 	return batches.Err()
 }
 
-func (l *Located) stashFetched(seg *segment, batch arrow.RecordBatch, spans []columnar.Span) error {
-	rows, err := columnar.Gather(memory.OffHeap, batch.Schema(), []arrow.RecordBatch{batch}, spans)
+func (l *Located) stashFetched(seg *segment, batch arrow.RecordBatch, spans []arrowutil.Span) error {
+	rows, err := arrowutil.Gather(memory.OffHeap, batch.Schema(), []arrow.RecordBatch{batch}, spans)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/cpu"
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/store"
 )
 
@@ -18,7 +18,7 @@ type fileMerge struct {
 	*task
 	plan  *Plan
 	lane  *cpu.Lane
-	out   *hoodie.Written
+	out   *engine.Written
 	syncs *errgroup.Group
 	fail  context.CancelCauseFunc // ends the whole merge
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -132,7 +132,7 @@ func (p *Plan) measureCompression(ctx context.Context) error {
 		return nil
 	}
 	var parcels []*spill.Parcel
-	var spans []columnar.Span
+	var spans []arrowutil.Span
 	var rows int
 	var bytes int64
 	for _, rank := range slices.Compact([]int{0, len(p.ordered) / 2, len(p.ordered) - 1}) {
@@ -141,7 +141,7 @@ func (p *Plan) measureCompression(ctx context.Context) error {
 		for end := bytes + sampleBytes/2; n < seg.rows && bytes < end; n++ {
 			bytes += seg.rowBytes(int32(n))
 		}
-		spans = append(spans, columnar.Span{Batch: int32(len(parcels)), Hi: int32(n)})
+		spans = append(spans, arrowutil.Span{Batch: int32(len(parcels)), Hi: int32(n)})
 		parcels, rows = append(parcels, seg.parcel), rows+n
 	}
 	batches, err := spill.Load(parcels)

@@ -7,13 +7,13 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 )
 
 // Insert writes the streams' rows into new file groups as they arrive, looking
 // no key up. It never spills: each reader writes out what it holds when that
 // reaches its share of the budget, or others have taken the room.
-func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]hoodie.Written, error) {
+func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]engine.Written, error) {
 	streams := r.Streams
 	preparers, _, err := r.preparers()
 	if err != nil {
@@ -21,7 +21,7 @@ func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker 
 	}
 	// Held rows are charged double, and holders share half the budget.
 	share := w.Budget.Total() / 4 / int64(max(1, min(len(streams), w.Pool.rule.max)))
-	written := make([][]hoodie.Written, len(streams))
+	written := make([][]engine.Written, len(streams))
 	err = w.eachStream(ctx, len(streams), func(ctx context.Context, i int) error {
 		s := &insertStream{Writer: w, preparer: preparers[i], marker: marker, share: min(share, 8*w.FileBytes)}
 		s.options = PlanOptions{Seed: seed, number: numbering(i, len(streams))}
@@ -47,7 +47,7 @@ type insertStream struct {
 	held    *Input // nil between shares
 	jobs    *errgroup.Group
 	bytes   int64
-	written []hoodie.Written
+	written []engine.Written
 }
 
 func (s *insertStream) add(ctx context.Context, raw rawSegment) error {
@@ -79,7 +79,7 @@ func (s *insertStream) flush(ctx context.Context) error {
 }
 
 // writeNew puts rows whose keys are not looked up into new file groups.
-func (in *Input) writeNew(ctx context.Context, o PlanOptions, marker Marker) ([]hoodie.Written, error) {
+func (in *Input) writeNew(ctx context.Context, o PlanOptions, marker Marker) ([]engine.Written, error) {
 	located := in.newLocated(ctx)
 	defer located.Close()
 	plan, err := located.Plan(ctx, o)

@@ -15,9 +15,9 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/keys"
-	"github.com/weirlake/weir/internal/props"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // Job is an upsert whose stages run on many machines, with a shuffle in the

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/bloom"
 	"github.com/weirlake/weir/internal/cpu"
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/bloom"
 )
 
 const (
@@ -28,7 +28,7 @@ type keySummary struct {
 
 // begin chooses how to make the filter. A delete rebuilds it, so that it does
 // not go on attesting to the deleted key.
-func (k *keySummary) begin(old *openFile, out *hoodie.Written) {
+func (k *keySummary) begin(old *openFile, out *engine.Written) {
 	if old != nil && old.Ours() && out.Deleted == 0 {
 		if out.Inserted == 0 {
 			k.kept = old.Value(bloom.FooterKey)

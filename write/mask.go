@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/weirlake/weir/internal/keys"
+	"github.com/weirlake/weir/internal/hudi/keys"
 )
 
 // KeepColumn is the input column that lists, for each row, the columns whose

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirlake/weir/internal/cpu"
+	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hoodie"
 )
 
 // maxSyncs is the number of written files that may be waiting for a disk.
@@ -17,18 +17,18 @@ const maxSyncs = 16
 
 // Marker announces files before they are written, and names them.
 type Marker interface {
-	Mark(context.Context, []hoodie.Target) ([]fileview.File, error)
+	Mark(context.Context, []engine.Target) ([]fileview.File, error)
 }
 
 // Merge writes the plan's files, the largest first.
-func (p *Plan) Merge(ctx context.Context, marker Marker) ([]hoodie.Written, error) {
+func (p *Plan) Merge(ctx context.Context, marker Marker) ([]engine.Written, error) {
 	if len(p.tasks) == 0 {
 		return nil, nil
 	}
 	tasks := slices.SortedStableFunc(slices.Values(p.tasks), func(a, b *task) int { return cmp.Compare(b.work(), a.work()) })
-	targets := make([]hoodie.Target, len(tasks))
+	targets := make([]engine.Target, len(tasks))
 	for i, t := range tasks {
-		if targets[i] = (hoodie.Target{Partition: t.partition, ID: t.id}); t.old != nil {
+		if targets[i] = (engine.Target{Partition: t.partition, ID: t.id}); t.old != nil {
 			targets[i].Replaces = &t.old.File
 		}
 	}
@@ -38,7 +38,7 @@ func (p *Plan) Merge(ctx context.Context, marker Marker) ([]hoodie.Written, erro
 	}
 
 	p.beginProgress()
-	written := make([]hoodie.Written, len(tasks))
+	written := make([]engine.Written, len(tasks))
 	// A file can outlive its task, and so the pool's own context.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -46,7 +46,7 @@ func (p *Plan) Merge(ctx context.Context, marker Marker) ([]hoodie.Written, erro
 	syncs.SetLimit(maxSyncs)
 	rounds, _ := p.Pool.run(ctx, p.Queue, len(tasks), func(_ context.Context, lane *cpu.Lane, i int) (int64, error) {
 		m := &fileMerge{plan: p, task: tasks[i], lane: lane, out: &written[i], syncs: &syncs, fail: fail}
-		*m.out = hoodie.Written{File: files[i], Replaces: targets[i].Replaces}
+		*m.out = engine.Written{File: files[i], Replaces: targets[i].Replaces}
 		footprint, window := p.footprint(m.task)
 		return m.work(), m.report(p.reserved(ctx, p.meter, footprint, func() error { return m.run(ctx, window) }))
 	})

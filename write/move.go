@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -30,7 +30,7 @@ func moveOf(r record) move {
 	return move{position: r[0], parcel: r[1], lo: r[2], n: r[3]}
 }
 
-func (m move) span() columnar.Span { return columnar.Span{Batch: m.parcel, Lo: m.lo, Hi: m.lo + m.n} }
+func (m move) span() arrowutil.Span { return arrowutil.Span{Batch: m.parcel, Lo: m.lo, Hi: m.lo + m.n} }
 
 func byPosition(a, b move) int {
 	if a.position != b.position {

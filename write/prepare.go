@@ -8,9 +8,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/cpu"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -69,7 +69,7 @@ func (p *preparation) run(w *cpu.Worker, raw rawSegment) (err error) {
 // conform joins the slices into one batch of the table's types.
 func (p *preparation) conform(raw rawSegment) (arrow.RecordBatch, error) {
 	var batches []arrow.RecordBatch
-	var spans []columnar.Span
+	var spans []arrowutil.Span
 	defer func() { spill.Release(batches) }()
 	row := raw.firstRow
 	for i, slice := range raw.slices {
@@ -77,10 +77,10 @@ func (p *preparation) conform(raw rawSegment) (arrow.RecordBatch, error) {
 		if err != nil || len(raw.slices) == 1 {
 			return batch, err
 		}
-		batches, spans = append(batches, batch), append(spans, columnar.Span{Batch: int32(i), Hi: int32(batch.NumRows())})
+		batches, spans = append(batches, batch), append(spans, arrowutil.Span{Batch: int32(i), Hi: int32(batch.NumRows())})
 		row += batch.NumRows()
 	}
-	return columnar.Gather(p.in.Allocator, p.conformed, batches, spans)
+	return arrowutil.Gather(p.in.Allocator, p.conformed, batches, spans)
 }
 
 // findPartitions sets partitionOf. It returns the number of the batch's own

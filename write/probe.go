@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/bloom"
+	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/memory"
 )
 

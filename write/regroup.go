@@ -3,7 +3,7 @@ package write
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/memory"
 )
 
@@ -54,11 +54,11 @@ func (r regrouping) apply(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 		batch.Retain()
 		return batch, nil
 	}
-	spans := make([]columnar.Span, len(r.rowAt))
+	spans := make([]arrowutil.Span, len(r.rowAt))
 	for i, row := range r.rowAt {
-		spans[i] = columnar.Span{Lo: row, Hi: row + 1}
+		spans[i] = arrowutil.Span{Lo: row, Hi: row + 1}
 	}
-	return columnar.Gather(memory.OffHeap, batch.Schema(), []arrow.RecordBatch{batch}, spans)
+	return arrowutil.Gather(memory.OffHeap, batch.Schema(), []arrow.RecordBatch{batch}, spans)
 }
 
 // partitionsByPlace returns the partition of each place, given that of each row.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/weirlake/weir/internal/hoodie"
+	"github.com/weirlake/weir/internal/engine"
 )
 
 const (
@@ -28,7 +28,7 @@ type Report struct {
 	// Sent and Received count parts of stored keys, and single verdicts.
 	Sent, Received int64
 	Counts
-	Written         []hoodie.Written
+	Written         []engine.Written
 	Copied, Encoded int64
 }
 
@@ -36,7 +36,7 @@ type Report struct {
 type Outcome struct {
 	Partitions []string
 	Counts
-	Written         []hoodie.Written
+	Written         []engine.Written
 	Copied, Encoded int64
 }
 

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
@@ -205,11 +205,11 @@ func (r *router) recutRun(ctx context.Context) error {
 	err = runJobs(ctx, r.lane, urgent, len(cells), func(_ *cpu.Worker, i int) error {
 		c, moves := cells[i], r.runMoves[cells[i]]
 		copy(moves, sortMoves(moves, c.oldRows()+c.appended))
-		spans := make([]columnar.Span, len(moves))
+		spans := make([]arrowutil.Span, len(moves))
 		for i, m := range moves {
 			spans[i] = m.span()
 		}
-		batch, err := columnar.Gather(memory.OffHeap, r.stashed.schema, batches, spans)
+		batch, err := arrowutil.Gather(memory.OffHeap, r.stashed.schema, batches, spans)
 		if err != nil {
 			return err
 		}

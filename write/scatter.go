@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/zeebo/xxh3"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
 )
@@ -35,7 +35,7 @@ type scatter struct {
 type outbox struct {
 	first         int64
 	before, after uint64
-	spans         []columnar.Span
+	spans         []arrowutil.Span
 	rows          int
 	bytes         int64
 	verdicts      []byte
@@ -63,7 +63,7 @@ func (s *scatter) begin(batch arrow.RecordBatch, bytes int64) (err error) {
 
 func (s *scatter) add(to int, row int32, rowBytes int64) error {
 	o := &s.outboxes[to]
-	o.spans = columnar.AppendSpan(o.spans, columnar.Span{Batch: int32(len(s.run) - 1), Lo: row, Hi: row + 1})
+	o.spans = arrowutil.AppendSpan(o.spans, arrowutil.Span{Batch: int32(len(s.run) - 1), Lo: row, Hi: row + 1})
 	if o.rows, o.bytes = o.rows+1, o.bytes+rowBytes; o.rows < segmentRows && o.bytes < segmentBytes {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (s *scatter) post(to int) error {
 		data = appendText(data, o.verdicts)
 	}
 	if o.rows > 0 {
-		batch, err := columnar.Gather(memory.OffHeap, s.schema, s.run, o.spans)
+		batch, err := arrowutil.Gather(memory.OffHeap, s.schema, s.run, o.spans)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/cpu"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
 )

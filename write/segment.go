@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -43,7 +43,7 @@ type heavyRow struct{ row, bytes int32 }
 
 // measure takes the sizes of the segment's rows.
 func (s *segment) measure(batch arrow.RecordBatch) {
-	s.bytes = columnar.BatchBytes(batch, 0, s.rows)
+	s.bytes = arrowutil.BatchBytes(batch, 0, s.rows)
 	var sizes, starts []int32
 	fixed := s.bytes
 	for _, column := range batch.Columns() {
@@ -55,7 +55,7 @@ func (s *segment) measure(batch arrow.RecordBatch) {
 				}
 			}
 			addSizes(sizes, column, starts)
-			fixed -= columnar.Bytes(column, 0, s.rows)
+			fixed -= arrowutil.Bytes(column, 0, s.rows)
 		}
 	}
 	fixed /= int64(s.rows)
@@ -102,7 +102,7 @@ func addSizes(sizes []int32, a arrow.Array, starts []int32) {
 		}
 		addSizes(sizes, a.ListValues(), elements)
 	default:
-		slotBytes = int32(columnar.Bytes(a, 0, 1))
+		slotBytes = int32(arrowutil.Bytes(a, 0, 1))
 	}
 	for row, end := range ends {
 		sizes[row] += (end - starts[row]) * slotBytes

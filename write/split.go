@@ -10,8 +10,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/columnar"
-	"github.com/weirlake/weir/internal/keys"
+	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -28,7 +28,7 @@ func (n *Node) Split(ctx context.Context, position int64, stream array.RecordRea
 	// What the preparer let the stream leave out means the same as a null.
 	if p := preparers[0]; !p.conformed.Equal(n.rows) {
 		p.conformed = n.rows
-		if p.conformer, err = columnar.NewConformer(streams[0].Schema(), n.rows, columnar.ConformOptions{FillMissing: true}); err != nil {
+		if p.conformer, err = arrowutil.NewConformer(streams[0].Schema(), n.rows, arrowutil.ConformOptions{FillMissing: true}); err != nil {
 			return nil, nil, fmt.Errorf("the schema that the job began with needs every input's columns: %w", err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // absent is the place of a column that prepared rows lack.

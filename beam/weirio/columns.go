@@ -3,7 +3,7 @@ package weirio
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // columns are those of some files, in the order in which they first come.

@@ -15,8 +15,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/basefile"
-	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/testrows"
 	"github.com/weirlake/weir/store"
 )
@@ -190,7 +190,7 @@ func TestBatchesStaySmallBehindADictionary(t *testing.T) {
 	r := must(must(basefile.Open(&source{data: data}, int64(len(data)))).Rows(ctx, memory.DefaultAllocator, s, nil))
 	defer r.Release()
 	for n := 0; r.Next(); n++ {
-		if size := columnar.BatchBytes(r.RecordBatch(), 0, int(r.RecordBatch().NumRows())); size > 2*basefile.BatchBytes {
+		if size := arrowutil.BatchBytes(r.RecordBatch(), 0, int(r.RecordBatch().NumRows())); size > 2*basefile.BatchBytes {
 			t.Fatalf("a batch of %d bytes", size)
 		}
 		if n == 20 {

@@ -15,7 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 const (
@@ -88,7 +88,7 @@ type rowReader struct {
 	arrow  *pqarrow.FileReader
 
 	stored    *arrow.Schema
-	conformer *columnar.Conformer
+	conformer *arrowutil.Conformer
 	columns   []*pqarrow.ColumnReader
 	left      int64 // rows of the current group
 	// The size of a row by the group's footer, and in the last batch.
@@ -165,7 +165,7 @@ func (r *rowReader) advance() (err error) {
 		return err
 	}
 	r.left, r.row = r.left-rows, r.row+rows
-	r.seenBytes = max(columnar.BatchBytes(r.current, 0, int(rows))/rows, 1)
+	r.seenBytes = max(arrowutil.BatchBytes(r.current, 0, int(rows))/rows, 1)
 	return nil
 }
 
@@ -189,7 +189,7 @@ func (r *rowReader) openGroup(group int) (err error) {
 		return err
 	}
 	r.stored = stored
-	r.conformer, err = columnar.NewConformer(stored, r.want, columnar.ConformOptions{FillMissing: true, IgnoreExtra: true, Stored: true})
+	r.conformer, err = arrowutil.NewConformer(stored, r.want, arrowutil.ConformOptions{FillMissing: true, IgnoreExtra: true, Stored: true})
 	return err
 }
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/weirlake/weir/internal/fanout"
-	"github.com/weirlake/weir/internal/props"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/store"
 )
 

@@ -18,7 +18,7 @@ var ErrGone = errors.New("that version of the table is gone")
 
 // Replaced returns the groups that active replacecommits took out of the table,
 // with the time of each. The files of an archived one no longer exist.
-func Replaced(ctx context.Context, log *timeline.Log, t *timeline.Timeline) (map[Group]string, error) {
+func Replaced(ctx context.Context, log *timeline.Journal, t *timeline.Timeline) (map[Group]string, error) {
 	replaces := t.Select(func(in timeline.Instant) bool { return in.Action == timeline.Replace && in.State == timeline.Completed })
 	bodies, err := fanout.Map(replaces, func(in timeline.Instant) (*timeline.CommitBody, error) {
 		body, err := timeline.ReadBody[timeline.CommitBody](ctx, log, t, in)
@@ -40,7 +40,7 @@ func Replaced(ctx context.Context, log *timeline.Log, t *timeline.Timeline) (map
 }
 
 // AsOf lists the files that the commits of t up to a time leave live.
-func AsOf(ctx context.Context, log *timeline.Log, t *timeline.Timeline, time string, partitions []string) ([]File, error) {
+func AsOf(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, time string, partitions []string) ([]File, error) {
 	replaced, err := Replaced(ctx, log, t)
 	if err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func newest(files []File) []File {
 }
 
 // Intact returns ErrGone unless, as of now, the files that t had live at a time still exist.
-func Intact(ctx context.Context, log *timeline.Log, now, t *timeline.Timeline, time string) error {
+func Intact(ctx context.Context, log *timeline.Journal, now, t *timeline.Timeline, time string) error {
 	if !now.Keeps(t) {
 		return fmt.Errorf("%w: the table has been restored to an earlier savepoint", ErrGone)
 	}

@@ -14,7 +14,7 @@ import (
 // View finds live files. It lists a partition once, and from then on follows
 // the bodies of new commits. It is safe for concurrent use.
 type View struct {
-	log *timeline.Log
+	log *timeline.Journal
 
 	mu sync.Mutex
 	// live holds the files of known partitions at the timeline at. Its slices are never changed.
@@ -25,7 +25,7 @@ type View struct {
 }
 
 // NewView returns a view that knows nothing yet.
-func NewView(log *timeline.Log) *View { return &View{log: log} }
+func NewView(log *timeline.Journal) *View { return &View{log: log} }
 
 // Files returns the live files of t, sorted. Nil partitions are all of them.
 func (v *View) Files(ctx context.Context, t *timeline.Timeline, partitions []string) ([]File, error) {

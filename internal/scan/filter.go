@@ -7,11 +7,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/basefile"
-	"github.com/weirlake/weir/internal/bloom"
-	"github.com/weirlake/weir/internal/columnar"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/bloom"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // filter keeps the rows that pass all its tests, and skips what cannot hold one.
@@ -108,16 +108,16 @@ func (f *filter) apply(mem memory.Allocator, b arrow.RecordBatch) (arrow.RecordB
 		b.Retain()
 		return b, nil
 	}
-	var spans []columnar.Span
+	var spans []arrowutil.Span
 	for row := range int32(b.NumRows()) {
 		if f.keeps(b, int(row)) {
-			spans = columnar.AppendSpan(spans, columnar.Span{Lo: row, Hi: row + 1})
+			spans = arrowutil.AppendSpan(spans, arrowutil.Span{Lo: row, Hi: row + 1})
 		}
 	}
 	if len(spans) == 0 {
 		return nil, nil
 	}
-	return columnar.Gather(mem, f.want, []arrow.RecordBatch{b}, spans)
+	return arrowutil.Gather(mem, f.want, []arrow.RecordBatch{b}, spans)
 }
 
 func (f *filter) keeps(b arrow.RecordBatch, row int) bool {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/keys"
-	"github.com/weirlake/weir/internal/props"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // maxListed is the most partitions that are listed one by one.

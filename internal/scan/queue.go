@@ -6,7 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weirlake/weir/internal/columnar"
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/memory"
 )
 
@@ -108,7 +108,7 @@ const maxLanes = 4
 
 // push takes over a batch once there is room for it. It is false if stopped.
 func (q *queue) push(l *lane, b arrow.RecordBatch) bool {
-	bytes := columnar.BatchBytes(b, 0, int(b.NumRows()))
+	bytes := arrowutil.BatchBytes(b, 0, int(b.NumRows()))
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for ; q.stopped == nil; q.changed.Wait() {

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
-	"github.com/weirlake/weir/internal/schema"
 	"github.com/weirlake/weir/internal/testrows"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"

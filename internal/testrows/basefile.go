@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"github.com/weirlake/weir/internal/bloom"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/bloom"
 )
 
 // Parquet writes rows through arrow-go, as a writer other than Weir would.

@@ -11,10 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/bloom"
-	"github.com/weirlake/weir/internal/keys"
-	"github.com/weirlake/weir/internal/props"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/bloom"
+	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
 // checkRows reads every row in the table's schema, and holds its meta columns

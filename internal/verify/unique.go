@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/spill"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/props"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	weirmemory "github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )

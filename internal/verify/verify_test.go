@@ -14,10 +14,10 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/weirlake/weir/internal/bloom"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/props"
-	"github.com/weirlake/weir/internal/schema"
+	"github.com/weirlake/weir/internal/hudi/bloom"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/testrows"
 	weirmemory "github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"

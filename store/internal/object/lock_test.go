@@ -125,7 +125,7 @@ func TestABusyProcessLetsOthersIn(t *testing.T) {
 	inBubble(t, func(t *testing.T, connect storetest.Connect) {
 		ctx, stop := context.WithTimeout(t.Context(), 10*time.Second)
 		logger := slog.New(slog.DiscardHandler)
-		busy, other := timeline.NewLog(connect(), time.Now, logger), timeline.NewLog(connect(), time.Now, logger)
+		busy, other := timeline.NewJournal(connect(), time.Now, logger), timeline.NewJournal(connect(), time.Now, logger)
 		var writers sync.WaitGroup
 		for range 3 {
 			writers.Go(func() {

@@ -1,0 +1,202 @@
+package arrowutil
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// ConformOptions loosen the match between input and table. Each applies to
+// struct fields as it does to columns.
+type ConformOptions struct {
+	// FillMissing makes a nullable column that the input lacks all null.
+	FillMissing bool
+	// IgnoreExtra drops the input's columns that the table lacks.
+	IgnoreExtra bool
+	// Stored says that the input is an older file of the table. It is widened as
+	// Hudi does it (long to double may round; long becomes string), and its text,
+	// decimals and time zones are taken as they are.
+	Stored bool
+}
+
+// Conformer turns batches of one schema into batches of a canonical schema,
+// matching columns by name. It is safe for concurrent use.
+type Conformer struct {
+	from, to *arrow.Schema
+	options  ConformOptions
+	fields   []fieldPlan
+}
+
+// NewConformer refuses what no value could make right: a missing, unknown or
+// repeated column, or a type that does not convert.
+func NewConformer(from, to *arrow.Schema, o ConformOptions) (*Conformer, error) {
+	fields, err := o.planFields("", from.Fields(), to.Fields())
+	if err != nil {
+		return nil, err
+	}
+	return &Conformer{from, to, o, fields}, nil
+}
+
+// Conform converts b, sharing the buffers that need no change. Errors count rows
+// from firstRow. The caller releases the result. As in any Arrow array, a slot
+// that is null or below a null may hold anything.
+func (c *Conformer) Conform(mem memory.Allocator, b arrow.RecordBatch, firstRow int64) (_ arrow.RecordBatch, err error) {
+	if b.Schema() != c.from && !b.Schema().Equal(c.from) {
+		if c, err = NewConformer(b.Schema(), c.to, c.options); err != nil {
+			return nil, fmt.Errorf("the batch at row %d: %w", firstRow, err)
+		}
+	}
+	defer func() {
+		// Arrays from outside can have buffers that contradict their lengths.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the batch at row %d is not valid Arrow data: %v", firstRow, cause)
+		}
+	}()
+	columns := make([]arrow.ArrayData, b.NumCols())
+	for i, column := range b.Columns() {
+		columns[i] = column.Data()
+	}
+	out := &parts{length: int(b.NumRows())}
+	defer out.release()
+	row := func(i int) (int64, bool) { return firstRow + int64(i), true }
+	if err := convertFields(mem, out, c.fields, columns, 0, row); err != nil {
+		return nil, err
+	}
+	return out.batch(c.to), nil
+}
+
+// rowFunc finds the row that shows a slot; there is none below a null. It is
+// asked only about bad values, so that good ones never pay for it.
+type rowFunc func(slot int) (row int64, visible bool)
+
+// input is an array on its way to a canonical type.
+type input struct {
+	mem   memory.Allocator
+	data  arrow.ArrayData
+	path  string
+	outer rowFunc
+}
+
+func (in input) row(slot int) (int64, bool) {
+	if isNull(in.data, slot) {
+		return 0, false
+	}
+	return in.outer(slot)
+}
+
+// refuse reports a bad value, unless no row shows it.
+func (in input) refuse(slot int, format string, args ...any) error {
+	row, visible := in.row(slot)
+	if !visible {
+		return nil
+	}
+	return fmt.Errorf("column %q, row %d: %s", in.path, row, fmt.Sprintf(format, args...))
+}
+
+func (in input) fail(err error) error { return fmt.Errorf("column %q: %w", in.path, err) }
+
+// converter returns an array of the same length, which the caller releases.
+type converter func(in input) (arrow.ArrayData, error)
+
+// fieldPlan fills one column, struct field or list element.
+type fieldPlan struct {
+	path    string
+	source  int // negative if the input lacks it
+	to      arrow.Field
+	convert converter
+}
+
+func (o ConformOptions) planFields(prefix string, from, to []arrow.Field) ([]fieldPlan, error) {
+	unmatched := make(map[string]int, len(from))
+	for i, f := range from {
+		if _, repeated := unmatched[f.Name]; repeated {
+			return nil, fmt.Errorf("column %q appears twice", prefix+f.Name)
+		}
+		unmatched[f.Name] = i
+	}
+	plans := make([]fieldPlan, len(to))
+	for i, f := range to {
+		plans[i] = fieldPlan{path: prefix + f.Name, source: -1, to: f}
+		if source, ok := unmatched[f.Name]; ok {
+			convert, err := o.plan(plans[i].path, from[source].Type, f.Type)
+			if err != nil {
+				return nil, err
+			}
+			plans[i].source, plans[i].convert = source, convert
+			delete(unmatched, f.Name)
+		} else if !o.FillMissing || !f.Nullable {
+			return nil, fmt.Errorf("column %q is missing from the input", plans[i].path)
+		}
+	}
+	for _, f := range from {
+		if _, extra := unmatched[f.Name]; extra && !o.IgnoreExtra {
+			return nil, fmt.Errorf("column %q is not in the table", prefix+f.Name)
+		}
+	}
+	return plans, nil
+}
+
+func (o ConformOptions) plan(path string, from, to arrow.DataType) (convert converter, err error) {
+	switch from := from.(type) {
+	case *arrow.NullType:
+		return func(in input) (arrow.ArrayData, error) { return nulls(in.mem, to, in.data.Len()) }, nil
+	case arrow.ExtensionType:
+		// An extension array has the buffers of its storage.
+		return o.plan(path, from.StorageType(), to)
+	case *arrow.DictionaryType:
+		return o.planDictionary(path, from, to)
+	case *arrow.StructType:
+		convert, err = o.planStruct(path, from, to)
+	case arrow.ListLikeType:
+		convert, err = o.planList(path, from, to)
+	default:
+		convert = o.planValue(from, to)
+	}
+	if convert == nil && err == nil {
+		err = fmt.Errorf("column %q has type %s, but the table's is %s", path, from, to)
+	}
+	return convert, err
+}
+
+// convertFields adds to out the fields made from slots [offset, offset+out.length) of sources.
+func convertFields(mem memory.Allocator, out *parts, plans []fieldPlan, sources []arrow.ArrayData, offset int, row rowFunc) error {
+	for _, p := range plans {
+		var field arrow.ArrayData
+		var err error
+		if p.source < 0 {
+			field, err = nulls(mem, p.to.Type, out.length)
+		} else {
+			field, err = p.run(mem, sources[p.source], offset, offset+out.length, row)
+		}
+		if err != nil {
+			return err
+		}
+		out.children = append(out.children, field)
+	}
+	return nil
+}
+
+// run converts slots [lo,hi) of d.
+func (p fieldPlan) run(mem memory.Allocator, d arrow.ArrayData, lo, hi int, row rowFunc) (arrow.ArrayData, error) {
+	if lo != 0 || hi != d.Len() {
+		d = array.NewSliceData(d, int64(lo), int64(hi))
+		defer d.Release()
+	}
+	out, err := p.convert(input{mem, d, p.path, row})
+	if err != nil || p.to.Nullable || out.NullN() == 0 {
+		return out, err
+	}
+	defer out.Release()
+	for i := range out.Len() {
+		if !isNull(out, i) {
+			continue
+		}
+		if at, visible := row(i); visible {
+			return nil, fmt.Errorf("column %q, row %d: null in a required column", p.path, at)
+		}
+	}
+	buffers := append([]*memory.Buffer{nil}, out.Buffers()[1:]...)
+	return array.NewData(out.DataType(), out.Len(), buffers, out.Children(), 0, out.Offset()), nil
+}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/weirlake/weir/internal/hudi/props"
+)
+
+const metadataDir = props.Dir + "/metadata"
+
+// MetadataTable describes what Adopt deletes. It holds indexes, and none of the table's rows.
+type MetadataTable struct {
+	// Indexes are its partitions, such as files, column_stats and record_index.
+	Indexes []string
+	Files   int
+	Bytes   int64
+
+	paths []string
+}
+
+// Exists reports whether there is anything to drop.
+func (m MetadataTable) Exists() bool { return len(m.Indexes) > 0 || m.Files > 0 }
+
+// MetadataTable describes the table's metadata table. It fails if dropping it
+// would not make the table writable.
+func (t *Table) MetadataTable(ctx context.Context) (MetadataTable, error) {
+	_, m, err := t.metadataTable(ctx)
+	return m, err
+}
+
+func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m MetadataTable, err error) {
+	s, err := t.Snapshot(ctx)
+	if err != nil {
+		return nil, m, err
+	}
+	without, m.Indexes = s.Properties().WithoutMetadataTable(), s.Properties().MetadataPartitions()
+	if err := without.Writable(); err != nil {
+		return nil, m, err
+	}
+	if err := t.refuseStored(ctx); err != nil {
+		return nil, m, err
+	}
+	if err := t.refuseHistory(ctx, s.timeline, s.facts); err != nil {
+		return nil, m, err
+	}
+	entries, err := t.store.Walk(ctx, metadataDir)
+	for _, entry := range entries {
+		m.Files, m.Bytes, m.paths = m.Files+1, m.Bytes+entry.Size, append(m.paths, metadataDir+"/"+entry.Name)
+	}
+	return without, m, err
+}
+
+// Adopt drops the metadata table as Hudi does: first from the properties, then
+// from storage. After a failure it can be run again.
+func (t *Table) Adopt(ctx context.Context) (MetadataTable, error) {
+	unlock, err := t.log.Lock(ctx)
+	if err != nil {
+		return MetadataTable{}, err
+	}
+	defer unlock()
+	without, m, err := t.metadataTable(ctx)
+	if err == nil && len(m.Indexes) > 0 {
+		err = props.Replace(ctx, t.store, without)
+	}
+	if err == nil {
+		err = t.store.Delete(ctx, m.paths...)
+	}
+	if err == nil {
+		_, err = t.Snapshot(ctx)
+	}
+	return m, err
+}

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep/savepoint"
+	"github.com/weirlake/weir/timeline"
+)
+
+// Instants returns the active timeline by time, after the archived instants if
+// those are asked for. The archive of table version 6 is not read.
+func (s *Snapshot) Instants(ctx context.Context, archived bool) (all []timeline.Instant, err error) {
+	if archived {
+		all, err = s.table.log.Archived(ctx, s.timeline)
+	}
+	return append(all, s.timeline.Instants()...), err
+}
+
+// Commit returns the body of a completed write on the active timeline.
+func (s *Snapshot) Commit(ctx context.Context, in timeline.Instant) (*timeline.CommitBody, error) {
+	return timeline.ReadBody[timeline.CommitBody](ctx, s.table.log, s.timeline, in)
+}
+
+// Time spells a moment as this table's instants do.
+func (s *Snapshot) Time(moment time.Time) string {
+	return timeline.FormatTime(moment.In(s.timeline.Zone()))
+}
+
+// AsOf returns the table as the commits up to an instant time left it, or
+// ErrGone. It has the schema of then, and no checkpoints.
+func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) {
+	if err := s.checkMoment(ctx, instant); err != nil {
+		return nil, err
+	}
+	if err := fileview.Intact(ctx, s.table.log, s.timeline, s.timeline, instant); err != nil {
+		return nil, err
+	}
+	schema, err := s.schemaAt(ctx, instant)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{table: s.table, timeline: s.timeline, facts: &timeline.Facts{Schema: schema}, asOf: instant}, nil
+}
+
+// checkMoment refuses what is no instant time, or one that has left the table's history.
+func (s *Snapshot) checkMoment(ctx context.Context, instant string) error {
+	if _, err := timeline.ParseTime(instant, time.UTC); err != nil {
+		return err
+	}
+	undone, err := s.table.log.Undone(ctx, s.timeline, instant)
+	if undone {
+		return fmt.Errorf("%w: the table was restored to before %s; read all of it again", ErrGone, instant)
+	}
+	return err
+}
+
+func (s *Snapshot) schemaAt(ctx context.Context, instant string) (string, error) {
+	log, tl := s.table.log, s.timeline
+	commits := slices.DeleteFunc(slices.Clone(tl.Commits()), func(in timeline.Instant) bool { return in.Time > instant })
+	bodies, err := log.ReadCommits(ctx, tl, commits)
+	if err != nil {
+		return "", err
+	}
+	for _, body := range slices.Backward(bodies) {
+		if body.Schema() != "" {
+			return body.Schema(), nil
+		}
+	}
+	if instant >= tl.Latest() {
+		return s.Schema(), nil
+	}
+	schema, err := log.ArchivedSchema(ctx, tl, instant)
+	if schema == "" && err == nil {
+		err = fmt.Errorf("%w: the timeline no longer has the schema of %s", ErrGone, instant)
+	}
+	return schema, err
+}
+
+// Changes picks out the rows that were written since some time.
+type Changes struct {
+	// Files are the live files that can hold such rows.
+	Files []fileview.File
+	// Rows count if their commit time is later than After or in Also, and not in Except.
+	After        string
+	Also, Except []string
+}
+
+// Includes reports whether a row with this _hoodie_commit_time is a change.
+func (c *Changes) Includes(commitTime string) bool {
+	if commitTime > c.After {
+		return !slices.Contains(c.Except, commitTime)
+	}
+	return slices.Contains(c.Also, commitTime)
+}
+
+// Since returns the changes made by the commits that completed after an instant
+// time or, if it is a commit's own time, after that commit. Deleted rows are not
+// among them. A reader that polls passes the Position of its last snapshot.
+func (s *Snapshot) Since(ctx context.Context, instant string, partitions []string) (*Changes, error) {
+	if err := s.checkMoment(ctx, instant); err != nil {
+		return nil, err
+	}
+	completions, err := s.completionsFrom(ctx, instant)
+	if err != nil {
+		return nil, err
+	}
+	c, cut := &Changes{After: instant}, cmp.Or(completions[instant], instant)
+	for commit, completion := range completions {
+		if commit <= instant && completion > cut {
+			c.Also = append(c.Also, commit)
+		} else if commit > instant && completion <= cut {
+			c.Except = append(c.Except, commit)
+		}
+	}
+	// A file is at least as late as the commits of its rows.
+	earliest := slices.Min(append(slices.Clone(c.Also), instant+"0"))
+	files, err := s.Files(ctx, partitions)
+	c.Files = slices.DeleteFunc(files, func(f fileview.File) bool { return f.Instant < earliest })
+	return c, err
+}
+
+// completionsFrom returns the completion of every commit that could have overlapped an instant.
+func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[string]string, error) {
+	log, tl := s.table.log, s.timeline
+	completions, err := log.Completions(ctx, tl)
+	if err != nil {
+		return nil, err
+	}
+	ledger := tl.Ledger()
+	clearOfOurs := instant >= ledger.Floor && cmp.Or(completions[instant], instant) >= ledger.LastArchived
+	if version6 := tl.Properties().Version == 6; version6 && !clearOfOurs {
+		return nil, fmt.Errorf("%w: the order of commits up to %s is archived", ErrGone, ledger.LastArchived)
+	} else if version6 || clearOfOurs && ledger.Floor == tl.Start() {
+		return completions, nil
+	}
+	archived, err := log.Archived(ctx, tl)
+	for _, in := range archived {
+		if in.Action.Writes() {
+			completions[in.Time] = in.Completion
+		}
+	}
+	return completions, err
+}
+
+// Position is the time of the commit that completed last. Changes since it are
+// exactly those that this snapshot lacks.
+func (s *Snapshot) Position(ctx context.Context) (string, error) {
+	completions, err := s.table.log.Completions(ctx, s.timeline)
+	last := ""
+	for commit, completion := range completions {
+		if completion > completions[last] {
+			last = commit
+		}
+	}
+	return last, err
+}
+
+// Savepoint keeps the files of a commit, "" being the latest, from the cleaner,
+// and returns its time. The timeline is not archived past a savepoint.
+func (t *Table) Savepoint(ctx context.Context, commit, comment string) (string, error) {
+	if err := t.tidy(ctx); err != nil {
+		return "", err
+	}
+	return savepoint.Create(ctx, t.log, commit, comment, t.now())
+}
+
+// DeleteSavepoint releases a savepoint.
+func (t *Table) DeleteSavepoint(ctx context.Context, commit string) error {
+	if err := t.tidy(ctx); err != nil {
+		return err
+	}
+	return savepoint.Delete(ctx, t.log, commit)
+}
+
+// Restore takes rows, schema and checkpoints back to a savepoint. It returns
+// the times of the writes that it undid.
+func (t *Table) Restore(ctx context.Context, commit string) ([]string, error) {
+	if err := t.tidy(ctx); err != nil {
+		return nil, err
+	}
+	return savepoint.Restore(ctx, t.log, commit)
+}

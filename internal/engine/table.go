@@ -1,0 +1,164 @@
+// Package engine is the door to everything under a table's .hoodie directory.
+// It wires the timeline, the file view and upkeep together.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/timeline"
+)
+
+// Errors that callers tell apart.
+var (
+	ErrExists        = errors.New("the table already exists")
+	ErrNotFound      = errors.New("there is no table")
+	ErrUnsupported   = props.ErrUnsupported
+	ErrConflict      = timeline.ErrConflict
+	ErrCommitUnknown = timeline.ErrCommitUnknown
+	ErrGone          = fileview.ErrGone
+)
+
+// creatorKey tells a creator its own properties from a rival's equal ones.
+const creatorKey = "weir.table.id"
+
+// Options adjust an open table. The zero value works.
+type Options struct {
+	// Now replaces the clock for instant times and for the age of commits.
+	Now    func() time.Time
+	Logger *slog.Logger
+	// Retention says what the cleaner keeps. Create stores it; nil is the stored
+	// one, or DefaultRetention.
+	Retention *Retention
+	// ManualUpkeep leaves rollback, cleaning and archival to explicit calls.
+	ManualUpkeep bool
+}
+
+// Table is an open table. It is safe for concurrent use.
+type Table struct {
+	store   store.Store
+	options Options
+	log     *timeline.Journal
+	view    *fileview.View
+	last    atomic.Pointer[Snapshot]
+	// vetted is set once storage has been searched for unsupported features.
+	vetted atomic.Bool
+	upkeep runner
+}
+
+func newTable(s store.Store, o Options) *Table {
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	t := &Table{store: s, options: o}
+	t.log = timeline.NewJournal(s, t.now, o.Logger)
+	t.view = fileview.NewView(t.log)
+	return t
+}
+
+func (t *Table) now() time.Time {
+	if t.options.Now != nil {
+		return t.options.Now()
+	}
+	return time.Now()
+}
+
+// Create makes a table, or returns ErrExists. The table exists as soon as its
+// properties do; if the creator dies then, the next writer adds the first commit.
+func Create(ctx context.Context, s store.Store, p *props.Properties, avroSchema string, o Options) (*Table, error) {
+	p = p.Clone()
+	p.Set(props.CreateSchemaKey, avroSchema)
+	p.Set(creatorKey, rand.Text())
+	if err := o.Retention.check(); err != nil {
+		return nil, err
+	}
+	if o.Retention != nil {
+		p.Set(retentionKey, fmt.Sprintf(retentionFormat, o.Retention.Commits, o.Retention.Age.Seconds()))
+	}
+	if err := createProperties(ctx, s, p); err != nil {
+		return nil, err
+	}
+	t, err := Open(ctx, s, o)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := t.firstCommit(ctx, t.Last()); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func createProperties(ctx context.Context, s store.Store, p *props.Properties) error {
+	stored, err := props.Load(ctx, s)
+	if errors.Is(err, fs.ErrNotExist) {
+		putErr := props.Create(ctx, s, p)
+		if putErr == nil {
+			return nil
+		}
+		if stored, err = props.Load(ctx, s); err != nil {
+			return putErr
+		}
+	}
+	if err == nil && stored.Get(creatorKey) != p.Get(creatorKey) {
+		return fmt.Errorf("%w at %s", ErrExists, s.URL())
+	}
+	return err
+}
+
+// firstCommit makes an empty commit if s has none, and returns a snapshot with
+// one. Spark takes the files of a failed write that precedes every commit for data.
+func (t *Table) firstCommit(ctx context.Context, s *Snapshot) (*Snapshot, error) {
+	if s.Instant() != "" {
+		return s, nil
+	}
+	err := t.retry(ctx, s, func(ctx context.Context, x *Txn) error {
+		if x.snapshot.Instant() != "" {
+			return nil
+		}
+		return x.Commit(ctx, Change{Operation: OpInsert})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t.Snapshot(ctx)
+}
+
+// Open opens a table, or returns ErrNotFound.
+func Open(ctx context.Context, s store.Store, o Options) (*Table, error) {
+	if err := o.Retention.check(); err != nil {
+		return nil, err
+	}
+	t := newTable(s, o)
+	if _, err := t.Snapshot(ctx); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Last returns the snapshot that was read last. Later commits are not in it,
+// not even this table's own.
+func (t *Table) Last() *Snapshot { return t.last.Load() }
+
+// Close waits for upkeep and other background work. It leaves the store open.
+func (t *Table) Close() error {
+	t.upkeep.wait()
+	t.log.Wait()
+	return nil
+}
+
+func (t *Table) load(ctx context.Context) (*timeline.Timeline, error) {
+	tl, err := t.log.Load(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w at %s", ErrNotFound, t.store.URL())
+	}
+	return tl, err
+}

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirlake/weir/internal/fanout"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/timeline"
+)
+
+// Txn is one attempt at a write.
+type Txn struct {
+	table    *Table
+	snapshot *Snapshot
+	// locked says that the attempt holds the table's lock throughout.
+	locked bool
+	// shared says that other processes write the files, and token is set in those.
+	shared bool
+	token  string
+
+	mu         sync.Mutex
+	write      *timeline.Write
+	partitions sync.Map // those that this attempt has made sure of
+
+	ended     bool        // committed, or perhaps so: nothing may be deleted
+	hopeless  atomic.Bool // another attempt would meet the same conflict
+	upkeepDue bool
+}
+
+// Target is a file group to write. Replaces is its live file, if it has one.
+type Target struct {
+	Partition, ID string
+	Replaces      *fileview.File
+}
+
+// Snapshot is the table that the attempt starts from.
+func (x *Txn) Snapshot() *Snapshot { return x.snapshot }
+
+// Instant is the write's time, once Mark or Commit has been called.
+func (x *Txn) Instant() string {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.write == nil {
+		return ""
+	}
+	return x.write.Time
+}
+
+// Mark announces files, and returns their names in the order of the targets.
+// It is safe for concurrent use.
+func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, error) {
+	for _, target := range targets {
+		if target.ID == "" || strings.ContainsAny(target.ID, "_/") {
+			return nil, fmt.Errorf("%q cannot be a file id", target.ID)
+		}
+		if err := x.snapshot.facts.Unplanned(fileview.Group{Partition: target.Partition, ID: target.ID}); err != nil {
+			x.hopeless.Store(true)
+			return nil, err
+		}
+	}
+	files := make([]fileview.File, len(targets))
+	markers := func(instant string) []timeline.Marker {
+		markers := make([]timeline.Marker, len(targets))
+		for i, target := range targets {
+			files[i] = fileview.NewFile(fileview.Group{Partition: target.Partition, ID: target.ID}, instant, x.token)
+			markers[i] = timeline.Marker{Path: files[i].Path(), Merge: target.Replaces != nil}
+		}
+		return markers
+	}
+	began, err := x.begin(ctx, markers)
+	if err == nil && !began {
+		err = x.write.Mark(ctx, markers(x.write.Time))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return files, x.createPartitions(ctx, targets)
+}
+
+// begin opens the instant with its first markers, unless it is open.
+func (x *Txn) begin(ctx context.Context, markers func(string) []timeline.Marker) (began bool, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.ended {
+		return false, errors.New("the write has already been committed")
+	}
+	if x.write != nil {
+		return false, nil
+	}
+	x.write, err = x.table.log.Begin(ctx, x.snapshot.timeline, markers)
+	return true, err
+}
+
+func (x *Txn) createPartitions(ctx context.Context, targets []Target) error {
+	var unsure []string
+	for _, target := range targets {
+		if _, sure := x.partitions.Load(target.Partition); !sure && target.Replaces == nil && !x.table.view.HasFiles(target.Partition) {
+			unsure = append(unsure, target.Partition)
+		}
+	}
+	slices.Sort(unsure)
+	return fanout.Each(slices.Compact(unsure), func(_ int, partition string) error {
+		err := fileview.CreatePartition(ctx, x.table.store, partition, x.write.Time)
+		if err == nil {
+			x.partitions.Store(partition, true)
+		}
+		return err
+	})
+}

@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep/clean"
+	"github.com/weirlake/weir/internal/upkeep/rollback"
+	"github.com/weirlake/weir/timeline"
+)
+
+// upkeepEvery is the number of commits, by all writers, between rounds of upkeep.
+const upkeepEvery = 10
+
+// stalledCommits is well above what archival leaves on the active timeline.
+const stalledCommits = 500
+
+const (
+	retentionKey    = "weir.retention"
+	retentionFormat = "%d commits and %g seconds"
+)
+
+// Retention says how long a replaced file stays: until both limits have passed.
+// Zero switches a limit off.
+type Retention struct {
+	Commits int
+	Age     time.Duration
+}
+
+// DefaultRetention lets a running query keep its files.
+var DefaultRetention = Retention{Commits: 10, Age: 15 * time.Minute}
+
+func (r *Retention) check() error {
+	if r != nil && (r.Commits < 0 || r.Age < 0) {
+		return fmt.Errorf("a retention of %d commits and %v: neither can be negative", r.Commits, r.Age)
+	}
+	return nil
+}
+
+// upkeepDue reports whether upkeep should follow the commit that follows t. It
+// goes by the table alone, so that writers which commit only once take their turn.
+func upkeepDue(t *timeline.Timeline) bool {
+	if (t.Ledger().Commits+1)%upkeepEvery == 0 {
+		return true
+	}
+	// This write is pending too, and tells the time. Plans may rightly wait, and are left out.
+	pending := slices.DeleteFunc(t.Pending(timeline.Commit), func(in timeline.Instant) bool { return in.Action != timeline.Commit })
+	if len(pending) < 2 {
+		return false
+	}
+	byAge := func(a, b timeline.Instant) int { return a.Modified.Compare(b.Modified) }
+	return slices.MaxFunc(pending, byAge).Modified.Sub(slices.MinFunc(pending, byAge).Modified) > timeline.DeadAfter
+}
+
+func (t *Table) upkeepSoon(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	t.upkeep.start(func() {
+		if err := t.Upkeep(ctx); err != nil {
+			t.options.Logger.Warn("upkeep failed and will be tried again after later commits", "error", err)
+		}
+	})
+}
+
+// Upkeep rolls back, cleans and archives. Each part runs even if another fails.
+func (t *Table) Upkeep(ctx context.Context) error {
+	if err := t.tidy(ctx); err != nil {
+		return err
+	}
+	_, rollbackErr := rollback.Run(ctx, t.log)
+	_, cleanErr := t.clean(ctx, t.Retention())
+	_, archiveErr := t.archive(ctx)
+	return errors.Join(rollbackErr, cleanErr, archiveErr)
+}
+
+// Retention is that of the options, or else the one that the table was created
+// with, so that a writer with default options does not cut another's history.
+func (t *Table) Retention() Retention {
+	stored := DefaultRetention
+	var commits int
+	var seconds float64
+	if n, _ := fmt.Sscanf(t.Last().Properties().Get(retentionKey), retentionFormat, &commits, &seconds); n == 2 {
+		stored = Retention{commits, time.Duration(seconds * float64(time.Second))}
+	}
+	return *cmp.Or(t.options.Retention, &stored)
+}
+
+// tidy precedes all upkeep. It refuses a table that Weir must not change, and
+// ends what an interrupted writer began on the timeline.
+func (t *Table) tidy(ctx context.Context) error {
+	s, err := t.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.Writable(ctx); err != nil {
+		return err
+	}
+	return t.log.Sweep(ctx, s.timeline)
+}
+
+// Rollback removes the writes that have been silent for two minutes, and returns their times.
+func (t *Table) Rollback(ctx context.Context) ([]string, error) {
+	if err := t.tidy(ctx); err != nil {
+		return nil, err
+	}
+	return rollback.Run(ctx, t.log)
+}
+
+// Clean deletes the files that have passed out of a retention, nil being the
+// table's own, and returns them.
+func (t *Table) Clean(ctx context.Context, keep *Retention) ([]fileview.File, error) {
+	if err := keep.check(); err != nil {
+		return nil, err
+	}
+	if err := t.tidy(ctx); err != nil {
+		return nil, err
+	}
+	return t.clean(ctx, *cmp.Or(keep, new(t.Retention())))
+}
+
+func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, err error) {
+	policy := clean.Policy{Commits: keep.Commits, Age: keep.Age}
+	if t.options.Now != nil {
+		zone := t.Last().Properties().Zone()
+		policy.Now, policy.Completed = t.now(), func(in timeline.Instant) time.Time {
+			// A time that is no date is older than any.
+			moment, _ := timeline.ParseTime(cmp.Or(in.Completion, in.Time), zone)
+			return moment
+		}
+		return clean.Run(ctx, t.log, policy)
+	}
+	// The store's clock is the same for all writers, whatever their own say.
+	if policy.Now, err = t.log.StoreTime(ctx); err != nil {
+		return nil, err
+	}
+	policy.Completed = func(in timeline.Instant) time.Time { return cmp.Or(in.Modified, policy.Now) }
+	return clean.Run(ctx, t.log, policy)
+}
+
+// Archive moves old instants off the active timeline, and returns how many.
+func (t *Table) Archive(ctx context.Context) (int, error) {
+	if err := t.tidy(ctx); err != nil {
+		return 0, err
+	}
+	return t.archive(ctx)
+}
+
+func (t *Table) archive(ctx context.Context) (int, error) {
+	tl, err := t.load(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if active := len(tl.Commits()); active > max(stalledCommits, 2*t.Retention().Commits) {
+		t.options.Logger.Warn("the timeline is long, which slows commits: a savepoint or a pending plan may be stopping archival", "commits", active)
+	}
+	floor := tl.ArchiveFloor(t.Retention().Commits)
+	if floor == "" {
+		return 0, nil
+	}
+	if floor, err = clean.FirstUncleanReplace(ctx, t.log, tl, floor); err != nil {
+		return 0, err
+	}
+	return t.log.Archive(ctx, tl, floor)
+}
+
+// runner runs one job at a time in the background. Jobs that come meanwhile
+// collapse into one.
+type runner struct {
+	mu      sync.Mutex
+	running bool
+	next    func()
+	group   sync.WaitGroup
+}
+
+func (r *runner) start(job func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.next = job; !r.running {
+		r.running = true
+		r.group.Go(func() {
+			for job := r.take(); job != nil; job = r.take() {
+				job()
+			}
+		})
+	}
+}
+
+func (r *runner) take() func() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	job := r.next
+	r.next, r.running = nil, job != nil
+	return job
+}
+
+func (r *runner) wait() { r.group.Wait() }

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// After freeAttempts losses a writer holds the lock through each attempt,
+	// where no rival that honours the lock can beat it.
+	freeAttempts = 2
+	maxAttempts  = 10
+	backoff      = 10 * time.Millisecond
+)
+
+// Write runs attempt on first, or on a fresh snapshot if that is nil, and again
+// on a fresh one after each conflict. What an attempt does not commit is removed.
+// An attempt must not return before its uploads have.
+func (t *Table) Write(ctx context.Context, first *Snapshot, attempt func(context.Context, *Txn) error) (err error) {
+	if first == nil {
+		if first, err = t.Snapshot(ctx); err != nil {
+			return err
+		}
+	}
+	if first, err = t.firstCommit(ctx, first); err != nil {
+		return err
+	}
+	return t.retry(ctx, first, attempt)
+}
+
+func (t *Table) retry(ctx context.Context, s *Snapshot, attempt func(context.Context, *Txn) error) error {
+	for n := 1; ; n++ {
+		x := &Txn{table: t, snapshot: s, locked: n > freeAttempts}
+		err := x.run(ctx, attempt)
+		if err == nil || n == maxAttempts || !x.lost(ctx, err) {
+			return err
+		}
+		t.options.Logger.Debug("the write lost to a rival and starts again", "attempt", n, "cause", err)
+		select {
+		case <-time.After(rand.N(backoff << min(n, 5))):
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		}
+		s = nil
+	}
+}
+
+// run makes one attempt and cleans up after it, even if it panics.
+func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error) (err error) {
+	t := x.table
+	defer x.end(ctx)
+	if x.locked {
+		unlock, err := t.log.Lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	if x.snapshot == nil {
+		if x.snapshot, err = t.Snapshot(ctx); err != nil {
+			return err
+		}
+	}
+	if err := x.snapshot.Writable(ctx); err != nil {
+		return err
+	}
+	return attempt(ctx, x)
+}
+
+func (x *Txn) end(ctx context.Context) {
+	t := x.table
+	if x.write != nil && !x.ended {
+		if err := x.abort(ctx); err != nil {
+			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error", err)
+		}
+	}
+	if late := t.log.WasLate(); (late || x.upkeepDue) && !t.options.ManualUpkeep {
+		t.upkeepSoon(ctx)
+	}
+}
+
+// lost reports whether an attempt failed only because rivals went ahead.
+func (x *Txn) lost(ctx context.Context, err error) bool {
+	switch {
+	case x.ended || x.shared || x.hopeless.Load() || x.snapshot == nil:
+		return false
+	case errors.Is(err, ErrConflict) || errors.Is(err, ErrGone):
+		return true
+	case errors.Is(err, fs.ErrNotExist):
+		// A file of the snapshot may have been cleaned while the writer was slow.
+		now, err := x.table.log.Load(ctx)
+		return err == nil && now.Ledger().Time != x.snapshot.timeline.Ledger().Time
+	}
+	return false
+}
