@@ -90,7 +90,7 @@ func (t *Table) Info(ctx context.Context) (*Info, error) {
 	for _, f := range s.Arrow().Fields() {
 		info.Columns = append(info.Columns, Column{f.Name, fmt.Sprint(f.Type), f.Nullable})
 	}
-	refusal := snapshot.Writable(ctx)
+	refusal := snapshot.CheckWritable(ctx)
 	if refusal != nil && !errors.Is(refusal, ErrUnsupported) {
 		return nil, refusal
 	}

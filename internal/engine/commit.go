@@ -23,12 +23,8 @@ const (
 	OpCluster        = timeline.OpCluster
 )
 
-// Written is a base file that has been stored, with its Size.
-type Written struct {
-	File                             fileview.File
-	Replaces                         *fileview.File
-	Rows, Inserted, Updated, Deleted int64
-}
+// Written is a base file that has been stored.
+type Written = fileview.Written
 
 // Checkpoint moves a named position. From is "" if it has none yet.
 type Checkpoint struct{ Name, From, To string }
@@ -145,7 +141,7 @@ func (x *Txn) check(ctx context.Context, c Change, body *timeline.CommitBody, no
 		return err
 	}
 	facts.Carry(body, ledger, moved)
-	if files := fileview.Written(rivals); len(files) > 0 && c.Rivals != nil {
+	if files := fileview.WrittenBy(rivals); len(files) > 0 && c.Rivals != nil {
 		return c.Rivals(ctx, files)
 	}
 	return nil

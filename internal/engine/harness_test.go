@@ -191,7 +191,7 @@ func plan(s store.Store, files []fileview.File, edits rows) (targets []Target, c
 			}
 		}
 		if len(left) < before {
-			targets, contents = append(targets, Target{f.Partition, f.ID, &f}), append(contents, content)
+			targets, contents = append(targets, Target{Partition: f.Partition, ID: f.ID, Replaces: &f}), append(contents, content)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(left)) {

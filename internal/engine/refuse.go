@@ -29,12 +29,17 @@ var (
 	lowBucketID = regexp.MustCompile(`^0000\d{4}-`)
 )
 
-// Writable returns an ErrUnsupported that names the reason, if Weir cannot
-// write the table correctly. Commit checks again.
-//
-// It also publishes the commit of a writer that died after deciding it. A replay
-// that finds its work done there must not succeed before every engine sees it.
+// Writable is CheckWritable followed by Recover.
 func (s *Snapshot) Writable(ctx context.Context) error {
+	if err := s.CheckWritable(ctx); err != nil {
+		return err
+	}
+	return s.Recover(ctx)
+}
+
+// CheckWritable returns an ErrUnsupported that names the reason, if Weir cannot
+// write the table correctly. It only reads. Commit checks again.
+func (s *Snapshot) CheckWritable(ctx context.Context) error {
 	if s.asOf != "" {
 		return errors.New("a snapshot of the past cannot be written to")
 	}
@@ -42,10 +47,15 @@ func (s *Snapshot) Writable(ctx context.Context) error {
 		return err
 	}
 	if !s.table.vetted.Load() || s.facts.Foreign {
-		if err := s.table.refuseStored(ctx); err != nil {
-			return err
-		}
+		return s.table.refuseStored(ctx)
 	}
+	return nil
+}
+
+// Recover publishes the commit of a writer that died after deciding it. Write
+// does so by itself. A replay that skips Write, because it finds its work done,
+// must call Recover, so that it does not succeed before every engine sees the work.
+func (s *Snapshot) Recover(ctx context.Context) error {
 	_, err := s.table.log.Finish(ctx, s.timeline)
 	return err
 }
@@ -80,7 +90,7 @@ func (t *Table) refuseHistory(ctx context.Context, tl *timeline.Timeline, facts 
 	if err != nil {
 		return err
 	}
-	files := fileview.Written(bodies)
+	files := fileview.WrittenBy(bodies)
 	if i := slices.IndexFunc(files, func(f fileview.File) bool { return lowBucketID.MatchString(f.ID) }); i >= 0 &&
 		!slices.ContainsFunc(files, func(f fileview.File) bool { return !bucketID.MatchString(f.ID) }) {
 		return fmt.Errorf("%w: a bucket index (file ids such as %s start with a bucket number)", ErrUnsupported, files[i].ID)

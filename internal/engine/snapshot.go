@@ -97,7 +97,7 @@ func (s *Snapshot) CheckFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range fileview.Written(bodies) {
+	for _, f := range fileview.WrittenBy(bodies) {
 		if i, found := slices.BinarySearchFunc(listed, f, fileview.Compare); !found {
 			return fmt.Errorf("%s was committed but is missing", f.Path())
 		} else if listed[i].Size != f.Size {

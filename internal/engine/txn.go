@@ -33,11 +33,8 @@ type Txn struct {
 	upkeepDue bool
 }
 
-// Target is a file group to write. Replaces is its live file, if it has one.
-type Target struct {
-	Partition, ID string
-	Replaces      *fileview.File
-}
+// Target is a file group to write.
+type Target = fileview.Target
 
 // Snapshot is the table that the attempt starts from.
 func (x *Txn) Snapshot() *Snapshot { return x.snapshot }

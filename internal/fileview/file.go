@@ -21,7 +21,17 @@ const (
 type File struct {
 	Partition, ID, Instant, Name string
 	Size                         int64
+	// Rows and Keys spare a reader the footer. They are zero where they are not known.
+	Rows int64
+	Keys KeyRange
 }
+
+// KeyRange bounds the record keys of a file. It is in Java's order, by UTF-16
+// code unit, like the range in the file's footer. The zero value says nothing.
+type KeyRange struct{ Min, Max string }
+
+// Known reports whether the range says anything. No record key is empty.
+func (r KeyRange) Known() bool { return r.Max != "" }
 
 // Group identifies a file group.
 type Group = timeline.Group

@@ -97,8 +97,8 @@ func Intact(ctx context.Context, log *timeline.Journal, now, t *timeline.Timelin
 	return nil
 }
 
-// Written returns the files that commits wrote and leave live, sorted.
-func Written(commits []*timeline.CommitBody) []File {
+// WrittenBy returns the files that commits wrote and leave live, sorted.
+func WrittenBy(commits []*timeline.CommitBody) []File {
 	live := map[Group]File{}
 	for _, commit := range commits {
 		for partition, stats := range commit.Written {

@@ -131,7 +131,7 @@ func (v *View) advance(ctx context.Context, t *timeline.Timeline) error {
 }
 
 func (v *View) apply(commits []*timeline.CommitBody) {
-	changed, written := map[Group]bool{}, byPartition(Written(commits))
+	changed, written := map[Group]bool{}, byPartition(WrittenBy(commits))
 	for _, commit := range commits {
 		for g := range commit.Groups() {
 			changed[g] = true
