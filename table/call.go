@@ -42,6 +42,7 @@ func (t *Table) newCall(operation string, streams []array.RecordReader, opts *Wr
 		c.WriteOptions = *opts
 	}
 	c.request = write.Request{Streams: streams, Partial: c.Partial, Meter: new(write.Meter)}
+	c.request.Traits = write.Traits{LooksUp: true, StoresRows: true}
 	if c.Progress != nil {
 		c.request.Meter.Progress = func(stage string, done, total int64) { c.Progress(Progress{stage, done, total}) }
 	}
@@ -57,10 +58,10 @@ func (t *Table) write(ctx context.Context, operation string, streams []array.Rec
 	c := t.newCall(operation, streams, opts)
 	switch operation {
 	case engine.OpInsert:
-		c.request.Operation = write.Insert
+		c.request.LooksUp = false
 		return c.run(ctx, c.insert)
 	case engine.OpDelete:
-		c.request.Operation = write.Delete
+		c.request.StoresRows = false
 	}
 	return c.run(ctx, c.upsert)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
 )
 
 // readMoves turns the cell's moves into a change and its new values.
@@ -78,7 +79,7 @@ func (c *cellMerge) layerColumns(moves []move) error {
 // layerField returns nil if the cell's own change will do for the field.
 func (c *cellMerge) layerField(moves []move, field int) (*encode.Change, *encode.Selection, error) {
 	column, f := c.plan.stashed.columnOf[field], c.plan.layout.Schema.WithMeta().Field(field)
-	missing := fmt.Errorf("column %q is required, and a row has no value for it, stored or new", f.Name)
+	missing := errs.BadInput("column %q is required, and a row has no value for it, stored or new", f.Name)
 	if column == absent {
 		if !f.Nullable && c.cell.appended > 0 {
 			return nil, nil, missing

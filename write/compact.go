@@ -41,7 +41,7 @@ func (w *Writer) Compact(ctx context.Context, l *Layout, groups [][]fileview.Fil
 		if err != nil {
 			return nil, err
 		}
-		in, err := w.Prepare(ctx, &Request{Layout: l, Operation: Cluster, Streams: []array.RecordReader{rows}, Meter: meter, partition: files[0].Partition})
+		in, err := w.Prepare(ctx, &Request{Layout: l, Traits: Traits{StoresRows: true, KeepsMeta: true}, Streams: []array.RecordReader{rows}, Meter: meter, partition: files[0].Partition})
 		rows.Release()
 		if err != nil {
 			return nil, err

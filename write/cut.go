@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/memory"
 )
@@ -66,8 +67,8 @@ func (w *Writer) cutSegments(ctx context.Context, stream array.RecordReader, emi
 		for lo, rows := 0, int(batch.NumRows()); lo < rows; {
 			hi, bytes := segmentEnd(batch, lo)
 			if bytes > maxRowBytes {
-				return fmt.Errorf("row %d has %d bytes, and the limit is %d MiB: store large values elsewhere",
-					next.firstRow+int64(next.rows), bytes, maxRowBytes>>20)
+				return badRow(next.firstRow+int64(next.rows), nil,
+					"it has %d bytes, and the limit is %d MiB: store large values elsewhere", bytes, maxRowBytes>>20)
 			}
 			alone := bytes >= smallBytes || hi-lo >= smallRows
 			if alone || next.rows+hi-lo > segmentRows {
@@ -119,8 +120,21 @@ func (w *Writer) eachStream(ctx context.Context, streams int, read func(ctx cont
 
 // inStream names the stream that an error comes from, if there are several.
 func (r *Request) inStream(err error, stream int) error {
+	if bad, ok := errors.AsType[*errs.RowError](err); ok {
+		bad.Stream = stream
+		return err
+	}
 	if err == nil || len(r.Streams) == 1 || errors.Is(err, context.Canceled) {
 		return err
 	}
 	return fmt.Errorf("input %d of %d: %w", stream+1, len(r.Streams), err)
+}
+
+// badRow blames a row, and a column too if only one can be at fault.
+func badRow(row int64, suspects []string, format string, args ...any) error {
+	bad := &errs.RowError{Row: row, Err: fmt.Errorf(format, args...)}
+	if len(suspects) == 1 {
+		bad.Column = suspects[0]
+	}
+	return bad
 }

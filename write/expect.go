@@ -1,7 +1,6 @@
 package write
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,35 +8,36 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
-// Operation is what a write does with its rows.
-type Operation int
+// Traits say what a write does with its rows.
+type Traits struct {
+	// LooksUp matches the rows with the stored ones by key. Without it, every row is new.
+	LooksUp bool
+	// StoresRows writes the rows to the table. Without it, each row deletes its key.
+	StoresRows bool
+	// KeepsMeta takes rows that come from the table, and keeps their keys and commit times.
+	KeepsMeta bool
+}
 
-// The operations.
-const (
-	Upsert Operation = iota
-	Delete
-	// Insert looks no key up.
-	Insert
-	// Cluster moves stored rows, which come with their meta columns, to new files.
-	Cluster
-)
-
-func (op Operation) looksUp() bool { return op == Upsert || op == Delete }
+// updates reports whether a row can replace a stored one.
+func (t Traits) updates() bool { return t.LooksUp && t.StoresRows }
 
 // Request is the input of one call.
 type Request struct {
 	*Layout
-	Operation Operation
-	Streams   []array.RecordReader
+	Traits
+	Streams []array.RecordReader
 	// Partial makes missing columns and nulls keep the stored values.
 	Partial bool
 	Meter   *Meter
 
-	partition string // of all rows, in a Cluster
+	partition string // of all rows, with KeepsMeta
+	// neverSpills is set by Insert, which writes its rows out before they outgrow the budget.
+	neverSpills bool
 }
 
 // directives are the input columns that steer a write and need not be stored.
@@ -63,7 +63,7 @@ type preparer struct {
 }
 
 func (r *Request) preparers() ([]*preparer, *stashed, error) {
-	form := r.stashedFor(r.stashes, r.Operation == Upsert && (r.Partial || r.anyStreamHas(KeepColumn)))
+	form := r.stashedFor(r.stashes, r.updates() && (r.Partial || r.anyStreamHas(KeepColumn)))
 	preparers := make([]*preparer, len(r.Streams))
 	for i, stream := range r.Streams {
 		p := &preparer{Request: r, stream: i, stashed: form, lacksColumns: slices.Contains(form.columnOf[metaColumns:], absent)}
@@ -89,7 +89,7 @@ func (r *Request) anyStreamHas(column string) bool {
 // partial update need every column only if they can move to another partition.
 func (r *Request) stashes(name string) bool {
 	if !r.Schema.Arrow().HasField(name) {
-		return r.Operation == Cluster && r.anyStreamHas(name)
+		return r.KeepsMeta && r.anyStreamHas(name)
 	}
 	return !r.Partial || r.anyStreamHas(name) ||
 		!r.withinPartition() && slices.ContainsFunc(topLevel(r.Keys.PartitionColumns()), r.anyStreamHas)
@@ -111,7 +111,7 @@ func (p *preparer) expect(input *arrow.Schema) (err error) {
 	}
 	// A delete is ordered if it brings an ordering field beyond those.
 	ordering := topLevel(p.properties.OrderingFields)
-	p.ordered = p.Operation != Delete || slices.ContainsFunc(ordering, func(name string) bool { return input.HasField(name) && !slices.Contains(needed, name) })
+	p.ordered = p.StoresRows || slices.ContainsFunc(ordering, func(name string) bool { return input.HasField(name) && !slices.Contains(needed, name) })
 	if p.ordered {
 		needed = append(needed, ordering...)
 	}
@@ -119,12 +119,12 @@ func (p *preparer) expect(input *arrow.Schema) (err error) {
 	var fields []arrow.Field
 	for _, f := range p.Schema.Arrow().Fields() {
 		if p.Partial && !p.withinPartition() && !input.HasField(f.Name) && slices.ContainsFunc(keys.DerivedFrom(p.properties, f.Name), input.HasField) {
-			return fmt.Errorf("the input has a partition column that is derived from %q, but not that column: send it, or neither", f.Name)
+			return errs.BadInput("the input has a partition column that is derived from %q, but not that column: send it, or neither", f.Name)
 		}
 	}
 	for _, f := range p.stashed.schema.Fields() {
-		optional := p.Operation == Delete || p.Partial && !input.HasField(f.Name) || f.Name == schema.IsDeleted && f.Nullable && !input.HasField(f.Name)
-		if slices.Contains(needed, f.Name) || !optional && (p.Schema.Arrow().HasField(f.Name) || p.Operation == Cluster) {
+		optional := !p.StoresRows || p.Partial && !input.HasField(f.Name) || f.Name == schema.IsDeleted && f.Nullable && !input.HasField(f.Name)
+		if slices.Contains(needed, f.Name) || !optional && (p.Schema.Arrow().HasField(f.Name) || p.KeepsMeta) {
 			fields = append(fields, f)
 		}
 	}
@@ -135,12 +135,12 @@ func (p *preparer) expect(input *arrow.Schema) (err error) {
 		}
 	}
 	for _, f := range directives {
-		steers := p.Operation == Upsert || p.Operation == Insert && f.Name == schema.IsDeleted
+		steers := p.updates() || p.StoresRows && f.Name == schema.IsDeleted
 		if steers && input.HasField(f.Name) && !p.Schema.Arrow().HasField(f.Name) {
 			fields = append(fields, f)
 		}
 	}
 	p.conformed = arrow.NewSchema(fields, nil)
-	p.conformer, err = arrowutil.NewConformer(input, p.conformed, arrowutil.ConformOptions{IgnoreExtra: p.Operation == Delete, Stored: p.Operation == Cluster})
+	p.conformer, err = arrowutil.NewConformer(input, p.conformed, arrowutil.ConformOptions{IgnoreExtra: !p.StoresRows, Stored: p.KeepsMeta})
 	return err
 }

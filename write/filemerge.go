@@ -135,7 +135,7 @@ func (m *fileMerge) writeCells(ctx context.Context, file *encode.Writer, window 
 		if err := building[0].write(ctx, file); err != nil {
 			return err
 		}
-		if m.plan.operation.looksUp() {
+		if m.plan.traits.LooksUp {
 			m.plan.meter.Advance(int64(building[0].change.Rows()))
 		}
 		building[0].release()

@@ -16,11 +16,12 @@ import (
 // files, so a write that loses a race uses it again.
 type Input struct {
 	*Writer
-	layout    *Layout
-	operation Operation
-	stashed   *stashed
-	meter     *Meter
-	lane      *cpu.Lane
+	layout      *Layout
+	traits      Traits
+	neverSpills bool
+	stashed     *stashed
+	meter       *Meter
+	lane        *cpu.Lane
 	// scoped means that a key is one key only within its partition.
 	scoped bool
 
@@ -39,7 +40,7 @@ type Input struct {
 func (w *Writer) newInput(r *Request, form *stashed) *Input {
 	file := spill.NewFile(w.TempDir)
 	return &Input{
-		Writer: w, layout: r.Layout, operation: r.Operation, stashed: form, meter: r.Meter, lane: w.Queue.Open(),
+		Writer: w, layout: r.Layout, traits: r.Traits, neverSpills: r.neverSpills, stashed: form, meter: r.Meter, lane: w.Queue.Open(),
 		scoped: r.withinPartition(), partitionIDs: map[string]int32{},
 		file: file, stash: spill.NewStash(w.Budget, file, form.schema), keys: spill.NewSpool(w.Budget, file),
 	}

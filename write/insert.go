@@ -14,6 +14,7 @@ import (
 // no key up. It never spills: each reader writes out what it holds when that
 // reaches its share of the budget, or others have taken the room.
 func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]engine.Written, error) {
+	r.neverSpills = true
 	streams := r.Streams
 	preparers, _, err := r.preparers()
 	if err != nil {

@@ -147,7 +147,7 @@ func (w *Writer) Join(j *Job) (*Node, error) {
 }
 
 func (n *Node) request(streams ...array.RecordReader) *Request {
-	return &Request{Layout: n.layout, Streams: streams, Partial: n.job.Partial, Meter: new(Meter)}
+	return &Request{Layout: n.layout, Traits: Traits{LooksUp: true, StoresRows: true}, Streams: streams, Partial: n.job.Partial, Meter: new(Meter)}
 }
 
 // keySeed and bucketOf place a key alike in every process.

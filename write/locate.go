@@ -65,7 +65,7 @@ func (in *Input) Locate(ctx context.Context, files []fileview.File) (*Located, e
 }
 
 func (in *Input) newLocated(ctx context.Context) *Located {
-	l := &Located{Input: in, scratch: spill.NewFile(in.TempDir), allInserted: !in.operation.looksUp()}
+	l := &Located{Input: in, scratch: spill.NewFile(in.TempDir), allInserted: !in.traits.LooksUp}
 	l.verdicts = spill.NewSpool(in.Budget, l.scratch)
 	l.cacheLife, l.endCache = context.WithCancel(ctx)
 	return l

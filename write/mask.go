@@ -1,7 +1,6 @@
 package write
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -70,7 +69,7 @@ func (p *preparer) maskListed(m masks, lists *array.List, firstRow int64) error 
 			name := names.Value(int(i))
 			found := p.Schema.WithMeta().FieldIndices(name)
 			if len(found) == 0 || found[0] < metaColumns {
-				return fmt.Errorf("column %q, row %d: the table has no column %q to keep", KeepColumn, firstRow+int64(row), name)
+				return badRow(firstRow+int64(row), []string{KeepColumn}, "the table has no column %q to keep", name)
 			}
 			for _, column := range p.keptWith[found[0]] {
 				bitutil.SetBit(m.of(row), column)
@@ -95,13 +94,14 @@ func (p *preparer) flagsOf(mask []byte, row int64) (flags keyFlags, err error) {
 	case kept == 0 || p.Keys.PartitionInKey():
 		return flags, nil
 	case p.withinPartition():
-		return 0, fmt.Errorf("row %d leaves a partition field (%s) unset: keys are per partition, so it cannot be found without them",
-			row, strings.Join(p.Keys.PartitionColumns(), ", "))
+		return 0, badRow(row, p.Keys.PartitionColumns(),
+			"it leaves a partition field (%s) unset: keys are per partition, so it cannot be found without them",
+			strings.Join(p.Keys.PartitionColumns(), ", "))
 	case kept == len(p.partitionColumns):
 		return flags | keepsPartition, nil
 	}
-	return 0, fmt.Errorf("row %d sets only some of the partition fields %s: set all of them, or none",
-		row, strings.Join(p.Keys.PartitionColumns(), ", "))
+	return 0, badRow(row, nil, "it sets only some of the partition fields %s: set all of them, or none",
+		strings.Join(p.Keys.PartitionColumns(), ", "))
 }
 
 // keptWith lists, for each field of a base file, the stashed columns that stay

@@ -64,7 +64,7 @@ func (p *Plan) beginProgress() {
 			rows += int64(c.oldRows() + c.appended - c.dropped)
 		}
 	}
-	if p.operation.looksUp() {
+	if p.traits.LooksUp {
 		p.meter.Begin("merge", rows)
 	}
 }

@@ -57,7 +57,7 @@ type task struct {
 // Plan routes the rows to files. The caller closes the result.
 func (l *Located) Plan(ctx context.Context, o PlanOptions) (*Plan, error) {
 	p := &Plan{Located: l, PlanOptions: o, moves: spill.NewSpool(l.Budget, l.scratch)}
-	if l.operation == Insert {
+	if l.neverSpills {
 		p.moves = spill.NewSpool(l.Budget, nil)
 	}
 	if p.number == nil {

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -32,7 +31,7 @@ func (p *preparation) run(w *cpu.Worker, raw rawSegment) (err error) {
 		return err
 	}
 	defer p.batch.Release()
-	if p.Operation == Cluster {
+	if p.KeepsMeta {
 		return p.stashStored()
 	}
 	if p.keys, err = p.Keys.RecordKeys(p.in.Allocator, p.batch, p.seg.firstRow); err != nil {
@@ -57,10 +56,10 @@ func (p *preparation) run(w *cpu.Worker, raw rawSegment) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.Operation != Delete {
+	if p.StoresRows {
 		p.regrouping = regroup(paths, pathOfRow)
 	}
-	if err := p.spoolKeys(keyScratchOf(w, p.Layout)); err != nil || p.Operation == Delete {
+	if err := p.spoolKeys(keyScratchOf(w, p.Layout)); err != nil || !p.StoresRows {
 		return err
 	}
 	return p.stash(mask)
@@ -86,7 +85,7 @@ func (p *preparation) conform(raw rawSegment) (arrow.RecordBatch, error) {
 // findPartitions sets partitionOf. It returns the number of the batch's own
 // paths and, if there are several, each row's index among them.
 func (p *preparation) findPartitions() (int, []int32, error) {
-	if p.Operation == Delete && !p.in.scoped {
+	if !p.StoresRows && !p.in.scoped {
 		p.partitionOf = func(int) int32 { return noPartition }
 		return 0, nil, nil
 	}
@@ -129,7 +128,7 @@ func keyScratchOf(w *cpu.Worker, l *Layout) *keyScratch {
 func (p *preparation) spoolKeys(s *keyScratch) (err error) {
 	var ordering []*encode.Leaf
 	// An insert needs its ordering values only if they can be too long.
-	if p.ordered && (p.Operation != Insert || slices.ContainsFunc(p.orderingLeaves, (*encode.Leaf).VariesInLength)) {
+	if p.ordered && (p.LooksUp || slices.ContainsFunc(p.orderingLeaves, (*encode.Leaf).VariesInLength)) {
 		ordering = p.orderingLeaves
 	}
 	if err := p.readLeaves(s.values, ordering); err != nil {
@@ -147,7 +146,7 @@ func (p *preparation) spoolKeys(s *keyScratch) (err error) {
 		}
 		e.row, e.arrival = p.regrouping.place(row), uint16(row)
 		e.partition, e.flags, e.key, e.ordering = p.partitionOf(row), 0, data[offsets[row]:offsets[row+1]], s.ordering
-		if p.Operation == Delete || deleted != nil && deleted.IsValid(row) && deleted.Value(row) {
+		if !p.StoresRows || deleted != nil && deleted.IsValid(row) && deleted.Value(row) {
 			e.flags, e.mask = deletes, nil
 		} else if p.masks.bits != nil {
 			e.mask = p.masks.of(row)
@@ -156,13 +155,15 @@ func (p *preparation) spoolKeys(s *keyScratch) (err error) {
 		switch {
 		case err != nil:
 			return err
-		case max(len(e.key), len(e.ordering)) > maxKeyBytes:
-			return fmt.Errorf("row %d: the key or the ordering value has over %d bytes", p.seg.firstRow+int64(row), maxKeyBytes)
-		case p.Operation != Insert:
+		case len(e.key) > maxKeyBytes:
+			return badRow(p.seg.firstRow+int64(row), p.properties.KeyFields, "the key has over %d bytes", maxKeyBytes)
+		case len(e.ordering) > maxKeyBytes:
+			return badRow(p.seg.firstRow+int64(row), p.properties.OrderingFields, "the ordering value has over %d bytes", maxKeyBytes)
+		case p.LooksUp:
 			e.hash = p.in.hash(e.key, e.partition)
 			e.addTo(&s.staging)
 		case e.flags == deletes:
-			return fmt.Errorf("row %d: %s is set, and an insert cannot delete: upsert instead", p.seg.firstRow+int64(row), schema.IsDeleted)
+			return badRow(p.seg.firstRow+int64(row), []string{schema.IsDeleted}, "an insert cannot delete: upsert instead")
 		}
 	}
 	return s.staging.End()
@@ -202,10 +203,10 @@ func (p *preparation) stash(mask arrow.Array) (err error) {
 	}
 	defer batch.Release()
 	p.seg.measure(batch)
-	if p.seg.onePartition || !p.Operation.looksUp() {
+	if p.seg.onePartition || !p.LooksUp {
 		p.seg.partitionOf = p.regrouping.partitionsByPlace(p.partitionOf)
 	}
-	if p.Operation == Insert {
+	if p.neverSpills {
 		p.seg.parcel = p.in.stash.Keep(batch, p.seg.charge())
 		return nil
 	}
