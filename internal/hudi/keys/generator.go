@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 )
@@ -209,5 +210,5 @@ func firstNaN(a arrow.Array) int {
 }
 
 func rowError(column string, row int64, err error) error {
-	return fmt.Errorf("column %q, row %d: %w", column, row, err)
+	return &errs.RowError{Column: column, Row: row, Err: err}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/hudi/props"
 )
 
@@ -57,7 +58,8 @@ func CheckNesting(paths []string) error {
 	for _, path := range paths {
 		for i := range len(path) {
 			if path[i] == '/' && all[path[:i]] {
-				return fmt.Errorf("partition %q would lie inside partition %q, where Hudi does not look for it", path, path[:i])
+				return errs.BadInput("partition %q would lie inside partition %q, where Hudi does not look for it",
+					path, path[:i])
 			}
 		}
 	}

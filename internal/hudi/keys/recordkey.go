@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
 )
 
 const nullMark, emptyMark = "__null__", "__empty__"
@@ -41,7 +42,7 @@ func (g *Generator) RecordKeys(mem memory.Allocator, b arrow.RecordBatch, firstR
 			return nil, rowError(strings.Join(g.key, ","), firstRow+int64(row), err)
 		}
 		if keys.DataLen()+len(text) > math.MaxInt32 {
-			return nil, errors.New("the keys of one batch take over 2 GiB; use smaller batches")
+			return nil, errs.BadInput("the keys of one batch take over 2 GiB; use smaller batches")
 		}
 		if row == 0 { // growing by doubling would copy and clear every key again
 			keys.ReserveData(rows * min(len(text)+len(text)/4, reservedKeyBytes))
