@@ -1,11 +1,14 @@
 package arrowutil
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weirlake/weir/internal/errs"
 )
 
 // ConformOptions loosen the match between input and table. Each applies to
@@ -51,7 +54,7 @@ func (c *Conformer) Conform(mem memory.Allocator, b arrow.RecordBatch, firstRow 
 	defer func() {
 		// Arrays from outside can have buffers that contradict their lengths.
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the batch at row %d is not valid Arrow data: %v", firstRow, cause)
+			err = errs.BadInput("the batch at row %d is not valid Arrow data: %v", firstRow, cause)
 		}
 	}()
 	columns := make([]arrow.ArrayData, b.NumCols())
@@ -92,10 +95,10 @@ func (in input) refuse(slot int, format string, args ...any) error {
 	if !visible {
 		return nil
 	}
-	return fmt.Errorf("column %q, row %d: %s", in.path, row, fmt.Sprintf(format, args...))
+	return &errs.RowError{Row: row, Column: in.path, Err: fmt.Errorf(format, args...)}
 }
 
-func (in input) fail(err error) error { return fmt.Errorf("column %q: %w", in.path, err) }
+func (in input) fail(err error) error { return errs.BadInput("column %q: %w", in.path, err) }
 
 // converter returns an array of the same length, which the caller releases.
 type converter func(in input) (arrow.ArrayData, error)
@@ -112,7 +115,7 @@ func (o ConformOptions) planFields(prefix string, from, to []arrow.Field) ([]fie
 	unmatched := make(map[string]int, len(from))
 	for i, f := range from {
 		if _, repeated := unmatched[f.Name]; repeated {
-			return nil, fmt.Errorf("column %q appears twice", prefix+f.Name)
+			return nil, errs.BadInput("column %q appears twice", prefix+f.Name)
 		}
 		unmatched[f.Name] = i
 	}
@@ -127,12 +130,12 @@ func (o ConformOptions) planFields(prefix string, from, to []arrow.Field) ([]fie
 			plans[i].source, plans[i].convert = source, convert
 			delete(unmatched, f.Name)
 		} else if !o.FillMissing || !f.Nullable {
-			return nil, fmt.Errorf("column %q is missing from the input", plans[i].path)
+			return nil, errs.BadInput("column %q is missing from the input", plans[i].path)
 		}
 	}
 	for _, f := range from {
 		if _, extra := unmatched[f.Name]; extra && !o.IgnoreExtra {
-			return nil, fmt.Errorf("column %q is not in the table", prefix+f.Name)
+			return nil, errs.BadInput("column %q is not in the table", prefix+f.Name)
 		}
 	}
 	return plans, nil
@@ -155,7 +158,7 @@ func (o ConformOptions) plan(path string, from, to arrow.DataType) (convert conv
 		convert = o.planValue(from, to)
 	}
 	if convert == nil && err == nil {
-		err = fmt.Errorf("column %q has type %s, but the table's is %s", path, from, to)
+		err = errs.BadInput("column %q has type %s, but the table's is %s", path, from, to)
 	}
 	return convert, err
 }
@@ -194,7 +197,7 @@ func (p fieldPlan) run(mem memory.Allocator, d arrow.ArrayData, lo, hi int, row 
 			continue
 		}
 		if at, visible := row(i); visible {
-			return nil, fmt.Errorf("column %q, row %d: null in a required column", p.path, at)
+			return nil, &errs.RowError{Row: at, Column: p.path, Err: errors.New("null in a required column")}
 		}
 	}
 	buffers := append([]*memory.Buffer{nil}, out.Buffers()[1:]...)
