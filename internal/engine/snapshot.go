@@ -27,6 +27,9 @@ type Snapshot struct {
 
 // Snapshot reads the table as it is now.
 func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
+	if err := t.options.Retention.check(); err != nil {
+		return nil, err
+	}
 	for reads := 1; ; reads++ {
 		tl, err := t.load(ctx)
 		if err != nil {

@@ -55,7 +55,8 @@ type Table struct {
 	upkeep runner
 }
 
-func newTable(s store.Store, o Options) *Table {
+// New returns the table in s, which need not exist yet. It reads nothing.
+func New(s store.Store, o Options) *Table {
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -72,29 +73,34 @@ func (t *Table) now() time.Time {
 	return time.Now()
 }
 
-// Create makes a table, or returns ErrExists. The table exists as soon as its
-// properties do; if the creator dies then, the next writer adds the first commit.
+// Create is New followed by Table.Create.
 func Create(ctx context.Context, s store.Store, p *props.Properties, avroSchema string, o Options) (*Table, error) {
-	p = p.Clone()
-	p.Set(props.CreateSchemaKey, avroSchema)
-	p.Set(creatorKey, rand.Text())
-	if err := o.Retention.check(); err != nil {
-		return nil, err
-	}
-	if o.Retention != nil {
-		p.Set(retentionKey, fmt.Sprintf(retentionFormat, o.Retention.Commits, o.Retention.Age.Seconds()))
-	}
-	if err := createProperties(ctx, s, p); err != nil {
-		return nil, err
-	}
-	t, err := Open(ctx, s, o)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := t.firstCommit(ctx, t.Last()); err != nil {
+	t := New(s, o)
+	if err := t.Create(ctx, p, avroSchema); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
+}
+
+// Create makes the table, or returns ErrExists. The table exists as soon as its
+// properties do; if the creator dies then, the next writer adds the first commit.
+func (t *Table) Create(ctx context.Context, p *props.Properties, avroSchema string) error {
+	p = p.Clone()
+	p.Set(props.CreateSchemaKey, avroSchema)
+	p.Set(creatorKey, rand.Text())
+	if err := t.options.Retention.check(); err != nil {
+		return err
+	}
+	t.options.Retention.storeIn(p)
+	if err := createProperties(ctx, t.store, p); err != nil {
+		return err
+	}
+	s, err := t.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = t.firstCommit(ctx, s)
+	return err
 }
 
 func createProperties(ctx context.Context, s store.Store, p *props.Properties) error {
@@ -134,18 +140,41 @@ func (t *Table) firstCommit(ctx context.Context, s *Snapshot) (*Snapshot, error)
 
 // Open opens a table, or returns ErrNotFound.
 func Open(ctx context.Context, s store.Store, o Options) (*Table, error) {
-	if err := o.Retention.check(); err != nil {
-		return nil, err
-	}
-	t := newTable(s, o)
+	t := New(s, o)
 	if _, err := t.Snapshot(ctx); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// Last returns the snapshot that was read last. Later commits are not in it,
-// not even this table's own.
+// Alter changes the table's stored settings. change gets the table as it is
+// under the lock, and returns the new settings, or nil to keep the old ones.
+func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
+	unlock, err := t.log.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	s, err := t.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.Recover(ctx); err != nil {
+		return err
+	}
+	changed, err := change(s)
+	if err != nil || changed == nil {
+		return err
+	}
+	if err := props.Replace(ctx, t.store, changed); err != nil {
+		return err
+	}
+	_, err = t.Snapshot(ctx)
+	return err
+}
+
+// Last returns the snapshot that was read last, or nil if none was. Later
+// commits are not in it, not even this table's own.
 func (t *Table) Last() *Snapshot { return t.last.Load() }
 
 // Close waits for upkeep and other background work. It leaves the store open.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -20,28 +19,6 @@ const upkeepEvery = 10
 
 // stalledCommits is well above what archival leaves on the active timeline.
 const stalledCommits = 500
-
-const (
-	retentionKey    = "weir.retention"
-	retentionFormat = "%d commits and %g seconds"
-)
-
-// Retention says how long a replaced file stays: until both limits have passed.
-// Zero switches a limit off.
-type Retention struct {
-	Commits int
-	Age     time.Duration
-}
-
-// DefaultRetention lets a running query keep its files.
-var DefaultRetention = Retention{Commits: 10, Age: 15 * time.Minute}
-
-func (r *Retention) check() error {
-	if r != nil && (r.Commits < 0 || r.Age < 0) {
-		return fmt.Errorf("a retention of %d commits and %v: neither can be negative", r.Commits, r.Age)
-	}
-	return nil
-}
 
 // upkeepDue reports whether upkeep should follow the commit that follows t. It
 // goes by the table alone, so that writers which commit only once take their turn.
@@ -76,18 +53,6 @@ func (t *Table) Upkeep(ctx context.Context) error {
 	_, cleanErr := t.clean(ctx, t.Retention())
 	_, archiveErr := t.archive(ctx)
 	return errors.Join(rollbackErr, cleanErr, archiveErr)
-}
-
-// Retention is that of the options, or else the one that the table was created
-// with, so that a writer with default options does not cut another's history.
-func (t *Table) Retention() Retention {
-	stored := DefaultRetention
-	var commits int
-	var seconds float64
-	if n, _ := fmt.Sscanf(t.Last().Properties().Get(retentionKey), retentionFormat, &commits, &seconds); n == 2 {
-		stored = Retention{commits, time.Duration(seconds * float64(time.Second))}
-	}
-	return *cmp.Or(t.options.Retention, &stored)
 }
 
 // tidy precedes all upkeep. It refuses a table that Weir must not change, and
