@@ -2,11 +2,14 @@ package table
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -15,10 +18,10 @@ import (
 )
 
 // compressionKey stores the codec that a table was created with.
-const compressionKey = "weir.compression"
+const compressionKey = props.CompressionKey
 
-// Config is what a table stores about itself when it is created. A field is a
-// column name, or a dotted path into a struct.
+// Config is what a table stores about itself when it is created; Alter changes
+// some of it later. A field is a column name, or a dotted path into a struct.
 type Config struct {
 	// Name defaults to the last element of the URL.
 	Name string `json:"name"`
@@ -35,43 +38,80 @@ type Config struct {
 	KeysPerPartition bool `json:"keys_per_partition"`
 	// Version is the Hudi table version: 9 (the default), 8 or 6.
 	Version int `json:"version"`
+	// TombstoneExpiry is how long the table remembers a delete, so that an older
+	// row which arrives late does not bring the key back. The default is 30 days.
+	TombstoneExpiry time.Duration `json:"tombstone_expiry_ns"`
+	// SparkIndex is the hoodie.index.type of the Spark jobs that write to the
+	// table. The default is GLOBAL_SIMPLE where a row can change its partition,
+	// and otherwise none, which leaves the choice to each job.
+	SparkIndex string `json:"spark_index,omitempty"`
+	// SparkUpgrades lets Spark raise the version of a table that has 6 or 8.
+	SparkUpgrades bool `json:"spark_upgrades,omitempty"`
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
 func (c Config) properties(url string, s *arrow.Schema) (*props.Properties, error) {
 	if len(c.Key) == 0 {
-		return nil, fmt.Errorf("a new table needs a key: name the columns that identify a row")
+		return nil, errors.New("a new table needs a key: name the columns that identify a row")
 	}
 	name := cmp.Or(c.Name, notInName.ReplaceAllString(path.Base(url), "_"))
 	p := props.New(name, c.Version, c.Key, c.OrderBy, c.PartitionBy)
 	p.GlobalKeys = !c.KeysPerPartition
-	return p, keys.Configure(p, s)
+	if err := keys.Configure(p, s); err != nil {
+		return nil, err
+	}
+	if c.SparkUpgrades {
+		p.SetSparkUpgrades(true)
+	}
+	if c.SparkIndex != "" {
+		if err := p.SetSparkIndex(c.SparkIndex); err != nil {
+			return nil, err
+		}
+	}
+	if c.TombstoneExpiry != 0 {
+		if err := p.SetTombstoneExpiry(c.TombstoneExpiry); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
 }
 
 // agreesWith refuses a setting that is given and differs from the table's.
 func (c Config) agreesWith(stored Config) error {
+	const byNewTable, byAltering = "use a new table", "change it with `weir alter`"
 	for _, setting := range []struct {
 		name          string
-		given, stored []string
+		given, stored any
+		isGiven       bool
+		change        string
 	}{
-		{"key", c.Key, stored.Key}, {"ordering", c.OrderBy, stored.OrderBy}, {"partitioning", c.PartitionBy, stored.PartitionBy},
+		{"key", c.Key, stored.Key, len(c.Key) > 0, byNewTable},
+		{"partitioning", c.PartitionBy, stored.PartitionBy, len(c.PartitionBy) > 0, byNewTable},
+		{"version", c.Version, stored.Version, c.Version != 0, byNewTable},
+		{"ordering", c.OrderBy, stored.OrderBy, len(c.OrderBy) > 0, byAltering},
+		{"KeysPerPartition", c.KeysPerPartition, stored.KeysPerPartition, c.KeysPerPartition, byAltering},
+		{"tombstone expiry", c.TombstoneExpiry, stored.TombstoneExpiry, c.TombstoneExpiry != 0, byAltering},
+		{"Spark index", strings.ToUpper(c.SparkIndex), stored.SparkIndex, c.SparkIndex != "", byAltering},
 	} {
-		if len(setting.given) > 0 && !slices.Equal(setting.given, setting.stored) {
-			return fmt.Errorf("the table's %s is [%s], not [%s]: leave the setting out, or use a new table",
-				setting.name, strings.Join(setting.stored, ","), strings.Join(setting.given, ","))
+		if setting.isGiven && !reflect.DeepEqual(setting.given, setting.stored) {
+			return fmt.Errorf("the table's %s is %v, not %v: leave the setting out, or %s",
+				setting.name, setting.stored, setting.given, setting.change)
 		}
-	}
-	if c.KeysPerPartition && !stored.KeysPerPartition || c.Version != 0 && c.Version != stored.Version {
-		return fmt.Errorf("the table has version %d and KeysPerPartition %t, which cannot change: leave those settings out",
-			stored.Version, stored.KeysPerPartition)
 	}
 	return nil
 }
 
 func configOf(p *props.Properties) Config {
 	return Config{
-		Name: p.Name, Key: slices.Clone(p.KeyFields), OrderBy: slices.Clone(p.OrderingFields),
-		PartitionBy: keys.PartitionBy(p), KeysPerPartition: !p.GlobalKeys, Version: p.Version,
+		Name:             p.Name,
+		Key:              slices.Clone(p.KeyFields),
+		OrderBy:          slices.Clone(p.OrderingFields),
+		PartitionBy:      keys.PartitionBy(p),
+		KeysPerPartition: !p.GlobalKeys,
+		Version:          p.Version,
+		TombstoneExpiry:  p.TombstoneExpiry(),
+		SparkIndex:       p.SparkIndex(),
+		SparkUpgrades:    p.SparkUpgrades(),
 	}
 }

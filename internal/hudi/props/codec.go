@@ -1,107 +1,65 @@
 package props
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding/charmap"
 )
 
-const blanks = " \t\f"
+var (
+	// An escaped backslash is matched too, so that the "u" after it starts no escape.
+	surrogatePair = regexp.MustCompile(`(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}`)
+	// The library leaves a goroutine behind when it meets a value without a key.
+	missingKey = regexp.MustCompile(`(^|[^\\]\n|\r)[ \t\f]*[=:]`)
+)
 
 // decode reads the text of java.util.Properties, which is ISO-8859-1.
 func decode(data []byte) (map[string]string, error) {
-	values := map[string]string{}
-	for _, line := range logicalLines(string(data)) {
-		rawKey, rawValue := splitLine(line)
-		key, err := unescape(rawKey)
-		if err != nil {
-			return nil, err
-		}
-		if values[key], err = unescape(rawValue); err != nil {
-			return nil, fmt.Errorf("%s: %w", key, err)
-		}
+	text, err := charmap.ISO8859_1.NewDecoder().Bytes(data)
+	if err != nil {
+		return nil, err
 	}
-	return values, nil
+	if missingKey.Match(text) {
+		return nil, errors.New("a line has a value but no key")
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	loaded, err := loader.LoadBytes(surrogatePair.ReplaceAllFunc(text, joinSurrogates))
+	if err != nil {
+		return nil, err
+	}
+	return loaded.Map(), nil
 }
 
-// logicalLines drops comments and joins lines that end in a backslash.
-func logicalLines(text string) []string {
-	var lines []string
-	var joined strings.Builder
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	for line := range strings.SplitSeq(text+"\n", "\n") {
-		line = strings.TrimLeft(line, blanks)
-		if joined.Len() == 0 && (line == "" || line[0] == '#' || line[0] == '!') {
-			continue
-		}
-		if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {
-			joined.WriteString(line[:len(line)-1])
-			continue
-		}
-		joined.WriteString(line)
-		lines = append(lines, joined.String())
-		joined.Reset()
+// joinSurrogates turns the two escapes with which Java writes an emoji into
+// that character. The library would read each as U+FFFD.
+func joinSurrogates(escapes []byte) []byte {
+	if len(escapes) == len(`\\`) {
+		return escapes
 	}
-	return lines
-}
-
-func splitLine(line string) (key, value string) {
-	for i := 0; i < len(line); i++ {
-		if line[i] == '\\' {
-			i++
-		} else if strings.IndexByte("=:"+blanks, line[i]) >= 0 {
-			value = strings.TrimLeft(line[i:], blanks)
-			if value != "" && (value[0] == '=' || value[0] == ':') {
-				value = strings.TrimLeft(value[1:], blanks)
-			}
-			return line[:i], value
-		}
-	}
-	return line, ""
-}
-
-// The control characters that have a letter, and those letters.
-const controls, controlLetters = "\t\n\r\f", "tnrf"
-
-func unescape(text string) (string, error) {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || r > '~' }) {
-		return text, nil
-	}
-	units := make([]uint16, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		unit := uint16(text[i])
-		if unit == '\\' && i+1 < len(text) {
-			i++
-			unit = uint16(text[i])
-			if n := strings.IndexByte(controlLetters, text[i]); n >= 0 {
-				unit = uint16(controls[n])
-			} else if unit == 'u' {
-				digits := text[i+1 : min(i+5, len(text))]
-				code, err := strconv.ParseUint(digits, 16, 16)
-				if err != nil || len(digits) < 4 {
-					return "", fmt.Errorf(`malformed escape \u%s`, digits)
-				}
-				unit = uint16(code)
-				i += 4
-			}
-		}
-		units = append(units, unit)
-	}
-	return string(utf16.Decode(units)), nil
+	high, _ := strconv.ParseUint(string(escapes[2:6]), 16, 16) // the pattern has checked the digits
+	low, _ := strconv.ParseUint(string(escapes[8:12]), 16, 16)
+	return []byte(string(utf16.DecodeRune(rune(high), rune(low))))
 }
 
 // encode writes one line a key. Values keep bare ':' and '=', which suits Java
 // and also hudi-rs, whose parser undoes no escapes.
 func encode(values map[string]string) []byte {
-	var out []byte
+	out := []byte(firstLine + "\n")
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		out = append(appendEscaped(out, key, `\ =:#!`), '=')
-		out = append(appendEscaped(out, values[key], `\`), '\n')
+		out = appendEscaped(out, key, `\ =:#!`)
+		out = append(out, '=')
+		out = appendEscaped(out, values[key], `\`)
+		out = append(out, '\n')
 	}
-	return out
+	return append(out, lastLine+"\n"...)
 }
 
 func appendEscaped(out []byte, text, special string) []byte {

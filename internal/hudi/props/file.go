@@ -2,9 +2,13 @@ package props
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/weirlake/weir/store"
 )
@@ -15,6 +19,9 @@ const Dir = ".hoodie"
 const (
 	file   = Dir + "/hoodie.properties"
 	backup = file + ".backup"
+
+	indexDefinitionsKey = "hoodie.table.index.defs.path"
+	recordIndex         = "record_index"
 )
 
 // Load reads a table's settings, or returns fs.ErrNotExist. Java updates the
@@ -31,19 +38,61 @@ func Load(ctx context.Context, s store.Store) (*Properties, error) {
 			return nil, err
 		}
 		p, err := Parse(data)
-		if err == nil || errors.Is(err, ErrUnsupported) {
-			return p, err
+		if errors.Is(err, ErrDamaged) {
+			failure = fmt.Errorf("%s: %w", name, err)
+			continue
 		}
-		failure = fmt.Errorf("%s: %w", name, err)
+		if err != nil {
+			return nil, err
+		}
+		return p, p.scopeByRecordIndex(ctx, s)
 	}
 	return nil, failure
 }
 
-// Create stores the settings of a new table, or returns fs.ErrExist.
+// scopeByRecordIndex gives table-wide keys to a table with a global record
+// index. It sets the key too, so that the scope outlasts the index.
+func (p *Properties) scopeByRecordIndex(ctx context.Context, s store.Store) error {
+	if p.has(globalKeysKey) || !slices.Contains(p.MetadataPartitions(), recordIndex) {
+		return nil
+	}
+	// Before Hudi 1.1 a record index has no definition, and is always global.
+	var definitions struct {
+		IndexDefinitions map[string]struct{ IndexOptions map[string]string }
+	}
+	if name := p.trimmed(indexDefinitionsKey); name != "" {
+		data, err := s.Get(ctx, strings.TrimPrefix(name, "/"))
+		if err == nil {
+			err = json.Unmarshal(data, &definitions)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err != nil {
+			// The cause is not wrapped, since fs.ErrNotExist would mean that there is no table.
+			return damaged(fmt.Errorf("%s cannot say if the record index is global: %s", name, err.Error()))
+		}
+	}
+	if !strings.EqualFold(definitions.IndexDefinitions[recordIndex].IndexOptions["isPartitioned"], "true") {
+		p.GlobalKeys = true
+		p.Set(globalKeysKey, "true")
+	}
+	return nil
+}
+
+// Create stores the settings of a new table, or returns fs.ErrExist. It refuses
+// a place that has commits, whose rows the new settings might key differently.
 func Create(ctx context.Context, s store.Store, p *Properties) error {
 	data, err := p.Encode()
 	if err != nil {
 		return err
+	}
+	entries, err := s.Walk(ctx, Dir)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(e store.Entry) bool { return strings.HasSuffix(e.Name, "commit") }) {
+		return fmt.Errorf("%w: %s has commits, but %s is missing; restore it from a copy, or delete the whole table",
+			ErrDamaged, s.URL(), file)
 	}
 	return s.PutNew(ctx, file, data)
 }
@@ -59,4 +108,17 @@ func Replace(ctx context.Context, s store.Store, p *Properties) error {
 		return err
 	}
 	return s.Delete(ctx, backup)
+}
+
+// Migrate stores the settings for Spark in a table that Weir created without
+// them, and otherwise does nothing. The caller holds the table's lock, and has
+// loaded p under it. Tables of other engines are left to their jobs' settings.
+func Migrate(ctx context.Context, s store.Store, p *Properties) error {
+	missing := p.missingSparkSettings()
+	if len(missing) == 0 || !p.has(IDKey) {
+		return nil
+	}
+	p = p.Clone()
+	maps.Copy(p.raw, missing)
+	return Replace(ctx, s, p)
 }

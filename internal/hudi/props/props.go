@@ -23,40 +23,45 @@ var ErrUnsupported = errors.New("unsupported table")
 const (
 	CreateSchemaKey = "hoodie.table.create.schema"
 	TimeZoneKey     = "hoodie.table.timeline.timezone"
+	// IDKey holds a random id, in the tables that Weir created and in no others.
+	IDKey = "weir.table.id"
+	// CompressionKey holds the codec that a table was created with.
+	CompressionKey = "weir.compression"
 )
 
 const (
-	nameKey         = "hoodie.table.name"
-	databaseKey     = "hoodie.database.name"
-	checksumKey     = "hoodie.table.checksum"
-	typeKey         = "hoodie.table.type"
-	versionKey      = "hoodie.table.version"
-	layoutKey       = "hoodie.timeline.layout.version"
-	timelineKey     = "hoodie.timeline.path"
-	historyKey      = "hoodie.timeline.history.path"
-	archiveKey      = "hoodie.archivelog.folder"
-	formatKey       = "hoodie.table.format"
-	keyFieldsKey    = "hoodie.table.recordkey.fields"
-	partitionKey    = "hoodie.table.partition.fields"
-	generatorClass  = "hoodie.table.keygenerator.class"
-	generatorType   = "hoodie.table.keygenerator.type"
-	precombineKey   = "hoodie.table.precombine.field"
-	orderingKey     = "hoodie.table.ordering.fields"
-	mergeModeKey    = "hoodie.record.merge.mode"
-	strategyKey     = "hoodie.record.merge.strategy.id"
-	oldStrategyKey  = "hoodie.compaction.record.merger.strategy"
-	payloadKey      = "hoodie.compaction.payload.class"
-	hiveStyleKey    = "hoodie.datasource.write.hive_style_partitioning"
-	urlEncodeKey    = "hoodie.datasource.write.partitionpath.urlencode"
-	dropColumnsKey  = "hoodie.datasource.write.drop.partition.columns"
-	globalKeysKey   = "weir.keys.global"
-	metadataKey     = "hoodie.table.metadata.partitions"
-	metadataPending = metadataKey + ".inflight"
+	nameKey          = "hoodie.table.name"
+	databaseKey      = "hoodie.database.name"
+	checksumKey      = "hoodie.table.checksum"
+	typeKey          = "hoodie.table.type"
+	versionKey       = "hoodie.table.version"
+	layoutKey        = "hoodie.timeline.layout.version"
+	timelineKey      = "hoodie.timeline.path"
+	historyKey       = "hoodie.timeline.history.path"
+	archiveKey       = "hoodie.archivelog.folder"
+	formatKey        = "hoodie.table.format"
+	keyFieldsKey     = "hoodie.table.recordkey.fields"
+	partitionKey     = "hoodie.table.partition.fields"
+	generatorClass   = "hoodie.table.keygenerator.class"
+	generatorType    = "hoodie.table.keygenerator.type"
+	precombineKey    = "hoodie.table.precombine.field"
+	orderingKey      = "hoodie.table.ordering.fields"
+	mergeModeKey     = "hoodie.record.merge.mode"
+	strategyKey      = "hoodie.record.merge.strategy.id"
+	oldStrategyKey   = "hoodie.compaction.record.merger.strategy"
+	payloadKey       = "hoodie.compaction.payload.class"
+	hiveStyleKey     = "hoodie.datasource.write.hive_style_partitioning"
+	urlEncodeKey     = "hoodie.datasource.write.partitionpath.urlencode"
+	dropColumnsKey   = "hoodie.datasource.write.drop.partition.columns"
+	globalKeysKey    = "weir.keys.global"
+	legacyPayloadKey = "hoodie.table.legacy.payload.class"
+	metadataKey      = "hoodie.table.metadata.partitions"
+	metadataPending  = metadataKey + ".inflight"
 )
 
 // Properties are a table's settings. On a table made by New the fields may be
-// changed until it is created; on one that was loaded they are for reading,
-// and saving it keeps the stored keys as they are, apart from those Set.
+// changed until it is created. On one that was loaded they are for reading:
+// change a Clone of it through the Set methods, which keep all other keys.
 type Properties struct {
 	Name      string
 	Version   int
@@ -111,7 +116,7 @@ func (p *Properties) Clone() *Properties {
 
 // Zone is the zone of the table's instant times.
 func (p *Properties) Zone() *time.Location {
-	if strings.EqualFold(p.Get(TimeZoneKey), "UTC") {
+	if strings.EqualFold(p.trimmed(TimeZoneKey), "UTC") {
 		return time.UTC
 	}
 	return time.Local
@@ -125,29 +130,38 @@ func (p *Properties) SameLayout(q *Properties) bool {
 		slices.Equal(p.PartitionFields, q.PartitionFields)
 }
 
-// Parse reads the content of hoodie.properties.
+// Parse reads the content of hoodie.properties. It returns ErrDamaged for a
+// file that was cut short, and for a setting that has no meaning.
 func Parse(data []byte) (*Properties, error) {
+	if err := checkText(data); err != nil {
+		return nil, damaged(err)
+	}
 	raw, err := decode(data)
 	if err != nil {
-		return nil, err
-	}
-	if raw[nameKey] == "" {
-		return nil, fmt.Errorf("%s is missing", nameKey)
-	}
-	if stored, ok := raw[checksumKey]; ok && stored != checksum(raw) {
-		return nil, fmt.Errorf("%s is %s, but the table's name gives %s", checksumKey, stored, checksum(raw))
+		return nil, damaged(err)
 	}
 	p := &Properties{Name: raw[nameKey], raw: raw, stored: true}
-	if p.Version, err = strconv.Atoi(raw[versionKey]); err != nil {
-		return nil, fmt.Errorf("%s: %w", versionKey, err)
+	p.Version, err = strconv.Atoi(strings.TrimSpace(raw[versionKey]))
+	if err != nil {
+		return nil, damaged(fmt.Errorf("%s is missing or not a number", versionKey))
 	}
-	p.KeyFields, p.PartitionFields = p.list(keyFieldsKey), p.list(partitionKey)
-	p.HiveStyle, p.URLEncode, p.GlobalKeys = p.is(hiveStyleKey), p.is(urlEncodeKey), p.is(globalKeysKey)
+	// Other versions have other keys, so this comes before the search for damage.
+	if err := checkVersion(p.Version); err != nil {
+		return nil, err
+	}
+	p.KeyFields = p.list(keyFieldsKey)
+	p.PartitionFields = p.list(partitionKey)
+	p.HiveStyle = p.is(hiveStyleKey)
+	p.URLEncode = p.is(urlEncodeKey)
+	p.GlobalKeys = p.storedGlobalKeys()
 	p.KeyGenerator = p.storedGenerator()
 	if p.mergeMode() == eventTime {
 		p.OrderingFields = p.storedOrdering()
 	}
-	return p, checkVersion(p.Version)
+	if err := cmp.Or(p.checkKeys(data), p.checkValues()); err != nil {
+		return nil, damaged(err)
+	}
+	return p, nil
 }
 
 // Encode returns the content of hoodie.properties.
@@ -173,6 +187,7 @@ func (p *Properties) Encode() ([]byte, error) {
 	})
 	maps.Copy(raw, p.raw)
 	maps.DeleteFunc(raw, func(_, value string) bool { return value == "" })
+	maps.Copy(raw, p.missingSparkSettings())
 	raw[checksumKey] = checksum(raw)
 	return encode(raw), nil
 }
@@ -183,18 +198,14 @@ func (p *Properties) checkNew() error {
 		return errors.New("a table needs a name")
 	case len(p.KeyFields) == 0:
 		return errors.New("a table needs at least one key field")
-	case len(p.OrderingFields) > 1 && p.Version < 9:
-		return fmt.Errorf("table version %d takes one ordering field; several need version 9", p.Version)
 	}
-	return checkVersion(p.Version)
+	return cmp.Or(checkVersion(p.Version), p.checkOrdering(p.OrderingFields))
 }
 
 // versionedKeys returns the keys of a new table that differ between versions.
 func (p *Properties) versionedKeys() map[string]string {
-	mode, ordering := commitTime, strings.Join(p.OrderingFields, ",")
-	if ordering != "" {
-		mode = eventTime
-	}
+	mode := mergeBy(p.OrderingFields)
+	ordering := strings.Join(p.OrderingFields, ",")
 	if p.Version == 6 {
 		return map[string]string{
 			layoutKey:      "1",
@@ -212,9 +223,12 @@ func (p *Properties) versionedKeys() map[string]string {
 		mergeModeKey:                   mode.name,
 	}
 	if p.Version == 8 {
-		raw[precombineKey], raw[strategyKey], raw[payloadKey] = ordering, mode.strategy, mode.payload
+		raw[precombineKey] = ordering
+		raw[strategyKey] = mode.strategy
+		raw[payloadKey] = mode.payload
 	} else {
-		raw[orderingKey], raw[formatKey] = ordering, "native"
+		raw[orderingKey] = ordering
+		raw[formatKey] = "native"
 	}
 	return raw
 }
@@ -224,13 +238,21 @@ func checksum(raw map[string]string) string {
 }
 
 func (p *Properties) is(key string) bool {
-	return strings.EqualFold(strings.TrimSpace(p.Get(key)), "true")
+	return strings.EqualFold(p.trimmed(key), "true")
+}
+
+func (p *Properties) trimmed(key string) string { return strings.TrimSpace(p.Get(key)) }
+
+func (p *Properties) has(key string) bool {
+	_, ok := p.raw[key]
+	return ok
 }
 
 func (p *Properties) list(key string) []string {
 	var names []string
 	for name := range strings.SplitSeq(p.Get(key), ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			names = append(names, name)
 		}
 	}

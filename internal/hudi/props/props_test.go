@@ -15,8 +15,13 @@ import (
 )
 
 func TestDecodeFollowsJava(t *testing.T) {
-	text := "# note\r\n! note\n  a = b\\:c \nspace\\ key:\\u00e9\\uD83D\\uDE00\nlong=one\\\n   two\nlatin=\xe9\nbare\nslash=\\\\\ntab\tx\\ty"
-	want := map[string]string{"a": "b:c ", "space key": "é😀", "long": "onetwo", "latin": "é", "bare": "", "slash": `\`, "tab": "x\ty"}
+	text := "# note\r\n! note\n  a = b\\:c \n" +
+		"env=${HOME}\nspace\\ key:\\u00e9\\uD83D\\uDE00\n" +
+		"long=one\\\n   two\nlatin=\xe9\nbare\nslash=\\\\\ntab\tx\\ty"
+	want := map[string]string{
+		"a": "b:c ", "env": "${HOME}", "space key": "é😀", "long": "onetwo",
+		"latin": "é", "bare": "", "slash": `\`, "tab": "x\ty",
+	}
 	if got, err := decode([]byte(text)); err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -52,15 +57,41 @@ func TestEachVersionKeepsItsSettings(t *testing.T) {
 			got, err := Parse(data)
 			storetest.Must(t, err)
 			again, err := got.Encode()
-			if !got.SameLayout(want) || got.Writable() != nil || got.Get("their.key") != "kept" || err != nil || !reflect.DeepEqual(again, data) {
+			storetest.Must(t, errors.Join(err, got.Writable()))
+			if !got.SameLayout(want) || got.Get("their.key") != "kept" || !reflect.DeepEqual(again, data) {
 				t.Errorf("version %d came back as %+v", version, got)
 			}
 		}
 	}
 }
 
-const minimal = "hoodie.table.name=v8_nonpartitioned\nhoodie.database.name=default\nhoodie.table.checksum=1908876706\n" +
-	"hoodie.table.version=8\nhoodie.table.recordkey.fields=id\nhoodie.table.precombine.field=ts\n"
+const minimal = `hoodie.table.name=v8_nonpartitioned
+hoodie.database.name=default
+hoodie.table.checksum=1908876706
+hoodie.table.type=COPY_ON_WRITE
+hoodie.table.version=8
+hoodie.timeline.layout.version=2
+hoodie.table.recordkey.fields=id
+hoodie.table.precombine.field=ts
+`
+
+// parsed returns the minimal table with some more lines, which override its own.
+func parsed(t *testing.T, lines ...string) *Properties {
+	t.Helper()
+	p, err := Parse([]byte(minimal + strings.Join(lines, "\n") + "\n"))
+	storetest.Must(t, err)
+	return p
+}
+
+// reloaded returns what another process would read once p is stored.
+func reloaded(t *testing.T, p *Properties) *Properties {
+	t.Helper()
+	data, err := p.Encode()
+	storetest.Must(t, err)
+	p, err = Parse(data)
+	storetest.Must(t, err)
+	return p
+}
 
 func TestMergeRule(t *testing.T) {
 	for lines, ordered := range map[string]bool{
@@ -68,8 +99,8 @@ func TestMergeRule(t *testing.T) {
 		mergeModeKey + "=" + commitTime.name: false,
 		payloadKey + "=" + commitTime.payload + "\n" + oldStrategyKey + "=" + eventTime.strategy: false,
 	} {
-		p, err := Parse([]byte(minimal + lines))
-		if storetest.Must(t, err); (len(p.OrderingFields) > 0) != ordered {
+		p := parsed(t, lines)
+		if (len(p.OrderingFields) > 0) != ordered {
 			t.Errorf("%q orders by %v", lines, p.OrderingFields)
 		}
 	}
@@ -78,6 +109,7 @@ func TestMergeRule(t *testing.T) {
 func TestRefusalsNameTheSetting(t *testing.T) {
 	for line, want := range map[string]string{
 		"hoodie.table.version=10":                        "table version 10",
+		"hoodie.index.type=BUCKET":                       "bucket index",
 		"hoodie.table.checksum=1":                        "checksum",
 		"hoodie.table.type=MERGE_ON_READ":                "MERGE_ON_READ",
 		"hoodie.table.base.file.format=ORC":              "ORC",
@@ -91,7 +123,7 @@ func TestRefusalsNameTheSetting(t *testing.T) {
 		"hoodie.table.recordkey.fields=":                 "generated record keys",
 		"hoodie.table.metadata.partitions.inflight=file": "weir adopt",
 	} {
-		p, err := Parse([]byte(minimal + line))
+		p, err := Parse([]byte(minimal + line + "\n"))
 		if err == nil {
 			err = p.Writable()
 		}
@@ -99,9 +131,7 @@ func TestRefusalsNameTheSetting(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
-	p, err := Parse([]byte(minimal + "hoodie.table.cdc.enabled=false\nhoodie.table.metadata.partitions="))
-	storetest.Must(t, err)
-	storetest.Must(t, p.Writable())
+	storetest.Must(t, parsed(t, "hoodie.table.cdc.enabled=false", "hoodie.table.metadata.partitions=").Writable())
 }
 
 func TestBackupStandsIn(t *testing.T) {
@@ -116,4 +146,22 @@ func TestBackupStandsIn(t *testing.T) {
 	storetest.WantError(t, err, fs.ErrNotExist)
 	_, err = Load(ctx, s)
 	storetest.Must(t, err)
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(minimal))
+	f.Add([]byte(minimal + "a\\\\ud83d\\ude00=\\ud83d\\ude00\\\n b\n"))
+	f.Add([]byte(minimal + "weir.retention=1 commits and 1e400 seconds\n=x\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := Parse(data)
+		if err != nil {
+			if !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrUnsupported) {
+				t.Fatalf("an error without a type: %v", err)
+			}
+			return
+		}
+		if again := reloaded(t, p); !maps.Equal(again.raw, p.raw) {
+			t.Fatalf("%q came back as %q", p.raw, again.raw)
+		}
+	})
 }

@@ -45,7 +45,7 @@ var forWriting = []requirement{
 
 func (p *Properties) require(all []requirement) error {
 	for _, r := range all {
-		if value := strings.TrimSpace(p.Get(r.key)); value != "" && !strings.EqualFold(value, r.value) {
+		if value := p.trimmed(r.key); value != "" && !strings.EqualFold(value, r.value) {
 			return fmt.Errorf("%w: %s (%s=%s)", ErrUnsupported, r.feature, r.key, value)
 		}
 	}
@@ -74,6 +74,13 @@ func (p *Properties) Writable() error {
 			return fmt.Errorf("%w: custom merging (%s=%s)", ErrUnsupported, key, value)
 		}
 	}
+	if p.Version >= 9 && p.lacksOrdering() {
+		return fmt.Errorf("%w: it merges by event time, but %s is not set: restore that line, or set %s=%s",
+			ErrUnsupported, orderingKey, mergeModeKey, commitTime.name)
+	}
+	if strings.EqualFold(p.SparkIndex(), "BUCKET") {
+		return fmt.Errorf("%w: a bucket index (%s=%s)", ErrUnsupported, indexKey, p.SparkIndex())
+	}
 	if len(p.KeyFields) == 0 {
 		return fmt.Errorf("%w: generated record keys (%s is not set)", ErrUnsupported, keyFieldsKey)
 	}
@@ -81,8 +88,8 @@ func (p *Properties) Writable() error {
 		return fmt.Errorf("%w: the key generator %s", ErrUnsupported, p.KeyGenerator)
 	}
 	if indexes := p.MetadataPartitions(); len(indexes) > 0 {
-		return fmt.Errorf("%w: it has a metadata table (%s), and readers that use it would miss Weir's commits; `weir adopt` drops it",
-			ErrUnsupported, strings.Join(indexes, ", "))
+		return fmt.Errorf("%w: it has a metadata table (%s), and readers that use it would miss Weir's commits; "+
+			"`weir adopt` drops it", ErrUnsupported, strings.Join(indexes, ", "))
 	}
 	return nil
 }
