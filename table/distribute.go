@@ -5,16 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/engine"
-	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/internal/hudi/keys"
-	"github.com/weirlake/weir/write"
+	"github.com/weirlake/weir/internal/ops"
 )
 
 const (
@@ -52,75 +47,6 @@ func (t *Table) Distribute(ctx context.Context, rows *arrow.Schema, opts *JobOpt
 		return nil, err
 	}
 	defer empty.Release()
-	streams, release := keys.Derive(t.options.Allocator, t.engine.Last().Properties(), t.Schema(), []array.RecordReader{empty})
-	defer release()
-	c := t.newCall(engine.OpUpsert, streams, &WriteOptions{Checkpoint: o.Checkpoint, Retype: o.Retype, Partial: o.Partial})
-	c.distributed = true
-	return c.run(ctx, func(ctx context.Context, txn *engine.Txn) error {
-		change, err := c.admit(ctx, txn.Snapshot())
-		if err != nil {
-			return err
-		}
-		job, err := c.share(ctx, txn, o.Buckets)
-		if err != nil {
-			return err
-		}
-		if err := run(ctx, txn.Instant()); err != nil {
-			return err
-		}
-		return c.commitJob(ctx, txn, job, change)
-	})
-}
-
-func (c *call) share(ctx context.Context, txn *engine.Txn, buckets int) (*write.Job, error) {
-	files, err := txn.Snapshot().Files(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	seed, err := c.seed()
-	if err != nil {
-		return nil, err
-	}
-	stored, err := c.observe(txn.Snapshot())
-	if err != nil {
-		return nil, err
-	}
-	job, err := c.writer.NewJob(&c.request, stored.Arrow(), files, buckets, write.PlanOptions{Seed: seed, Frozen: txn.Snapshot().Clustering})
-	if err != nil {
-		return nil, err
-	}
-	data, err := write.Marshal(job)
-	if err != nil {
-		return nil, err
-	}
-	return job, txn.Share(ctx, data)
-}
-
-func (c *call) commitJob(ctx context.Context, txn *engine.Txn, job *write.Job, change engine.Change) error {
-	data, err := txn.Outcome(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("no worker has finished the job: wait for it to end, and do not submit it asynchronously")
-	} else if err != nil {
-		return err
-	}
-	o, err := write.Unmarshal[write.Outcome](data)
-	if err != nil {
-		return err
-	}
-	if err := c.checkNesting(ctx, txn.Snapshot(), o.Partitions); err != nil {
-		return err
-	}
-	c.result.setCounts(o.Counts)
-	c.request.Meter.Add(o.Copied, o.Encoded)
-
-	// The input is not at hand, so any file that may hold one of its keys is taken to.
-	mayHold := c.request.Scope(o.Partitions)
-	change.Written, change.Read = o.Written, slices.DeleteFunc(slices.Clone(job.Files), func(f fileview.File) bool { return !mayHold(f) })
-	change.Rivals = func(_ context.Context, files []fileview.File) error {
-		if i := slices.IndexFunc(files, mayHold); i >= 0 {
-			return fmt.Errorf("%w: another writer may have stored one of these keys in %s: pause it, and run the job again", ErrConflict, files[i].Path())
-		}
-		return nil
-	}
-	return c.commit(ctx, txn, change)
+	options := &WriteOptions{Checkpoint: o.Checkpoint, Retype: o.Retype, Partial: o.Partial}
+	return t.run(ctx, ops.Job(empty, o.Buckets, run), options)
 }

@@ -1,11 +1,10 @@
 package table
 
 import (
-	"errors"
-
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/ops"
 )
 
 // Errors to test for with errors.Is.
@@ -31,8 +30,15 @@ var (
 	ErrGone = engine.ErrGone
 	// ErrCheckpointMoved means that the table's checkpoint is not the one that
 	// the write starts from. Nothing was committed.
-	ErrCheckpointMoved = errors.New("the checkpoint has moved")
+	ErrCheckpointMoved = ops.ErrCheckpointMoved
+	// ErrSchemaChanged means that another writer changed the table's columns or
+	// settings after the input was read. Nothing was committed: send the rows again.
+	ErrSchemaChanged = ops.ErrSchemaChanged
+	// ErrNeedsRetype is an ErrBadInput that WriteOptions.Retype would let through.
+	ErrNeedsRetype = ops.ErrNeedsRetype
 )
+
+var errNoReader = ops.ErrNoReader
 
 // RowError is an ErrBadInput that one row caused. It gives the row's stream,
 // number and column. Test for it with errors.As.

@@ -3,7 +3,7 @@ package table
 import (
 	"time"
 
-	"github.com/weirlake/weir/write"
+	"github.com/weirlake/weir/internal/ops"
 )
 
 // Result describes a write.
@@ -56,16 +56,48 @@ type Stages struct {
 	Commit  time.Duration `json:"commit_ns"`
 }
 
-// PlannedFile is a file's partition, the path that it replaces and its likely size.
-type PlannedFile = write.Planned
-
-// Round is one measurement of the task pool: its count and its utilisation.
-type Round = write.Round
-
-func (r *Result) setCosts(c write.Costs) {
-	r.BytesCopied, r.BytesEncoded, r.BytesSpilled, r.PeakReserved, r.Rounds = c.Copied, c.Encoded, c.Spilled, c.PeakReserved, c.Rounds
+// PlannedFile is a file that a dry run would have written.
+type PlannedFile struct {
+	Partition string `json:"partition"`
+	// Replaces is the path of the file's last version, if it has one.
+	Replaces string `json:"replaces,omitempty"`
+	// Bytes is an estimate of its size.
+	Bytes int64 `json:"bytes"`
 }
 
-func (r *Result) setCounts(c write.Counts) {
-	r.Inserted, r.Updated, r.Deleted, r.Late, r.Repeated = c.Inserted, c.Updated, c.Deleted, c.Late, c.Repeated
+// Round is one measurement of the task pool.
+type Round struct {
+	// Tasks is the most that could run at once.
+	Tasks int `json:"tasks"`
+	// Utilisation is the share of their time in which their merging and encoding
+	// ran, rather than waited for storage, the budget or a core.
+	Utilisation float64 `json:"utilisation"`
+}
+
+func resultOf(o *ops.Outcome) *Result {
+	r := &Result{
+		Instant:      o.Instant,
+		Replayed:     o.Replayed,
+		Inserted:     o.Counts.Inserted,
+		Updated:      o.Counts.Updated,
+		Deleted:      o.Counts.Deleted,
+		Late:         o.Counts.Late,
+		Repeated:     o.Counts.Repeated,
+		Files:        o.Files,
+		BytesWritten: o.BytesWritten,
+		BytesCopied:  o.Costs.Copied,
+		BytesEncoded: o.Costs.Encoded,
+		Replaced:     o.Replaced,
+		BytesSpilled: o.Costs.Spilled,
+		PeakReserved: o.Costs.PeakReserved,
+		Attempts:     o.Attempts,
+		Stages:       Stages(o.Stages),
+	}
+	for _, f := range o.Plan {
+		r.Plan = append(r.Plan, PlannedFile{Partition: f.Partition, Replaces: f.Replaces, Bytes: f.Bytes})
+	}
+	for _, round := range o.Costs.Rounds {
+		r.Rounds = append(r.Rounds, Round{Tasks: round.Tasks, Utilisation: round.Utilisation})
+	}
+	return r
 }

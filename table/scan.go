@@ -13,6 +13,7 @@ import (
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/ops"
 	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/internal/verify"
 	"github.com/weirlake/weir/timeline"
@@ -132,7 +133,7 @@ func (t *Table) recordKeys(ctx context.Context, snapshot *engine.Snapshot, s *sc
 	if keys == nil {
 		return nil, nil
 	}
-	layout, err := t.layoutFor(ctx, snapshot, s)
+	layout, err := t.ops.Layout(ctx, ops.State{Snapshot: snapshot, Properties: snapshot.Properties(), Schema: s}, s)
 	if err != nil {
 		return nil, err
 	}
@@ -195,15 +196,6 @@ func (t *Table) Verify(ctx context.Context) error {
 		return err
 	}
 	return verify.Table(ctx, t.store, files, snapshot.Properties(), s, verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir})
-}
-
-func (t *Table) current(ctx context.Context) (*engine.Snapshot, *schema.Schema, error) {
-	snapshot, err := t.engine.Snapshot(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	s, err := t.observe(snapshot)
-	return snapshot, s, err
 }
 
 func (t *Table) latest(ctx context.Context) (snapshot *engine.Snapshot, s *schema.Schema, files []fileview.File, err error) {

@@ -51,7 +51,7 @@ func (t *telemetry) startWrite(ctx context.Context, url, operation string) (cont
 			span.SetStatus(codes.Error, err.Error())
 			return
 		}
-		if r.Instant == "" {
+		if r == nil || r.Instant == "" { // nil after a panic in the caller's code
 			return
 		}
 		span.SetAttributes(attribute.String("weir.instant", r.Instant), attribute.Int("weir.attempts", r.Attempts))
@@ -65,18 +65,4 @@ func (t *telemetry) startWrite(ctx context.Context, url, operation string) (cont
 		t.logger.InfoContext(ctx, "committed", "table", url, "operation", operation, "instant", r.Instant,
 			"inserted", r.Inserted, "updated", r.Updated, "deleted", r.Deleted, "late", r.Late, "took", time.Since(start))
 	}
-}
-
-// stopwatch gives the time between its laps to stages.
-type stopwatch struct {
-	tracer trace.Tracer
-	last   time.Time
-}
-
-func (s *stopwatch) lap(ctx context.Context, name string, stage *time.Duration) {
-	_, span := s.tracer.Start(ctx, "weir."+name, trace.WithTimestamp(s.last))
-	span.End()
-	now := time.Now()
-	*stage += now.Sub(s.last)
-	s.last = now
 }

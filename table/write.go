@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/ops"
 	"github.com/weirlake/weir/write"
 )
 
@@ -24,6 +24,11 @@ type WriteOptions struct {
 	DryRun bool
 	// Progress hears of the write's steps. It must return quickly.
 	Progress func(Progress)
+	// OnBadRow is given each row that the table cannot take, such as one with a
+	// null key. If it returns nil the write goes on without that row; an error
+	// fails the write. Calls do not overlap, and those of a stream are in order.
+	// The input is then checked twice, which takes Stages.Prepare again.
+	OnBadRow func(*RowError) error
 }
 
 // Progress is how far a write has come.
@@ -49,7 +54,7 @@ func (t *Table) Upsert(ctx context.Context, rows array.RecordReader, opts *Write
 // UpsertStreams is an Upsert of the streams' concatenation. It reads several at
 // once, so each must be able to end without another being read.
 func (t *Table) UpsertStreams(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, engine.OpUpsert, streams, opts)
+	return t.run(ctx, ops.Upsert(streams), opts)
 }
 
 // Delete removes the rows with the given keys. If the input has the ordering
@@ -61,36 +66,59 @@ func (t *Table) Delete(ctx context.Context, keys array.RecordReader, opts *Write
 
 // DeleteStreams is a Delete of the streams' concatenation.
 func (t *Table) DeleteStreams(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, engine.OpDelete, streams, opts)
+	return t.run(ctx, ops.Delete(streams), opts)
 }
 
 // Insert writes rows as they arrive, into new files. It looks no key up, so the
 // caller must know that each is new: a repeated key makes a second row.
 func (t *Table) Insert(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, engine.OpInsert, streams, opts)
+	return t.run(ctx, ops.Insert(streams), opts)
 }
 
 // Overwrite replaces all rows of the table with those of the streams.
 func (t *Table) Overwrite(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, engine.OpOverwriteTable, streams, opts)
+	return t.run(ctx, ops.Overwrite(streams), opts)
 }
 
 // OverwritePartitions replaces the partitions that the streams have rows for.
 // Where keys are unique in the table, one stored in another partition is upserted.
 func (t *Table) OverwritePartitions(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
-	return t.write(ctx, engine.OpOverwrite, streams, opts)
+	return t.run(ctx, ops.OverwritePartitions(streams), opts)
 }
 
 // DropPartitions removes the partitions at the given paths, such as
 // "city=Oslo", and those below them. A path without rows is an error.
 func (t *Table) DropPartitions(ctx context.Context, paths []string, opts *WriteOptions) (*Result, error) {
-	c := t.newCall(engine.OpDropPartition, nil, opts)
-	return c.run(ctx, func(ctx context.Context, txn *engine.Txn) error { return c.dropPartitions(ctx, txn, paths) })
+	return t.run(ctx, ops.DropPartitions(paths), opts)
 }
 
 // Compact rewrites the small files of each partition as fewer files, in a Hudi
 // clustering commit. The rows keep their commit times.
 func (t *Table) Compact(ctx context.Context, opts *WriteOptions) (*Result, error) {
-	c := t.newCall(engine.OpCluster, nil, opts)
-	return c.run(ctx, c.compact)
+	return t.run(ctx, ops.Compact(), opts)
+}
+
+// run applies an operation, and reports it to the logger, tracer and meter.
+func (t *Table) run(ctx context.Context, op ops.Operation, opts *WriteOptions) (result *Result, err error) {
+	ctx, end := t.telemetry.startWrite(ctx, t.store.URL(), op.Name())
+	defer func() { end(result, err) }()
+	outcome, err := t.ops.Run(ctx, op, opts.internal())
+	if err != nil {
+		return nil, err
+	}
+	return resultOf(outcome), nil
+}
+
+func (o *WriteOptions) internal() ops.Options {
+	if o == nil {
+		return ops.Options{}
+	}
+	options := ops.Options{Retype: o.Retype, Partial: o.Partial, DryRun: o.DryRun, OnBadRow: o.OnBadRow}
+	if c := o.Checkpoint; c != nil {
+		options.Checkpoint = &ops.Checkpoint{Name: c.Name, From: c.From, To: c.To, Numbered: c.numbered}
+	}
+	if report := o.Progress; report != nil {
+		options.Progress = func(stage string, done, total int64) { report(Progress{stage, done, total}) }
+	}
+	return options
 }

@@ -1,0 +1,56 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/write"
+)
+
+// Compact rewrites the small files of each partition as fewer files. Hudi calls
+// that clustering.
+func Compact() Operation {
+	return Operation{name: engine.OpCluster, attempt: cluster}
+}
+
+func cluster(ctx context.Context, a *attempt) error {
+	files, err := a.state.files(ctx, nil)
+	if err != nil {
+		return err
+	}
+	groups := a.writer.Compactable(files, a.state.frozen)
+	a.change.Replaced = slices.Concat(groups...)
+	if a.dryRun() {
+		a.outcome.Plan = planClustering(groups, a.writer.FileBytes)
+		return a.commit(ctx)
+	}
+	layout, err := a.run.table.Layout(ctx, a.state, a.schema)
+	if err != nil {
+		return err
+	}
+	seed, err := a.run.table.seed()
+	if err != nil {
+		return err
+	}
+	if a.change.Written, err = a.writer.Compact(ctx, layout, groups, seed, a.txn, a.run.meter); err != nil {
+		return err
+	}
+	return a.commit(ctx)
+}
+
+// planClustering estimates the files that each group becomes. It takes the rows
+// to be as large in the new files as in the old, and so reads none of them.
+func planClustering(groups [][]fileview.File, fileBytes int64) (plan []write.Planned) {
+	for _, group := range groups {
+		var bytes int64
+		for _, f := range group {
+			bytes += f.Size
+		}
+		for ; bytes > 0; bytes -= fileBytes {
+			plan = append(plan, write.Planned{Partition: group[0].Partition, Bytes: min(bytes, fileBytes)})
+		}
+	}
+	return plan
+}

@@ -1,0 +1,92 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/write"
+)
+
+// Job is an upsert whose rows other processes read and write. The reader gives
+// only their schema. work gets the job's name, and returns once a worker has
+// finished the job.
+func Job(rows array.RecordReader, buckets int, work func(ctx context.Context, job string) error) Operation {
+	return Operation{
+		name:    engine.OpUpsert,
+		streams: []array.RecordReader{rows},
+		reading: readInAttempt,
+		rows:    write.Traits{LooksUp: true, StoresRows: true},
+		merges:  true,
+		attempt: func(ctx context.Context, a *attempt) error {
+			job, err := shareJob(ctx, a, buckets)
+			if err != nil {
+				return err
+			}
+			if err := work(ctx, a.txn.Instant()); err != nil {
+				return err
+			}
+			return commitJob(ctx, a, job)
+		},
+	}
+}
+
+// shareJob stores the job where workers can join it.
+func shareJob(ctx context.Context, a *attempt, buckets int) (*write.Job, error) {
+	files, err := a.state.files(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	options, err := a.planOptions()
+	if err != nil {
+		return nil, err
+	}
+	job, err := a.writer.NewJob(&a.input.request, a.state.Schema.Arrow(), files, buckets, options)
+	if err != nil {
+		return nil, err
+	}
+	data, err := write.Marshal(job)
+	if err != nil {
+		return nil, err
+	}
+	return job, a.txn.Share(ctx, data)
+}
+
+// commitJob commits what the workers have reported.
+func commitJob(ctx context.Context, a *attempt, job *write.Job) error {
+	data, err := a.txn.Outcome(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("no worker has finished the job: wait for it to end, and do not submit it asynchronously")
+	}
+	if err != nil {
+		return err
+	}
+	done, err := write.Unmarshal[write.Outcome](data)
+	if err != nil {
+		return err
+	}
+	if err := a.input.checkNesting(ctx, a.state, done.Partitions); err != nil {
+		return err
+	}
+	a.outcome.Counts = done.Counts
+	a.run.meter.Add(done.Copied, done.Encoded)
+
+	// The input is not at hand, so any file that may hold one of its keys is taken to.
+	mayHold := a.input.request.Scope(done.Partitions)
+	a.change.Written = done.Written
+	a.change.Read = slices.DeleteFunc(slices.Clone(job.Files), func(f fileview.File) bool { return !mayHold(f) })
+	a.change.Rivals = func(_ context.Context, files []fileview.File) error {
+		if i := slices.IndexFunc(files, mayHold); i >= 0 {
+			return fmt.Errorf("%w: another writer may have stored one of these keys in %s: pause it, and run the job again",
+				engine.ErrConflict, files[i].Path())
+		}
+		return nil
+	}
+	return a.commit(ctx)
+}

@@ -1,0 +1,79 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/fileview"
+)
+
+// candidates returns the live files that may hold a key of the prepared input.
+func (a *attempt) candidates(ctx context.Context) ([]fileview.File, error) {
+	rows := a.input.prepared
+	switch {
+	case rows.Rows() == 0:
+		return nil, nil
+	case rows.Scoped():
+		return a.state.files(ctx, rows.Partitions())
+	}
+	return a.state.files(ctx, nil)
+}
+
+// mergeInto takes the prepared input through the stages that remain: it locates
+// the keys in the given files, plans new files, writes them and commits.
+func (a *attempt) mergeInto(ctx context.Context, files []fileview.File) error {
+	clock, stages := &a.run.clock, &a.outcome.Stages
+	if err := a.input.checkNesting(ctx, a.state, a.input.prepared.Partitions()); err != nil {
+		return err
+	}
+	located, err := a.input.prepared.Locate(ctx, files)
+	if err != nil {
+		return err
+	}
+	defer located.Close()
+	a.outcome.Counts = located.Counts
+	clock.lap(ctx, "locate", &stages.Locate)
+
+	options, err := a.planOptions()
+	if err != nil {
+		return err
+	}
+	plan, err := located.Plan(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	clock.lap(ctx, "plan", &stages.Plan)
+
+	if a.dryRun() {
+		a.outcome.Plan = plan.Files()
+		return a.commit(ctx)
+	}
+	if a.change.Written, err = plan.Merge(ctx, a.txn); err != nil {
+		return err
+	}
+	a.change.Read = append(a.change.Read, located.Hits()...)
+	if a.change.Rivals == nil {
+		a.change.Rivals = a.checkRivals
+	}
+	if err := a.commit(ctx); err != nil {
+		return err
+	}
+	plan.Committed()
+	return nil
+}
+
+// checkRivals finds the conflict that file ids do not show: another writer has
+// stored one of our keys, in one of the files that it wrote since the snapshot.
+func (a *attempt) checkRivals(ctx context.Context, files []fileview.File) error {
+	located, err := a.input.prepared.Locate(ctx, files)
+	if err != nil {
+		return err
+	}
+	defer located.Close()
+	if hits := located.Hits(); len(hits) > 0 {
+		return fmt.Errorf("%w: another writer stored one of these keys in %s", engine.ErrConflict, hits[0].Path())
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+// Package ops defines the operations that change a table, one in each file,
+// and runs them.
+//
+// An Operation says how it reads its input and what one attempt does. Run does
+// the rest, in the same way for all of them:
+//
+//  1. It checks that the table can be written and that the checkpoint is due.
+//  2. It reads the input, if one reading serves every attempt.
+//  3. It creates the table, if that is still missing.
+//  4. It makes attempts, each on a fresh snapshot, until one commits.
+//
+// A dry run skips the third step, and makes one attempt that has no transaction.
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/errs"
+	"github.com/weirlake/weir/write"
+)
+
+// Operation is one change to a table, with its arguments.
+type Operation struct {
+	// name is Hudi's name for the operation, which goes into the commit.
+	name string
+	// streams are the caller's rows, and reading says when they are read.
+	streams []array.RecordReader
+	reading reading
+	// rows tells the write stages what to do with the rows.
+	rows write.Traits
+	// merges says that the input's rows are merged with stored ones, which the
+	// option Partial needs.
+	merges bool
+	// attempt makes the change on one snapshot. It ends with a.commit.
+	attempt func(ctx context.Context, a *attempt) error
+}
+
+// reading says when an operation's rows are read.
+type reading int
+
+const (
+	// noStreams means that the caller gives no rows. An attempt may take some
+	// from its own snapshot, and hand them to attempt.prepare.
+	noStreams reading = iota
+	// readFirst prepares the rows once, for all attempts.
+	readFirst
+	// readInAttempt leaves the streams to the attempt, so there can be only one.
+	readInAttempt
+)
+
+// Name returns Hudi's name for the operation.
+func (op Operation) Name() string { return op.name }
+
+// Options apply to one run. Package table documents them, as WriteOptions.
+type Options struct {
+	Checkpoint *Checkpoint
+	Retype     bool
+	Partial    bool
+	DryRun     bool
+	Progress   func(stage string, done, total int64)
+	OnBadRow   func(*errs.RowError) error
+}
+
+// Outcome says what a run did. Package table documents it, as Result.
+type Outcome struct {
+	Instant  string
+	Replayed bool
+	Attempts int
+
+	Counts write.Counts
+	Costs  write.Costs
+	Stages Stages
+
+	Files        int
+	BytesWritten int64
+	Replaced     int
+	Plan         []write.Planned
+}
+
+// Stages is the time that a run spent on each step, over all its attempts.
+type Stages struct {
+	Prepare, Locate, Plan, Merge, Commit time.Duration
+}

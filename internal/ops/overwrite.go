@@ -1,0 +1,57 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/write"
+)
+
+// Overwrite replaces all rows of the table with those of the streams.
+func Overwrite(streams []array.RecordReader) Operation {
+	return Operation{
+		name:    engine.OpOverwriteTable,
+		streams: streams,
+		reading: readFirst,
+		rows:    write.Traits{LooksUp: true, StoresRows: true},
+		attempt: overwriteTable,
+	}
+}
+
+func overwriteTable(ctx context.Context, a *attempt) (err error) {
+	if a.change.Replaced, err = a.state.files(ctx, nil); err != nil {
+		return err
+	}
+	return a.mergeInto(ctx, nil)
+}
+
+// OverwritePartitions replaces the partitions that the streams have rows for. A
+// key that is stored in another partition is upserted, so it moves.
+func OverwritePartitions(streams []array.RecordReader) Operation {
+	return Operation{
+		name:    engine.OpOverwrite,
+		streams: streams,
+		reading: readFirst,
+		rows:    write.Traits{LooksUp: true, StoresRows: true},
+		attempt: overwritePartitions,
+	}
+}
+
+func overwritePartitions(ctx context.Context, a *attempt) error {
+	files, err := a.candidates(ctx)
+	if err != nil {
+		return err
+	}
+	var kept []fileview.File
+	for _, f := range files {
+		if a.input.prepared.HasPartition(f.Partition) {
+			a.change.Replaced = append(a.change.Replaced, f)
+		} else {
+			kept = append(kept, f)
+		}
+	}
+	return a.mergeInto(ctx, kept)
+}
