@@ -21,12 +21,17 @@ const (
 )
 
 // ArchiveFloor returns the commit before which the timeline can be archived,
-// keeping more than a number of commits, or "" if archival is not due.
-func (t *Timeline) ArchiveFloor(retained int) string {
+// or "" if archival is not due. It keeps more than retained commits, and all
+// from pinned on, unless that is "".
+func (t *Timeline) ArchiveFloor(retained int, pinned string) string {
 	keep := len(t.commits) - max(keptCommits, retained+1)
 	examined, _ := slices.BinarySearchFunc(t.commits, t.last.Examined, byTime)
 	floor := min(keep, max(examined, len(t.commits)-maxUncleaned), maxBatch)
-	for floor > 0 && !t.canArchiveBefore(t.commits[floor].Time) {
+	for floor > 0 {
+		time := t.commits[floor].Time
+		if (pinned == "" || time <= pinned) && t.canArchiveBefore(time) {
+			break
+		}
 		floor--
 	}
 	if floor < batchCommits {

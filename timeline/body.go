@@ -2,7 +2,10 @@ package timeline
 
 // Body is the content of a timeline file. The JSON names of its fields are also
 // their Avro names.
-type Body interface{ shape() shape }
+type Body interface {
+	// recordName names the body's record in records.avsc.
+	recordName() string
+}
 
 // Operations that the timeline tells apart.
 const (
@@ -15,9 +18,9 @@ const (
 // Keys of a commit's extra metadata.
 const (
 	SchemaKey = "schema"
-	// CompletionKey marks a commit as Weir's, and orders commits in table
+	// completionKey marks a commit as Weir's, and orders commits in table
 	// version 6, whose file names have no completion time.
-	CompletionKey = "weir.completion"
+	completionKey = "weir.completion"
 )
 
 // CommitBody is a completed commit or, if Replaced is not nil, replacecommit.
@@ -30,7 +33,7 @@ type CommitBody struct {
 }
 
 // ByWeir reports whether Weir made the commit.
-func (b *CommitBody) ByWeir() bool { return b.Extra[CompletionKey] != "" }
+func (b *CommitBody) ByWeir() bool { return b.Extra[completionKey] != "" }
 
 // WriteStat describes one base file of a commit.
 type WriteStat struct {
@@ -206,18 +209,18 @@ type RestoreBody struct {
 	Targets   []InstantInfo              `json:"restoreInstantInfo,omitzero"`
 }
 
-func (b *CommitBody) shape() shape {
+func (b *CommitBody) recordName() string {
 	if b.Replaced != nil {
-		return replaceShape
+		return "HoodieReplaceCommitMetadata"
 	}
-	return commitShape
+	return "HoodieCommitMetadata"
 }
 
-func (*ReplacePlan) shape() shape   { return replacePlanShape }
-func (*CleanPlan) shape() shape     { return cleanPlanShape }
-func (*CleanBody) shape() shape     { return cleanShape }
-func (*RollbackPlan) shape() shape  { return rollbackPlanShape }
-func (*RollbackBody) shape() shape  { return rollbackShape }
-func (*SavepointBody) shape() shape { return savepointShape }
-func (*RestorePlan) shape() shape   { return restorePlanShape }
-func (*RestoreBody) shape() shape   { return restoreShape }
+func (*ReplacePlan) recordName() string   { return "HoodieRequestedReplaceMetadata" }
+func (*CleanPlan) recordName() string     { return "HoodieCleanerPlan" }
+func (*CleanBody) recordName() string     { return "HoodieCleanMetadata" }
+func (*RollbackPlan) recordName() string  { return "HoodieRollbackPlan" }
+func (*RollbackBody) recordName() string  { return "HoodieRollbackMetadata" }
+func (*SavepointBody) recordName() string { return "HoodieSavepointMetadata" }
+func (*RestorePlan) recordName() string   { return "HoodieRestorePlan" }
+func (*RestoreBody) recordName() string   { return "HoodieRestoreMetadata" }

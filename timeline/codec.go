@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"sync"
 
-	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
 	"github.com/weirlake/weir/internal/fanout"
@@ -29,7 +27,7 @@ func convert(from, to any) error {
 
 func encodeAvro(body Body) ([]byte, error) {
 	var generic any
-	schema, err := body.shape().schema()
+	schema, err := recordSchema(body.recordName())
 	if err = errors.Join(err, convert(body, &generic)); err != nil {
 		return nil, err
 	}
@@ -57,42 +55,15 @@ func decode(data []byte, body Body) error {
 	if !bytes.HasPrefix(data, []byte("Obj\x01")) {
 		return json.Unmarshal(data, body)
 	}
-	var generic any
-	if err := decodeContainer(data, &generic); err != nil {
-		return err
-	}
-	return convert(generic, body)
-}
-
-// containerStart is an Avro object container, as far as its first block.
-type containerStart struct {
-	Magic   [4]byte           `avro:"magic"`
-	Meta    map[string][]byte `avro:"meta"`
-	Sync    [16]byte          `avro:"sync"`
-	Records int64             `avro:"records"`
-	Block   []byte            `avro:"block"`
-}
-
-var containerSchema = sync.OnceValues(func() (*avro.Schema, error) { return avro.SchemaFor[containerStart]() })
-
-// decodeContainer reads the first record. The ocf package would parse the schema
-// anew for each file, which takes ten times as long as the rest.
-func decodeContainer(data []byte, record *any) error {
-	var start containerStart
-	schema, err := containerSchema()
-	if err == nil {
-		_, err = schema.Decode(data, &start)
-	}
+	r, err := ocf.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return err
 	}
-	if codec := string(start.Meta["avro.codec"]); codec != "" && codec != "null" {
-		return fmt.Errorf("the body is compressed with %q, which Hudi does not write", codec)
+	var generic any
+	if err := errors.Join(r.Decode(&generic), r.Close()); err != nil {
+		return err
 	}
-	if schema, err = parseSchema(string(start.Meta["avro.schema"])); err == nil {
-		_, err = schema.Decode(start.Block, record)
-	}
-	return err
+	return convert(generic, body)
 }
 
 type bodyOf[B any] interface {
@@ -119,7 +90,8 @@ func ReadBody[B any, P bodyOf[B]](ctx context.Context, j *Journal, t *Timeline, 
 	if err != nil {
 		return nil, err
 	}
-	if body, err = decodeNew[B, P](data); err != nil {
+	body, err = decodeNew[B, P](data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.path(name), err)
 	}
 	// A pending write's time can be given up and taken again, with another plan.

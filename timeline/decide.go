@@ -92,7 +92,8 @@ func (j *Journal) decide(ctx context.Context, plan func(*Timeline, *Decision) er
 			return err
 		}
 		d := t.draft(j.now())
-		if err = t.props.Writable(); err == nil {
+		err = j.guard(t)
+		if err == nil {
 			err = plan(t, d)
 		}
 		if err == nil {

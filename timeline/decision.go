@@ -36,8 +36,8 @@ func (t *Timeline) draft(now time.Time) *Decision {
 	return d
 }
 
-// NewTime returns a time after every other on the timeline.
-func (d *Decision) NewTime() (string, error) {
+// newTime returns a time after every other on the timeline.
+func (d *Decision) newTime() (string, error) {
 	next, err := timeAfter(d.Time, FormatTime(d.now.In(d.base.Zone())), forDecision)
 	d.Time = max(d.Time, next)
 	return next, err
@@ -45,41 +45,40 @@ func (d *Decision) NewTime() (string, error) {
 
 // Request adds a new instant with its plan, and returns its time.
 func (d *Decision) Request(a Action, plan Body) (string, error) {
-	requested, err := d.NewTime()
+	requested, err := d.newTime()
 	if err != nil {
 		return "", err
 	}
 	data, err := encodeAvro(plan)
-	d.create(d.base.path(Instant{Time: requested, Action: a}.fileName()), data)
+	d.Create(d.base.path(Instant{Time: requested, Action: a}.fileName()), data)
 	if a == Clean && d.base.props.Version == 6 {
 		// Hudi 0.15 reads the plan from this file too, and cannot archive without it.
-		d.create(d.base.path(Instant{Time: requested, Action: a, State: Inflight}.fileName()), data)
+		d.Create(d.base.path(Instant{Time: requested, Action: a, State: Inflight}.fileName()), data)
 	}
 	return requested, err
 }
 
 // Complete ends an instant. It comes last in a decision.
 func (d *Decision) Complete(a Action, requested string, body Body) error {
-	data, err := encodeAvro(body)
+	completion, err := d.newTime()
 	if err != nil {
 		return err
 	}
-	d.create(d.base.path(Instant{Time: requested, Action: a, State: Inflight}.fileName()), nil)
-	return d.complete(a, requested, func(string) ([]byte, error) { return data, nil })
-}
-
-func (d *Decision) complete(a Action, requested string, encode func(completion string) ([]byte, error)) error {
-	completion, err := d.NewTime()
-	if err != nil {
-		return err
+	var data []byte
+	if commit, isCommit := body.(*CommitBody); isCommit {
+		commit.Extra[completionKey] = completion
+		data, err = encodeCommit(commit, d.base.props.Version)
+	} else {
+		// Upkeep has no use for the inflight state, but Hudi expects its file.
+		d.Create(d.base.path(Instant{Time: requested, Action: a, State: Inflight}.fileName()), nil)
+		data, err = encodeAvro(body)
 	}
 	in := Instant{Time: requested, Action: a, State: Completed}
 	if d.base.props.Version > 6 {
 		in.Completion = completion
 	}
-	data, err := encode(completion)
 	d.Completes = in.fileName()
-	d.create(d.base.path(d.Completes), data)
+	d.Create(d.base.path(d.Completes), data)
 	return err
 }
 
@@ -102,7 +101,8 @@ func (d *Decision) Remove(in Instant) { d.Delete(d.base.paths(in.files)...) }
 // Delete removes objects.
 func (d *Decision) Delete(paths ...string) { d.Steps = append(d.Steps, step{Delete: paths}) }
 
-func (d *Decision) create(path string, data []byte) {
+// Create adds an object, unless it exists by then. The record holds its bytes, so it must be small.
+func (d *Decision) Create(path string, data []byte) {
 	d.Steps = append(d.Steps, step{Create: map[string][]byte{path: data}})
 }
 

@@ -158,7 +158,7 @@ func (b *CommitBody) streamerCheckpoint() map[string]string {
 
 // lastCheckpoints returns the checkpoints of the last of Weir's commits to complete.
 func lastCheckpoints(bodies []*CommitBody) map[string]string {
-	last := slices.MaxFunc(bodies, func(a, b *CommitBody) int { return cmp.Compare(a.Extra[CompletionKey], b.Extra[CompletionKey]) })
+	last := slices.MaxFunc(bodies, func(a, b *CommitBody) int { return cmp.Compare(a.Extra[completionKey], b.Extra[completionKey]) })
 	checkpoints := map[string]string{}
 	for key, value := range last.Extra {
 		if name, ok := strings.CutPrefix(key, checkpointPrefix); ok {
@@ -227,7 +227,7 @@ func (j *Journal) Completions(ctx context.Context, t *Timeline) (map[string]stri
 		if err != nil {
 			return "", err
 		}
-		return cmp.Or(body.Extra[CompletionKey], in.Time), nil
+		return cmp.Or(body.Extra[completionKey], in.Time), nil
 	})
 	completions := make(map[string]string, len(times))
 	for i, in := range t.commits {

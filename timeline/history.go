@@ -124,7 +124,7 @@ func (j *Journal) prepareHistory(ctx context.Context, t *Timeline, rows []archiv
 	}
 	m.Files = append(slices.DeleteFunc(m.Files, func(f historyFile) bool { return f.Name == file.Name }), file)
 	data, err = json.Marshal(m)
-	return func(d *Decision) { d.create(t.archivePath(manifestName(number+1)), data) }, err
+	return func(d *Decision) { d.Create(t.archivePath(manifestName(number+1)), data) }, err
 }
 
 // takeFullLevels removes the files that merge with one more on level 0, and

@@ -35,6 +35,7 @@ type Journal struct {
 	store  store.Store
 	now    func() time.Time
 	logger *slog.Logger
+	guard  func(*Timeline) error
 
 	// turn queues this process's writers, which spares them polling a local lock.
 	turn       chan struct{}
@@ -46,23 +47,44 @@ type Journal struct {
 	bodies map[string]Body
 }
 
-// NewJournal returns the journal of the table in s. It reads nothing yet.
-func NewJournal(s store.Store, now func() time.Time, logger *slog.Logger) *Journal {
-	return &Journal{store: s, now: now, logger: logger, turn: make(chan struct{}, 1), bodies: map[string]Body{}}
+// Options are what a journal needs from its owner. All are required.
+type Options struct {
+	// Now is the clock that instant times come from.
+	Now    func() time.Time
+	Logger *slog.Logger
+	// Guard sees the timeline before each decision. Its error prevents the decision.
+	Guard func(*Timeline) error
 }
 
-// Wait returns when the log's background work has ended.
+// NewJournal returns the journal of the table in s. It reads nothing yet.
+func NewJournal(s store.Store, o Options) *Journal {
+	return &Journal{
+		store:  s,
+		now:    o.Now,
+		logger: o.Logger,
+		guard:  o.Guard,
+		turn:   make(chan struct{}, 1),
+		bodies: map[string]Body{},
+	}
+}
+
+// Wait returns when the journal's background work has ended.
 func (j *Journal) Wait() { j.background.Wait() }
 
 // Store is where the table lives.
 func (j *Journal) Store() store.Store { return j.store }
 
+// Newest returns the latest timeline that the journal has read or made, or nil.
+func (j *Journal) Newest() *Timeline {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.newest
+}
+
 // Load reads the current timeline, or returns fs.ErrNotExist if there is no
 // table. It takes one round trip if nobody else has changed anything.
 func (j *Journal) Load(ctx context.Context) (*Timeline, error) {
-	j.mu.Lock()
-	known := j.newest
-	j.mu.Unlock()
+	known := j.Newest()
 	var p *props.Properties
 	var head int64
 	var entries []store.Entry

@@ -47,7 +47,7 @@ type archivedEntry struct {
 func logName(number int) string { return fmt.Sprintf("%s%d_1-0-1", logPrefix, number) }
 
 func (j *Journal) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
-	schema, err := archivedShape.schema()
+	schema, err := recordSchema("HoodieArchivedMetaEntry")
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (j *Journal) prepareLogFile(ctx context.Context, t *Timeline, rows []archiv
 	number, err := j.nextLogNumber(ctx, t)
 	return func(d *Decision) {
 		d.ArchiveLog = number
-		d.create(t.archivePath(logName(number)), logBlock(schema.String(), records))
+		d.Create(t.archivePath(logName(number)), logBlock(schema.String(), records))
 	}, err
 }
 

@@ -15,18 +15,13 @@ import (
 )
 
 const (
-	markerDir    = props.Dir + "/.temp"
-	heartbeatDir = props.Dir + "/.heartbeat"
-	markerInfix  = ".marker."
+	markerDir   = props.Dir + "/.temp"
+	markerInfix = ".marker."
 	// listPrefix has a zero that tells our lists from Spark's, which it rewrites in
 	// place and a crash can cut short.
 	listPrefix = "MARKERS0"
 	// directMarkers is the most files that a write begins with and keeps no list for.
 	directMarkers = 4
-
-	heartbeatEvery = 30 * time.Second
-	// DeadAfter is the silence after which a write counts as dead, as in Hudi.
-	DeadAfter = 2 * time.Minute
 )
 
 // Marker announces a base file before it is written.
@@ -126,41 +121,4 @@ func (j *Journal) appendMarked(ctx context.Context, partitions []string, write, 
 		}
 	}
 	return partitions, nil
-}
-
-// beat renews a write's heartbeat until stop returns.
-func (j *Journal) beat(ctx context.Context, write string) (stop func()) {
-	ctx = context.WithoutCancel(ctx)
-	quit, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		ticker := time.NewTicker(heartbeatEvery)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-quit:
-				return
-			case <-ticker.C:
-				if err := j.store.Put(ctx, heartbeatDir+"/"+write, nil); err != nil {
-					j.logger.Warn("a heartbeat failed", "instant", write, "error", err)
-				}
-			}
-		}
-	}()
-	return func() { close(quit); <-done }
-}
-
-// StoreTime reads the store's clock, which all writers share.
-func (j *Journal) StoreTime(ctx context.Context) (time.Time, error) {
-	const name = "clock"
-	if err := j.store.Put(ctx, weirDir+"/"+name, nil); err != nil {
-		return time.Time{}, err
-	}
-	entries, err := j.store.List(ctx, weirDir)
-	for _, entry := range entries {
-		if entry.Name == name {
-			return entry.Modified, nil
-		}
-	}
-	return time.Time{}, errors.Join(err, errors.New("the store does not list what was just written"))
 }

@@ -37,10 +37,10 @@ func (w *Write) jobPath(name string) string { return jobPath(w.Time, name) }
 
 // Share stores what other processes need to know, and lets them Join.
 func (w *Write) Share(ctx context.Context, job []byte) error {
-	if err := w.log.store.Put(ctx, w.jobPath(jobName), job); err != nil {
+	if err := w.journal.store.Put(ctx, w.jobPath(jobName), job); err != nil {
 		return err
 	}
-	return w.log.store.Put(ctx, w.jobPath(openName), nil)
+	return w.journal.store.Put(ctx, w.jobPath(openName), nil)
 }
 
 // Join returns a shared write for one attempt at some of its files. Only its
@@ -49,14 +49,14 @@ func (j *Journal) Join(time string) (*Write, error) {
 	if !digits(time) {
 		return nil, fmt.Errorf("%q is not the name of a job", time)
 	}
-	return &Write{Time: time, log: j}, nil
+	return &Write{Time: time, journal: j}, nil
 }
 
 // Job returns what was shared.
 func (w *Write) Job(ctx context.Context) ([]byte, error) { return w.whileOpen(ctx, jobName) }
 
 func (w *Write) whileOpen(ctx context.Context, name string) ([]byte, error) {
-	data, err := w.log.store.Get(ctx, w.jobPath(name))
+	data, err := w.journal.store.Get(ctx, w.jobPath(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s", ErrEnded, w.Time)
 	}
@@ -65,7 +65,7 @@ func (w *Write) whileOpen(ctx context.Context, name string) ([]byte, error) {
 
 // CheckOpen returns ErrEnded once the write is sealed, or can no longer commit.
 func (w *Write) CheckOpen(ctx context.Context) error {
-	t, err := w.log.Load(ctx)
+	t, err := w.journal.Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (w *Write) CheckOpen(ctx context.Context) error {
 
 // Stage starts a file that cannot be published once the write has been fenced.
 func (w *Write) Stage(ctx context.Context, name string) (store.Upload, error) {
-	return w.log.store.Stage(ctx, name, w.jobPath(ticketsName), func() error { return w.CheckOpen(ctx) })
+	return w.journal.store.Stage(ctx, name, w.jobPath(ticketsName), func() error { return w.CheckOpen(ctx) })
 }
 
 // Fence calls off the files on their way to a shared write that is no longer
@@ -94,25 +94,25 @@ func (w *Write) Report(ctx context.Context, outcome []byte) error {
 	if err := w.CheckOpen(ctx); err != nil {
 		return err
 	}
-	return w.log.ensure(ctx, w.jobPath(outcomeName), outcome)
+	return w.journal.ensure(ctx, w.jobPath(outcomeName), outcome)
 }
 
 // Outcome returns what was reported, or fs.ErrNotExist.
 func (w *Write) Outcome(ctx context.Context) ([]byte, error) {
-	return w.log.store.Get(ctx, w.jobPath(outcomeName))
+	return w.journal.store.Get(ctx, w.jobPath(outcomeName))
 }
 
 // Seal stops the other processes, and takes over their files. Those in keep are
 // to be committed. It returns the paths of the others, for Discard to delete.
 func (w *Write) Seal(ctx context.Context, keep map[string]bool) (others []string, err error) {
-	if err := w.log.store.Delete(ctx, w.jobPath(openName), w.jobPath(jobName), w.jobPath(outcomeName)); err != nil {
+	if err := w.journal.store.Delete(ctx, w.jobPath(openName), w.jobPath(jobName), w.jobPath(outcomeName)); err != nil {
 		return nil, err
 	}
-	if err := w.log.Fence(ctx, w.Time); err != nil {
+	if err := w.journal.Fence(ctx, w.Time); err != nil {
 		return nil, err
 	}
 	dir := markerDir + "/" + w.Time
-	markers, err := w.log.store.Walk(ctx, dir)
+	markers, err := w.journal.store.Walk(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (w *Write) Seal(ctx context.Context, keep map[string]bool) (others []string
 	}
 	// The others' markers and the heartbeat stay, and keep upkeep on the watch.
 	if w.files, w.traces = others, kept; len(others) == 0 {
-		w.traces = append(kept, heartbeatDir+"/"+w.Time)
+		w.traces = append(kept, heartbeatPath(w.Time))
 	}
 	return others, nil
 }

@@ -109,6 +109,11 @@ func (t *Timeline) Instants() []Instant { return t.instants }
 // Commits returns the completed writes, by time.
 func (t *Timeline) Commits() []Instant { return t.commits }
 
+// CommitsWhere returns the completed writes whose times match, by time.
+func (t *Timeline) CommitsWhere(match func(time string) bool) []Instant {
+	return slices.DeleteFunc(slices.Clone(t.commits), func(in Instant) bool { return !match(in.Time) })
+}
+
 // Select returns the instants that match, by time.
 func (t *Timeline) Select(match func(Instant) bool) []Instant {
 	var found []Instant
@@ -181,7 +186,7 @@ func (t *Timeline) Restoring() bool { return t.finished && !t.torn && len(t.Pend
 // those are not the whole difference: old has a commit that t lacks, or one
 // that old lacks may have been archived.
 func (t *Timeline) CommitsSince(old *Timeline) ([]Instant, bool) {
-	added := slices.DeleteFunc(slices.Clone(t.commits), func(in Instant) bool { return old.Committed(in.Time) })
+	added := t.CommitsWhere(func(time string) bool { return !old.Committed(time) })
 	if _, active := t.writes[old.horizon]; !active && (old.horizon != "" || t.last.Floor != "") {
 		return added, false
 	}

@@ -112,14 +112,14 @@ func TestBodiesRoundTripAndRefuseTruncation(t *testing.T) {
 func TestNumberOfADeletedDecisionWinsNothing(t *testing.T) {
 	ctx, s := context.Background(), store.NewMemory(nil)
 	storetest.Must(t, props.Create(ctx, s, props.New("t", 9, []string{"id"}, nil, nil)))
-	newLog := func() *Journal { return NewJournal(s, time.Now, slog.New(slog.DiscardHandler)) }
+	newLog := func() *Journal { return testJournal(s) }
 	rival := newLog()
 	err := newLog().decide(ctx, func(_ *Timeline, d *Decision) error {
 		for range keptDecisions + 1 {
 			storetest.Must(t, rival.Decide(ctx, func(*Timeline, *Decision) error { return nil }))
 		}
 		storetest.Must(t, rival.Sweep(ctx, rival.newest))
-		d.create("published", nil)
+		d.Create("published", nil)
 		return nil
 	})
 	storetest.WantError(t, err, ErrCommitUnknown)
@@ -135,4 +135,12 @@ func TestArchivedFilesCountWhenEveryCommitIsSaved(t *testing.T) {
 	if !tl.Committed("20") || !tl.Committed("30") || tl.Committed("35") {
 		t.Errorf("files count before %q", tl.Start())
 	}
+}
+
+func testJournal(s store.Store) *Journal {
+	return NewJournal(s, Options{
+		Now:    time.Now,
+		Logger: slog.New(slog.DiscardHandler),
+		Guard:  func(*Timeline) error { return nil },
+	})
 }

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type Write struct {
 	// Time names the write and its files.
 	Time string
 
-	log      *Journal
+	journal  *Journal
 	base     *Timeline
 	action   Action
 	stopBeat func()
@@ -34,78 +35,131 @@ type Write struct {
 	keepsLists bool
 
 	mu sync.Mutex
-	// Paths of the timeline files, of markers and heartbeat, and of base files.
-	pending, traces, files []string
-	disowned               []span
-	lists                  int
+	// pending are the paths of the requested file and then the inflight one.
+	pending []string
+	// traces are the paths of the markers and the heartbeat.
+	traces []string
+	// files are the paths that the markers announce.
+	files    []string
+	disowned []span
+	// lists counts the lists of markers so far.
+	lists int
 }
 
-// Begin opens a write that is later than everything in base, and puts its first
-// markers, which depend on its time.
-func (j *Journal) Begin(ctx context.Context, base *Timeline, markers func(time string) []Marker) (*Write, error) {
-	j.mu.Lock()
-	last := max(base.lastTime(), j.newest.lastTime())
-	j.mu.Unlock()
+// Opening says how a write begins. The zero value is a commit at the next free time.
+type Opening struct {
+	// Action is Commit, Replace or Clustering.
+	Action Action
+	// Time is set for a write that must have this time and no other.
+	Time string
+	// Plan is the content of the requested file, if the action has one.
+	Plan Body
+	// Markers returns the write's first markers, whose names depend on its time.
+	Markers func(time string) []Marker
+}
+
+// errTimeTaken means that a write cannot have the time that it tried.
+var errTimeTaken = fmt.Errorf("%w: the instant time is taken", ErrConflict)
+
+// Begin opens a write that is later than everything in base.
+func (j *Journal) Begin(ctx context.Context, base *Timeline, o Opening) (*Write, error) {
+	if o.Time != "" {
+		return j.beginAt(ctx, base, o)
+	}
+	last := ""
 	for range maxOpenings {
-		time, err := timeAfter(last, FormatTime(j.now().In(base.Zone())), forWrite)
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		w := &Write{Time: time, log: j, base: base, action: Commit}
-		err = j.store.PutNew(context.WithoutCancel(ctx), w.path(Commit, Requested), nil)
-		if last = time; errors.Is(err, fs.ErrExist) {
-			continue
-		}
+		last = max(last, base.lastTime(), j.Newest().lastTime())
+		next, err := timeAfter(last, FormatTime(j.now().In(base.Zone())), forWrite)
 		if err != nil {
 			return nil, err
 		}
-		t, err := w.open(ctx, markers(time))
-		if err == nil && w.leads(t) {
-			w.stopBeat = j.beat(ctx, time)
-			return w, nil
+		o.Time = next
+		w, err := j.beginAt(ctx, base, o)
+		if !errors.Is(err, errTimeTaken) {
+			return w, err
 		}
-		if err = errors.Join(err, w.withdraw(context.WithoutCancel(ctx))); err != nil {
-			return nil, err
-		}
-		last = max(last, t.lastTime())
+		last = next
 	}
 	return nil, fmt.Errorf("%w: others took each of %d instant times", ErrConflict, maxOpenings)
+}
+
+// beginAt claims o.Time, or returns errTimeTaken.
+func (j *Journal) beginAt(ctx context.Context, base *Timeline, o Opening) (*Write, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	w := &Write{Time: o.Time, journal: j, base: base, action: cmp.Or(o.Action, Commit)}
+	if err := w.request(ctx, o.Plan); err != nil {
+		return nil, err
+	}
+	var markers []Marker
+	if o.Markers != nil {
+		markers = o.Markers(w.Time)
+	}
+	t, err := w.open(ctx, markers)
+	if err == nil && w.ownsNewestTime(t) {
+		w.stopBeat = j.beat(ctx, w.Time)
+		return w, nil
+	}
+	err = errors.Join(err, w.withdraw(context.WithoutCancel(ctx)))
+	return nil, cmp.Or(err, errTimeTaken)
 }
 
 func (w *Write) path(a Action, s State) string {
 	return w.base.path(Instant{Time: w.Time, Action: a, State: s}.fileName())
 }
 
+// request creates the requested file, which is the first claim on the time.
+func (w *Write) request(ctx context.Context, plan Body) (err error) {
+	var content []byte
+	if plan != nil {
+		content, err = encodeAvro(plan)
+		if err != nil {
+			return err
+		}
+	}
+	err = w.journal.store.PutNew(context.WithoutCancel(ctx), w.path(w.action, Requested), content)
+	if errors.Is(err, fs.ErrExist) {
+		return errTimeTaken
+	}
+	return err
+}
+
 // open follows the requested file, and returns a timeline read after it. The
 // inflight file is a second claim on the time, for a delete that was repeated
 // may have removed the requested file of the time's owner.
 func (w *Write) open(ctx context.Context, markers []Marker) (t *Timeline, err error) {
-	heartbeat := heartbeatDir + "/" + w.Time
-	w.pending, w.traces = []string{w.path(Commit, Requested)}, []string{heartbeat}
+	w.pending = []string{w.path(w.action, Requested)}
+	w.traces = []string{heartbeatPath(w.Time)}
 	w.keepsLists = len(markers) > directMarkers
 	steady := context.WithoutCancel(ctx)
 	err = fanout.All(
 		func() error {
-			err := w.log.store.PutNew(steady, w.path(Commit, Inflight), nil)
+			inflight := w.path(w.action, Inflight)
+			err := w.journal.store.PutNew(steady, inflight, nil)
 			if errors.Is(err, fs.ErrExist) {
 				return nil
 			}
-			w.pending = append(w.pending, w.path(Commit, Inflight))
+			w.pending = append(w.pending, inflight)
 			return err
 		},
-		func() error { return w.log.store.Put(steady, heartbeat, nil) },
+		func() error { return w.journal.putHeartbeat(steady, w.Time) },
 		func() error { return w.Mark(ctx, markers) },
-		func() (err error) { t, err = w.log.Load(ctx); return err })
+		func() (err error) {
+			t, err = w.journal.Load(ctx)
+			return err
+		})
 	return t, err
 }
 
-// leads reports whether the write has its time to itself and no commit is
-// later. Only then is every archiver that could pass it sure to see it; files
-// from before the timeline's start would count as committed.
-func (w *Write) leads(t *Timeline) bool {
+// ownsNewestTime reports whether no other write has this instant time and no
+// completed commit is newer. Otherwise an archiver could move the timeline's
+// start past it unseen, and Hudi treats files older than the start as committed.
+func (w *Write) ownsNewestTime(t *Timeline) bool {
 	in, found := t.Find(Commit, w.Time)
-	return found && len(w.pending) == 2 && t.Latest() < w.Time && !t.Dead(w.Time) &&
-		!slices.ContainsFunc(in.files, func(name string) bool { return !slices.Contains(w.pending, t.path(name)) })
+	claimedTwice := len(w.pending) == 2
+	shared := slices.ContainsFunc(in.files, func(name string) bool { return !slices.Contains(w.pending, t.path(name)) })
+	return found && claimedTwice && !shared && t.Latest() < w.Time && !t.Dead(w.Time)
 }
 
 // Mark puts markers. Their files may be written when it has returned nil.
@@ -128,7 +182,7 @@ func (w *Write) Mark(ctx context.Context, markers []Marker) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return w.log.store.Put(context.WithoutCancel(ctx), dir+name, objects[name])
+		return w.journal.store.Put(context.WithoutCancel(ctx), dir+name, objects[name])
 	})
 }
 
@@ -142,47 +196,46 @@ func (w *Write) Replace(ctx context.Context, plan *ReplacePlan) error {
 	if plan.Clustering != nil && w.base.props.Version > 6 {
 		action = Clustering
 	}
-	old, requested, inflight := w.pending, w.path(action, Requested), w.path(action, Inflight)
-	w.action, w.pending = Replace, append([]string{requested, inflight}, old...)
+	old := w.pending
+	requested := w.path(action, Requested)
+	inflight := w.path(action, Inflight)
+	w.action = action
+	w.pending = append([]string{requested, inflight}, old...)
 	ctx = context.WithoutCancel(ctx)
-	if err := w.log.store.Put(ctx, requested, data); err != nil {
+	if err := w.journal.store.Put(ctx, requested, data); err != nil {
 		return err
 	}
-	if err := w.log.store.Put(ctx, inflight, nil); err != nil {
+	if err := w.journal.store.Put(ctx, inflight, nil); err != nil {
 		return err
 	}
 	// Never deleted twice: once they are gone, another writer can create them.
 	w.pending = w.pending[:2]
-	return w.log.store.Delete(ctx, old...)
+	return w.journal.store.Delete(ctx, old...)
 }
 
-// Commit publishes body if check passes the timeline that it would follow. check
-// may add to the body's extra metadata and to the ledger. The caller holds the lock.
-func (w *Write) Commit(ctx context.Context, body *CommitBody, check func(*Timeline, *Ledger) error) error {
-	err := w.log.decide(ctx, func(t *Timeline, d *Decision) error {
+// Commit makes the write's decision. plan gets the timeline that the write would
+// follow; it checks for conflicts, and ends by completing the instant. The caller
+// holds the lock.
+func (w *Write) Commit(ctx context.Context, plan func(*Timeline, *Decision) error) error {
+	err := w.journal.decide(ctx, func(t *Timeline, d *Decision) error {
 		if err := w.alive(ctx, t); err != nil {
 			return err
 		}
-		if err := check(t, &d.Ledger); err != nil {
-			return err
-		}
-		d.Commits, d.LastCommit = d.Commits+1, w.Time
+		d.Commits++
+		d.LastCommit = w.Time
 		for _, token := range w.disowned {
 			d.Disowned = d.Disowned.with(token)
 		}
-		return d.complete(w.action, w.Time, func(completion string) ([]byte, error) {
-			body.Extra[CompletionKey] = completion
-			return encodeCommit(body, t.props.Version)
-		})
+		return plan(t, d)
 	})
 	if unknown, ok := errors.AsType[*doubt](err); ok {
 		err = w.resolve(context.WithoutCancel(ctx), unknown)
 	}
 	if err == nil {
-		w.log.background.Go(func() {
+		w.journal.background.Go(func() {
 			w.stopBeat()
-			if err := w.log.store.Delete(context.WithoutCancel(ctx), w.traces...); err != nil {
-				w.log.logger.Warn("markers were left for upkeep to remove", "instant", w.Time, "error", err)
+			if err := w.journal.store.Delete(context.WithoutCancel(ctx), w.traces...); err != nil {
+				w.journal.logger.Warn("markers were left for upkeep to remove", "instant", w.Time, "error", err)
 			}
 		})
 	} else if errors.Is(err, ErrCommitUnknown) {
@@ -197,7 +250,7 @@ func (w *Write) alive(ctx context.Context, t *Timeline) error {
 		return fmt.Errorf("%w: write %s was taken for dead and rolled back", ErrConflict, w.Time)
 	}
 	for _, in := range t.Pending(Rollback) {
-		plan, err := ReadPlan[RollbackPlan](ctx, w.log, t, in)
+		plan, err := ReadPlan[RollbackPlan](ctx, w.journal, t, in)
 		if err != nil {
 			return err
 		}
@@ -214,12 +267,12 @@ func (w *Write) alive(ctx context.Context, t *Timeline) error {
 
 // resolve asks the timeline what became of a decision in doubt.
 func (w *Write) resolve(ctx context.Context, unknown *doubt) error {
-	t, err := w.log.Load(ctx)
+	t, err := w.journal.Load(ctx)
 	if err != nil || t.last.number < unknown.number {
 		return unknown
 	}
 	if state, active := t.writes[w.Time]; active && state == Completed {
-		if _, err := w.log.Finish(ctx, t); err != nil {
+		if _, err := w.journal.Finish(ctx, t); err != nil {
 			return unknown
 		}
 		return nil
@@ -233,7 +286,8 @@ func (w *Write) resolve(ctx context.Context, unknown *doubt) error {
 
 // Discard deletes the marked files that are not in keep.
 func (w *Write) Discard(ctx context.Context, keep map[string]bool) error {
-	return w.log.store.Delete(ctx, slices.DeleteFunc(slices.Clone(w.files), func(path string) bool { return keep[path] })...)
+	unwanted := slices.DeleteFunc(slices.Clone(w.files), func(path string) bool { return keep[path] })
+	return w.journal.store.Delete(ctx, unwanted...)
 }
 
 // Abort removes all that the write made. If it fails, the rest is rolled back
@@ -243,8 +297,11 @@ func (w *Write) Abort(ctx context.Context) error {
 	w.stopBeat()
 	ctx = context.WithoutCancel(ctx)
 	var fenceErr error
-	if len(w.files) > 0 && w.log.store.Traits().Remote {
-		fenceErr = w.log.decide(ctx, func(_ *Timeline, d *Decision) error { d.Kill(w.Time); return nil })
+	if len(w.files) > 0 && w.journal.store.Traits().Remote {
+		fenceErr = w.journal.decide(ctx, func(_ *Timeline, d *Decision) error {
+			d.Kill(w.Time)
+			return nil
+		})
 	}
 	if err := errors.Join(fenceErr, w.Discard(ctx, nil)); err != nil {
 		return err
@@ -254,8 +311,8 @@ func (w *Write) Abort(ctx context.Context) error {
 
 // withdraw gives the time up. The requested file, which holds it, goes last.
 func (w *Write) withdraw(ctx context.Context) error {
-	if err := w.log.store.Delete(ctx, slices.Concat(w.traces, w.pending[1:])...); err != nil {
+	if err := w.journal.store.Delete(ctx, slices.Concat(w.traces, w.pending[1:])...); err != nil {
 		return err
 	}
-	return w.log.store.Delete(ctx, w.pending[0])
+	return w.journal.store.Delete(ctx, w.pending[0])
 }

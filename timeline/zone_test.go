@@ -29,7 +29,7 @@ func TestNewTimesFollowAWriterToTheWest(t *testing.T) {
 			{Name: latest + ".commit", Modified: stored.Add(time.Hour)},
 			{Name: latest + ".commit.requested", Modified: stored},
 		}
-		got, err := newTimeline(p, entries, &Decision{}).draft(now).NewTime()
+		got, err := newTimeline(p, entries, &Decision{}).draft(now).newTime()
 		if want := FormatTime(c.want); err != nil || got != want {
 			t.Errorf("%s: got %s, %v, want %s", c.name, got, err, want)
 		}

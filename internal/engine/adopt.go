@@ -53,7 +53,7 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 // Adopt drops the metadata table as Hudi does: first from the properties, then
 // from storage. After a failure it can be run again.
 func (t *Table) Adopt(ctx context.Context) (MetadataTable, error) {
-	unlock, err := t.log.Lock(ctx)
+	unlock, err := t.journal.Lock(ctx)
 	if err != nil {
 		return MetadataTable{}, err
 	}

@@ -53,47 +53,82 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	if err := x.checkCheckpoint(c.Checkpoint); err != nil {
 		return err
 	}
-	if _, err := x.begin(ctx, func(string) []timeline.Marker { return nil }); err != nil {
+	if _, err := x.begin(ctx, nil); err != nil {
 		return err
 	}
-	body, stored := c.body(x.snapshot.Schema())
+	delta := c.delta(x.write.Time, x.snapshot.Schema())
+	if err := x.settleFiles(ctx, c, delta); err != nil {
+		return err
+	}
+	prepared, err := x.table.prepare(ctx, x.snapshot.timeline, delta)
+	if err != nil {
+		return err
+	}
+	unlock, err := x.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	body := commitBody(delta)
+	due := false
+	err = x.write.Commit(ctx, func(now *timeline.Timeline, d *timeline.Decision) error {
+		due = upkeepDue(now)
+		if err := x.check(ctx, c, body, now, &d.Ledger); err != nil {
+			return err
+		}
+		return prepared.complete(ctx, now, d, body)
+	})
+	x.ended = err == nil || errors.Is(err, ErrCommitUnknown)
+	if err == nil {
+		x.committed = &delta
+		x.upkeepDue = due
+	}
+	return err
+}
+
+// settleFiles deletes the marked files that the change leaves out, and turns the
+// write into a replacecommit if it is one.
+func (x *Txn) settleFiles(ctx context.Context, c Change, delta fileview.Delta) error {
+	keep := map[string]bool{}
+	for _, w := range c.Written {
+		keep[w.File.Path()] = true
+	}
 	if x.shared {
-		if err := x.seal(ctx, stored); err != nil {
+		if err := x.seal(ctx, keep); err != nil {
 			return err
 		}
 	}
-	if err := x.write.Discard(ctx, stored); err != nil {
+	if err := x.write.Discard(ctx, keep); err != nil {
 		return err
 	}
-	if body.Replaced != nil {
-		if err := x.write.Replace(ctx, x.replacePlan(c)); err != nil {
-			return err
-		}
+	if delta.Action == timeline.Replace {
+		return x.write.Replace(ctx, x.replacePlan(c))
 	}
-	unlock := func() {}
-	err := fanout.All(
+	return nil
+}
+
+// lock takes the table's lock, unless the attempt holds it. Meanwhile it searches
+// storage once more for features that Weir cannot write.
+func (x *Txn) lock(ctx context.Context) (unlock func(), err error) {
+	unlock = func() {}
+	err = fanout.All(
 		func() error { return x.table.refuseStored(ctx) },
 		func() error {
 			if x.locked {
 				return nil
 			}
-			release, err := x.table.log.Lock(ctx)
+			release, err := x.table.journal.Lock(ctx)
 			if err == nil {
 				unlock = release
 			}
 			return err
 		})
-	defer unlock()
 	if err != nil {
-		return err
+		unlock()
+		return nil, err
 	}
-	due := false
-	err = x.write.Commit(ctx, body, func(now *timeline.Timeline, ledger *timeline.Ledger) error {
-		due = upkeepDue(now)
-		return x.check(ctx, c, body, now, ledger)
-	})
-	x.ended, x.upkeepDue = err == nil || errors.Is(err, ErrCommitUnknown), err == nil && due
-	return err
+	return unlock, nil
 }
 
 func (x *Txn) checkCheckpoint(c *Checkpoint) error {
@@ -104,7 +139,7 @@ func (x *Txn) checkCheckpoint(c *Checkpoint) error {
 		return fmt.Errorf("checkpoint %q: it needs a name, and name and value must be UTF-8", c.Name)
 	}
 	err := c.movedIn(x.snapshot.facts)
-	x.hopeless.Store(err != nil)
+	x.retryIsFutile.Store(err != nil)
 	return err
 }
 
@@ -117,7 +152,7 @@ func (c *Checkpoint) movedIn(facts *timeline.Facts) error {
 
 // check decides whether the change may follow now, and completes its body.
 func (x *Txn) check(ctx context.Context, c Change, body *timeline.CommitBody, now *timeline.Timeline, ledger *timeline.Ledger) error {
-	log := x.table.log
+	log := x.table.journal
 	facts, err := log.Facts(ctx, now)
 	if err != nil {
 		return err
@@ -147,32 +182,49 @@ func (x *Txn) check(ctx context.Context, c Change, body *timeline.CommitBody, no
 	return nil
 }
 
-// body returns the commit's body and the paths of its files.
-func (c Change) body(schema string) (*timeline.CommitBody, map[string]bool) {
+// delta describes the change as the commit at an instant. schema is the table's so far.
+func (c Change) delta(instant, schema string) fileview.Delta {
+	delta := fileview.Delta{
+		Action:    timeline.Commit,
+		Instant:   instant,
+		Operation: cmp.Or(c.Operation, OpUpsert),
+		Schema:    cmp.Or(c.Schema, schema),
+		Written:   c.Written,
+		Replaced:  c.Replaced,
+	}
+	if len(c.Replaced) > 0 || timeline.Overwrites(c.Operation) {
+		delta.Action = timeline.Replace
+	}
+	return delta
+}
+
+// commitBody spells a commit as Hudi does.
+func commitBody(delta fileview.Delta) *timeline.CommitBody {
 	body := &timeline.CommitBody{
 		Written:   map[string][]timeline.WriteStat{},
-		Extra:     map[string]string{timeline.SchemaKey: cmp.Or(c.Schema, schema)},
-		Operation: cmp.Or(c.Operation, OpUpsert),
+		Extra:     map[string]string{timeline.SchemaKey: delta.Schema},
+		Operation: delta.Operation,
 	}
-	paths := map[string]bool{}
-	for _, w := range c.Written {
+	for _, w := range delta.Written {
 		f := w.File
 		stat := timeline.WriteStat{
-			FileID: f.ID, Path: f.Path(), Partition: f.Partition, PrevCommit: "null", Size: f.Size, BytesWritten: f.Size,
+			FileID: f.ID, Path: f.Path(), Partition: f.Partition, PrevCommit: "null",
+			Size: f.Size, BytesWritten: f.Size,
 			Rows: w.Rows, Inserted: w.Inserted, Updated: w.Updated, Deleted: w.Deleted,
 		}
 		if w.Replaces != nil {
-			stat.PrevCommit, stat.PrevBaseFile = w.Replaces.Instant, w.Replaces.Name
+			stat.PrevCommit = w.Replaces.Instant
+			stat.PrevBaseFile = w.Replaces.Name
 		}
-		body.Written[f.Partition], paths[stat.Path] = append(body.Written[f.Partition], stat), true
+		body.Written[f.Partition] = append(body.Written[f.Partition], stat)
 	}
-	if len(c.Replaced) > 0 || timeline.Overwrites(c.Operation) {
+	if delta.Action == timeline.Replace {
 		body.Replaced = map[string][]string{}
 	}
-	for _, f := range c.Replaced {
+	for _, f := range delta.Replaced {
 		body.Replaced[f.Partition] = append(body.Replaced[f.Partition], f.ID)
 	}
-	return body, paths
+	return body
 }
 
 func (x *Txn) replacePlan(c Change) *timeline.ReplacePlan {
@@ -181,11 +233,18 @@ func (x *Txn) replacePlan(c Change) *timeline.ReplacePlan {
 	}
 	group := timeline.ClusteringGroup{Metrics: map[string]float64{}, Outputs: len(c.Written)}
 	for _, f := range c.Replaced {
-		group.Slices = append(group.Slices, timeline.PlannedSlice{Path: f.Absolute(x.table.store), FileID: f.ID, Partition: f.Partition, Logs: []string{}})
+		group.Slices = append(group.Slices, timeline.PlannedSlice{
+			Path: f.Absolute(x.table.store), FileID: f.ID, Partition: f.Partition, Logs: []string{},
+		})
 	}
-	plan := &timeline.ClusteringPlan{Groups: []timeline.ClusteringGroup{group}, Extra: map[string]string{}, KeepMetadata: true}
+	plan := &timeline.ClusteringPlan{
+		Groups:       []timeline.ClusteringGroup{group},
+		Extra:        map[string]string{},
+		KeepMetadata: true,
+	}
 	// What Spark would run, should it find the plan after a crash.
 	plan.Strategy.Class = "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy"
 	plan.Strategy.Params = map[string]string{}
-	return &timeline.ReplacePlan{Operation: OpCluster, Clustering: plan, Extra: map[string]string{timeline.OwnPlanKey: "true"}}
+	own := map[string]string{timeline.OwnPlanKey: "true"}
+	return &timeline.ReplacePlan{Operation: OpCluster, Clustering: plan, Extra: own}
 }

@@ -105,9 +105,9 @@ func readAsHudi(t testing.TB, table *Table) rows {
 			}
 		}
 	}
-	replacedBy, err := fileview.Replaced(ctx, table.log, table.Last().timeline)
+	replacedBy, err := fileview.Replaced(ctx, table.journal, table.Last().timeline)
 	must(t, err)
-	files, err := fileview.List(ctx, s, nil)
+	files, err := fileview.StorageLister{Store: s}.List(ctx, nil)
 	must(t, err)
 	live := map[string]fileview.File{}
 	for _, f := range files {

@@ -16,14 +16,14 @@ import (
 // those are asked for. The archive of table version 6 is not read.
 func (s *Snapshot) Instants(ctx context.Context, archived bool) (all []timeline.Instant, err error) {
 	if archived {
-		all, err = s.table.log.Archived(ctx, s.timeline)
+		all, err = s.table.journal.Archived(ctx, s.timeline)
 	}
 	return append(all, s.timeline.Instants()...), err
 }
 
 // Commit returns the body of a completed write on the active timeline.
 func (s *Snapshot) Commit(ctx context.Context, in timeline.Instant) (*timeline.CommitBody, error) {
-	return timeline.ReadBody[timeline.CommitBody](ctx, s.table.log, s.timeline, in)
+	return timeline.ReadBody[timeline.CommitBody](ctx, s.table.journal, s.timeline, in)
 }
 
 // Time spells a moment as this table's instants do.
@@ -37,7 +37,7 @@ func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) 
 	if err := s.checkMoment(ctx, instant); err != nil {
 		return nil, err
 	}
-	if err := fileview.Intact(ctx, s.table.log, s.timeline, s.timeline, instant); err != nil {
+	if err := fileview.Intact(ctx, s.table.journal, s.timeline, s.timeline, instant); err != nil {
 		return nil, err
 	}
 	schema, err := s.schemaAt(ctx, instant)
@@ -52,7 +52,7 @@ func (s *Snapshot) checkMoment(ctx context.Context, instant string) error {
 	if _, err := timeline.ParseTime(instant, time.UTC); err != nil {
 		return err
 	}
-	undone, err := s.table.log.Undone(ctx, s.timeline, instant)
+	undone, err := s.table.journal.Undone(ctx, s.timeline, instant)
 	if undone {
 		return fmt.Errorf("%w: the table was restored to before %s; read all of it again", ErrGone, instant)
 	}
@@ -60,7 +60,7 @@ func (s *Snapshot) checkMoment(ctx context.Context, instant string) error {
 }
 
 func (s *Snapshot) schemaAt(ctx context.Context, instant string) (string, error) {
-	log, tl := s.table.log, s.timeline
+	log, tl := s.table.journal, s.timeline
 	commits := slices.DeleteFunc(slices.Clone(tl.Commits()), func(in timeline.Instant) bool { return in.Time > instant })
 	bodies, err := log.ReadCommits(ctx, tl, commits)
 	if err != nil {
@@ -126,7 +126,7 @@ func (s *Snapshot) Since(ctx context.Context, instant string, partitions []strin
 
 // completionsFrom returns the completion of every commit that could have overlapped an instant.
 func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[string]string, error) {
-	log, tl := s.table.log, s.timeline
+	log, tl := s.table.journal, s.timeline
 	completions, err := log.Completions(ctx, tl)
 	if err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[str
 // Position is the time of the commit that completed last. Changes since it are
 // exactly those that this snapshot lacks.
 func (s *Snapshot) Position(ctx context.Context) (string, error) {
-	completions, err := s.table.log.Completions(ctx, s.timeline)
+	completions, err := s.table.journal.Completions(ctx, s.timeline)
 	last := ""
 	for commit, completion := range completions {
 		if completion > completions[last] {
@@ -166,7 +166,7 @@ func (t *Table) Savepoint(ctx context.Context, commit, comment string) (string, 
 	if err := t.tidy(ctx); err != nil {
 		return "", err
 	}
-	return savepoint.Create(ctx, t.log, commit, comment, t.now())
+	return savepoint.Create(ctx, t.forUpkeep(), commit, comment, t.now())
 }
 
 // DeleteSavepoint releases a savepoint.
@@ -174,7 +174,7 @@ func (t *Table) DeleteSavepoint(ctx context.Context, commit string) error {
 	if err := t.tidy(ctx); err != nil {
 		return err
 	}
-	return savepoint.Delete(ctx, t.log, commit)
+	return savepoint.Delete(ctx, t.forUpkeep(), commit)
 }
 
 // Restore takes rows, schema and checkpoints back to a savepoint. It returns
@@ -183,5 +183,9 @@ func (t *Table) Restore(ctx context.Context, commit string) ([]string, error) {
 	if err := t.tidy(ctx); err != nil {
 		return nil, err
 	}
-	return savepoint.Restore(ctx, t.log, commit)
+	delta, err := savepoint.Restore(ctx, t.forUpkeep(), commit)
+	if len(delta.Undone) > 0 {
+		_ = t.follow(ctx, delta) // it is logged, and the restore stands
+	}
+	return delta.Undone, err
 }

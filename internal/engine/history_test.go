@@ -63,7 +63,7 @@ func TestAnArchivedCommitHasItsOwnSchema(t *testing.T) {
 		must(t, err)
 		churn(t, table, 25)
 		tl := snapshot(t, table).timeline
-		_, err = table.log.Archive(ctx, tl, tl.Commits()[10].Time)
+		_, err = table.journal.Archive(ctx, tl, tl.Commits()[10].Time)
 		must(t, err)
 		for instant, want := range map[string]string{narrow: testSchema, wide: wider} {
 			past, err := snapshot(t, table).AsOf(ctx, instant)
@@ -82,7 +82,7 @@ func TestArchivalFollowsOneThatWasOnlyDecided(t *testing.T) {
 	churn(t, table, 25)
 	archiveTen := func(table *Table) error {
 		tl := snapshot(t, table).timeline
-		_, err := table.log.Archive(ctx, tl, tl.Commits()[10].Time)
+		_, err := table.journal.Archive(ctx, tl, tl.Commits()[10].Time)
 		return errors.Join(err, table.Close())
 	}
 	process := storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {

@@ -20,7 +20,7 @@ func TestAWriteOfManyFilesListsItsMarkers(t *testing.T) {
 		if markers := objects(t, s, ".temp/"); len(markers) != 2 {
 			t.Fatalf("the markers are %v, not a list and its type", markers)
 		}
-		traces, err := table.log.Traces(ctx)
+		traces, err := table.journal.Traces(ctx)
 		must(t, err)
 		for _, trace := range traces {
 			if got := slices.Sorted(slices.Values(trace.Partitions)); !slices.Equal(got, []string{"a", "b", "c", "d", "e", "f"}) {

@@ -56,7 +56,7 @@ func (s *Snapshot) CheckWritable(ctx context.Context) error {
 // does so by itself. A replay that skips Write, because it finds its work done,
 // must call Recover, so that it does not succeed before every engine sees the work.
 func (s *Snapshot) Recover(ctx context.Context) error {
-	_, err := s.table.log.Finish(ctx, s.timeline)
+	_, err := s.table.journal.Finish(ctx, s.timeline)
 	return err
 }
 
@@ -72,8 +72,11 @@ func (t *Table) refuseStored(ctx context.Context) error {
 	return err
 }
 
+// refuseSettings is the part of the check that needs no storage call. It guards every decision.
+func refuseSettings(tl *timeline.Timeline) error { return tl.Properties().Writable() }
+
 func (t *Table) refuseTimeline(ctx context.Context, tl *timeline.Timeline, facts *timeline.Facts) error {
-	if err := tl.Properties().Writable(); err != nil {
+	if err := refuseSettings(tl); err != nil {
 		return err
 	}
 	return t.refuseHistory(ctx, tl, facts)
@@ -86,14 +89,16 @@ func (t *Table) refuseHistory(ctx context.Context, tl *timeline.Timeline, facts 
 	if !facts.Foreign {
 		return nil
 	}
-	bodies, err := t.log.ReadCommits(ctx, tl, tl.Commits())
+	bodies, err := t.journal.ReadCommits(ctx, tl, tl.Commits())
 	if err != nil {
 		return err
 	}
 	files := fileview.WrittenBy(bodies)
-	if i := slices.IndexFunc(files, func(f fileview.File) bool { return lowBucketID.MatchString(f.ID) }); i >= 0 &&
-		!slices.ContainsFunc(files, func(f fileview.File) bool { return !bucketID.MatchString(f.ID) }) {
-		return fmt.Errorf("%w: a bucket index (file ids such as %s start with a bucket number)", ErrUnsupported, files[i].ID)
+	low := slices.IndexFunc(files, func(f fileview.File) bool { return lowBucketID.MatchString(f.ID) })
+	someUnbucketed := slices.ContainsFunc(files, func(f fileview.File) bool { return !bucketID.MatchString(f.ID) })
+	if low >= 0 && !someUnbucketed {
+		return fmt.Errorf("%w: a bucket index (file ids such as %s start with a bucket number)",
+			ErrUnsupported, files[low].ID)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ var ErrEnded = timeline.ErrEnded
 // Share opens the write to other processes, which Join it by its Instant and get
 // job. A shared write that loses a race is not tried again.
 func (x *Txn) Share(ctx context.Context, job []byte) error {
-	if _, err := x.begin(ctx, func(string) []timeline.Marker { return nil }); err != nil {
+	if _, err := x.begin(ctx, nil); err != nil {
 		return err
 	}
 	x.shared = true
@@ -47,13 +47,13 @@ func (x *Txn) abort(ctx context.Context) error {
 	}
 	ctx = context.WithoutCancel(ctx)
 	files, sealErr := x.write.Seal(ctx, nil)
-	sealErr = errors.Join(sealErr, rollback.Orphans(ctx, x.table.log, x.write.Time))
+	sealErr = errors.Join(sealErr, rollback.Orphans(ctx, x.table.forUpkeep(), x.write.Time))
 	if sealErr == nil && len(files) == 0 {
 		return x.write.Abort(ctx)
 	}
 	// Its workers may still be alive, which is the case that a rollback allows for.
 	x.write.Abandon()
-	return errors.Join(sealErr, rollback.Write(ctx, x.table.log, x.write.Time), x.write.Discard(ctx, nil))
+	return errors.Join(sealErr, rollback.Write(ctx, x.table.forUpkeep(), x.write.Time), x.write.Discard(ctx, nil))
 }
 
 // Joined is another process's shared write.
@@ -64,14 +64,14 @@ type Joined struct {
 
 // Join finds a shared write by its instant.
 func (t *Table) Join(instant string) (*Joined, error) {
-	w, err := t.log.Join(instant)
+	w, err := t.journal.Join(instant)
 	return &Joined{w, t}, err
 }
 
 // Attempt runs one attempt at a task. do marks its files with the Txn, and
 // writes them to the store. They count only if Attempt returns nil.
 func (j *Joined) Attempt(ctx context.Context, task int, do func(*Txn, store.Store) error) error {
-	w, err := j.table.log.Join(j.Time)
+	w, err := j.table.journal.Join(j.Time)
 	if err != nil {
 		return err
 	}

@@ -38,9 +38,8 @@ func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
 		if err := tl.Properties().Readable(); err != nil {
 			return nil, err
 		}
-		facts, err := t.log.Facts(ctx, tl)
+		s, err := t.snapshotOf(ctx, tl)
 		if err == nil {
-			s := &Snapshot{table: t, timeline: tl, facts: facts}
 			t.last.Store(s)
 			return s, nil
 		}
@@ -48,6 +47,14 @@ func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
 			return nil, err
 		}
 	}
+}
+
+func (t *Table) snapshotOf(ctx context.Context, tl *timeline.Timeline) (*Snapshot, error) {
+	facts, err := t.journal.Facts(ctx, tl)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{table: t, timeline: tl, facts: facts}, nil
 }
 
 // Properties are the table's settings.
@@ -73,13 +80,20 @@ func (s *Snapshot) Checkpoint(name string) (string, bool) {
 // Checkpoints returns every checkpoint, by name.
 func (s *Snapshot) Checkpoints() map[string]string { return maps.Clone(s.facts.Checkpoints) }
 
-// Files returns the live base files, by partition and id. Nil partitions are
-// all of them. It returns ErrGone if the snapshot is too old to be listed.
-func (s *Snapshot) Files(ctx context.Context, partitions []string) ([]fileview.File, error) {
+// Slices returns the live slice of each file group, by partition and id. Nil
+// partitions are all of them. It returns ErrGone if the snapshot is too old to be listed.
+func (s *Snapshot) Slices(ctx context.Context, partitions []string) ([]fileview.Slice, error) {
 	if s.asOf != "" {
-		return fileview.AsOf(ctx, s.table.log, s.timeline, s.asOf, partitions)
+		return s.table.view.AsOf(ctx, s.timeline, s.asOf, partitions)
 	}
-	return s.table.view.Files(ctx, s.timeline, partitions)
+	files, err := s.table.view.Files(ctx, s.timeline, partitions)
+	return fileview.Slices(files), err
+}
+
+// Files returns the base files of Slices.
+func (s *Snapshot) Files(ctx context.Context, partitions []string) ([]fileview.File, error) {
+	live, err := s.Slices(ctx, partitions)
+	return fileview.BaseFiles(live), err
 }
 
 // Clustering reports whether a file is in a pending clustering plan.
@@ -92,14 +106,15 @@ func (s *Snapshot) CheckFiles(ctx context.Context) error {
 	if s.timeline.Latest() == "" {
 		return nil
 	}
-	bodies, err := s.table.log.ReadCommits(ctx, s.timeline, s.timeline.Commits())
+	bodies, err := s.table.journal.ReadCommits(ctx, s.timeline, s.timeline.Commits())
 	if err != nil {
 		return err
 	}
-	listed, err := fileview.AsOf(ctx, s.table.log, s.timeline, s.timeline.Latest(), nil)
+	found, err := s.table.view.AsOf(ctx, s.timeline, s.timeline.Latest(), nil)
 	if err != nil {
 		return err
 	}
+	listed := fileview.BaseFiles(found)
 	for _, f := range fileview.WrittenBy(bodies) {
 		if i, found := slices.BinarySearchFunc(listed, f, fileview.Compare); !found {
 			return fmt.Errorf("%s was committed but is missing", f.Path())

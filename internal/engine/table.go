@@ -1,5 +1,5 @@
-// Package engine is the door to everything under a table's .hoodie directory.
-// It wires the timeline, the file view and upkeep together.
+// Package engine gives snapshots of a table and commits writes to it. It joins
+// the timeline, the file view and upkeep, and knows nothing of rows.
 package engine
 
 import (
@@ -41,13 +41,18 @@ type Options struct {
 	Retention *Retention
 	// ManualUpkeep leaves rollback, cleaning and archival to explicit calls.
 	ManualUpkeep bool
+	// Participants and Followers hear of every change. Each sees from the table's
+	// properties whether it has anything to do.
+	Participants []Participant
+	Followers    []Follower
 }
 
 // Table is an open table. It is safe for concurrent use.
 type Table struct {
 	store   store.Store
 	options Options
-	log     *timeline.Journal
+	journal *timeline.Journal
+	lister  fileview.Lister
 	view    *fileview.View
 	last    atomic.Pointer[Snapshot]
 	// vetted is set once storage has been searched for unsupported features.
@@ -61,8 +66,9 @@ func New(s store.Store, o Options) *Table {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
 	t := &Table{store: s, options: o}
-	t.log = timeline.NewJournal(s, t.now, o.Logger)
-	t.view = fileview.NewView(t.log)
+	t.journal = timeline.NewJournal(s, timeline.Options{Now: t.now, Logger: o.Logger, Guard: refuseSettings})
+	t.lister = fileview.StorageLister{Store: s}
+	t.view = fileview.NewView(t.journal, t.lister)
 	return t
 }
 
@@ -110,7 +116,8 @@ func createProperties(ctx context.Context, s store.Store, p *props.Properties) e
 		if putErr == nil {
 			return nil
 		}
-		if stored, err = props.Load(ctx, s); err != nil {
+		stored, err = props.Load(ctx, s)
+		if err != nil {
 			return putErr
 		}
 	}
@@ -150,7 +157,7 @@ func Open(ctx context.Context, s store.Store, o Options) (*Table, error) {
 // Alter changes the table's stored settings. change gets the table as it is
 // under the lock, and returns the new settings, or nil to keep the old ones.
 func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
-	unlock, err := t.log.Lock(ctx)
+	unlock, err := t.journal.Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -180,12 +187,12 @@ func (t *Table) Last() *Snapshot { return t.last.Load() }
 // Close waits for upkeep and other background work. It leaves the store open.
 func (t *Table) Close() error {
 	t.upkeep.wait()
-	t.log.Wait()
+	t.journal.Wait()
 	return nil
 }
 
 func (t *Table) load(ctx context.Context) (*timeline.Timeline, error) {
-	tl, err := t.log.Load(ctx)
+	tl, err := t.journal.Load(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w at %s", ErrNotFound, t.store.URL())
 	}

@@ -28,9 +28,14 @@ type Txn struct {
 	write      *timeline.Write
 	partitions sync.Map // those that this attempt has made sure of
 
-	ended     bool        // committed, or perhaps so: nothing may be deleted
-	hopeless  atomic.Bool // another attempt would meet the same conflict
-	upkeepDue bool
+	// ended says that the write committed, or perhaps did: nothing may be deleted.
+	ended bool
+	// retryIsFutile says that another attempt would meet the same conflict.
+	retryIsFutile atomic.Bool
+	upkeepDue     bool
+	// committed is what the write did, once it is known to have.
+	committed *fileview.Delta
+	followErr error
 }
 
 // Target is a file group to write.
@@ -49,6 +54,9 @@ func (x *Txn) Instant() string {
 	return x.write.Time
 }
 
+// FollowErr says, once Write has returned, why a follower does not show the commit yet.
+func (x *Txn) FollowErr() error { return x.followErr }
+
 // Mark announces files, and returns their names in the order of the targets.
 // It is safe for concurrent use.
 func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, error) {
@@ -56,8 +64,8 @@ func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, erro
 		if target.ID == "" || strings.ContainsAny(target.ID, "_/") {
 			return nil, fmt.Errorf("%q cannot be a file id", target.ID)
 		}
-		if err := x.snapshot.facts.Unplanned(fileview.Group{Partition: target.Partition, ID: target.ID}); err != nil {
-			x.hopeless.Store(true)
+		if err := x.snapshot.facts.Unplanned(target.Group()); err != nil {
+			x.retryIsFutile.Store(true)
 			return nil, err
 		}
 	}
@@ -65,7 +73,7 @@ func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, erro
 	markers := func(instant string) []timeline.Marker {
 		markers := make([]timeline.Marker, len(targets))
 		for i, target := range targets {
-			files[i] = fileview.NewFile(fileview.Group{Partition: target.Partition, ID: target.ID}, instant, x.token)
+			files[i] = fileview.NewFile(target.Group(), instant, x.token)
 			markers[i] = timeline.Marker{Path: files[i].Path(), Merge: target.Replaces != nil}
 		}
 		return markers
@@ -90,14 +98,15 @@ func (x *Txn) begin(ctx context.Context, markers func(string) []timeline.Marker)
 	if x.write != nil {
 		return false, nil
 	}
-	x.write, err = x.table.log.Begin(ctx, x.snapshot.timeline, markers)
+	x.write, err = x.table.journal.Begin(ctx, x.snapshot.timeline, timeline.Opening{Markers: markers})
 	return true, err
 }
 
 func (x *Txn) createPartitions(ctx context.Context, targets []Target) error {
 	var unsure []string
 	for _, target := range targets {
-		if _, sure := x.partitions.Load(target.Partition); !sure && target.Replaces == nil && !x.table.view.HasFiles(target.Partition) {
+		_, created := x.partitions.Load(target.Partition)
+		if !created && target.Replaces == nil && !x.table.view.HasFiles(target.Partition) {
 			unsure = append(unsure, target.Partition)
 		}
 	}

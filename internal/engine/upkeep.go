@@ -49,7 +49,7 @@ func (t *Table) Upkeep(ctx context.Context) error {
 	if err := t.tidy(ctx); err != nil {
 		return err
 	}
-	_, rollbackErr := rollback.Run(ctx, t.log)
+	_, rollbackErr := rollback.Run(ctx, t.forUpkeep())
 	_, cleanErr := t.clean(ctx, t.Retention())
 	_, archiveErr := t.archive(ctx)
 	return errors.Join(rollbackErr, cleanErr, archiveErr)
@@ -65,7 +65,7 @@ func (t *Table) tidy(ctx context.Context) error {
 	if err := s.Writable(ctx); err != nil {
 		return err
 	}
-	return t.log.Sweep(ctx, s.timeline)
+	return t.journal.Sweep(ctx, s.timeline)
 }
 
 // Rollback removes the writes that have been silent for two minutes, and returns their times.
@@ -73,7 +73,7 @@ func (t *Table) Rollback(ctx context.Context) ([]string, error) {
 	if err := t.tidy(ctx); err != nil {
 		return nil, err
 	}
-	return rollback.Run(ctx, t.log)
+	return rollback.Run(ctx, t.forUpkeep())
 }
 
 // Clean deletes the files that have passed out of a retention, nil being the
@@ -89,7 +89,7 @@ func (t *Table) Clean(ctx context.Context, keep *Retention) ([]fileview.File, er
 }
 
 func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, err error) {
-	policy := clean.Policy{Commits: keep.Commits, Age: keep.Age}
+	policy := clean.Policy{Commits: keep.Commits, Age: keep.Age, Pin: t.cleanPin}
 	if t.options.Now != nil {
 		zone := t.Last().Properties().Zone()
 		policy.Now, policy.Completed = t.now(), func(in timeline.Instant) time.Time {
@@ -97,14 +97,14 @@ func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, e
 			moment, _ := timeline.ParseTime(cmp.Or(in.Completion, in.Time), zone)
 			return moment
 		}
-		return clean.Run(ctx, t.log, policy)
+		return clean.Run(ctx, t.forUpkeep(), policy)
 	}
 	// The store's clock is the same for all writers, whatever their own say.
-	if policy.Now, err = t.log.StoreTime(ctx); err != nil {
+	if policy.Now, err = t.journal.StoreTime(ctx); err != nil {
 		return nil, err
 	}
 	policy.Completed = func(in timeline.Instant) time.Time { return cmp.Or(in.Modified, policy.Now) }
-	return clean.Run(ctx, t.log, policy)
+	return clean.Run(ctx, t.forUpkeep(), policy)
 }
 
 // Archive moves old instants off the active timeline, and returns how many.
@@ -123,14 +123,18 @@ func (t *Table) archive(ctx context.Context) (int, error) {
 	if active := len(tl.Commits()); active > max(stalledCommits, 2*t.Retention().Commits) {
 		t.options.Logger.Warn("the timeline is long, which slows commits: a savepoint or a pending plan may be stopping archival", "commits", active)
 	}
-	floor := tl.ArchiveFloor(t.Retention().Commits)
+	pinned, err := t.archivePin(ctx, tl)
+	if err != nil {
+		return 0, err
+	}
+	floor := tl.ArchiveFloor(t.Retention().Commits, pinned)
 	if floor == "" {
 		return 0, nil
 	}
-	if floor, err = clean.FirstUncleanReplace(ctx, t.log, tl, floor); err != nil {
+	if floor, err = clean.FirstUncleanReplace(ctx, t.forUpkeep(), tl, floor); err != nil {
 		return 0, err
 	}
-	return t.log.Archive(ctx, tl, floor)
+	return t.journal.Archive(ctx, tl, floor)
 }
 
 // runner runs one job at a time in the background. Jobs that come meanwhile

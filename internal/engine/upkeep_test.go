@@ -18,7 +18,7 @@ import (
 )
 
 func dataFiles(t *testing.T, s store.Store) int {
-	files, err := fileview.List(ctx, s, nil)
+	files, err := fileview.StorageLister{Store: s}.List(ctx, nil)
 	must(t, err)
 	return len(files)
 }

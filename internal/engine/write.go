@@ -53,7 +53,7 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 	t := x.table
 	defer x.end(ctx)
 	if x.locked {
-		unlock, err := t.log.Lock(ctx)
+		unlock, err := t.journal.Lock(ctx)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,11 @@ func (x *Txn) end(ctx context.Context) {
 			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error", err)
 		}
 	}
-	if late := t.log.WasLate(); (late || x.upkeepDue) && !t.options.ManualUpkeep {
+	if x.committed != nil {
+		x.followErr = t.follow(ctx, *x.committed)
+	}
+	late := t.journal.WasLate()
+	if (late || x.upkeepDue) && !t.options.ManualUpkeep {
 		t.upkeepSoon(ctx)
 	}
 }
@@ -85,13 +89,13 @@ func (x *Txn) end(ctx context.Context) {
 // lost reports whether an attempt failed only because rivals went ahead.
 func (x *Txn) lost(ctx context.Context, err error) bool {
 	switch {
-	case x.ended || x.shared || x.hopeless.Load() || x.snapshot == nil:
+	case x.ended || x.shared || x.retryIsFutile.Load() || x.snapshot == nil:
 		return false
 	case errors.Is(err, ErrConflict) || errors.Is(err, ErrGone):
 		return true
 	case errors.Is(err, fs.ErrNotExist):
 		// A file of the snapshot may have been cleaned while the writer was slow.
-		now, err := x.table.log.Load(ctx)
+		now, err := x.table.journal.Load(ctx)
 		return err == nil && now.Ledger().Time != x.snapshot.timeline.Ledger().Time
 	}
 	return false

@@ -39,7 +39,8 @@ type Group = timeline.Group
 // NewFile names the version of a group that an instant writes. The token is empty
 // unless there can be several attempts at it.
 func NewFile(g Group, instant, token string) File {
-	return File{Partition: g.Partition, ID: g.ID, Instant: instant, Name: g.ID + "_" + cmp.Or(token, soleToken) + "_" + instant + extension}
+	name := g.ID + "_" + cmp.Or(token, soleToken) + "_" + instant + extension
+	return File{Partition: g.Partition, ID: g.ID, Instant: instant, Name: name}
 }
 
 // Token tells apart the attempts at one version.
@@ -73,7 +74,17 @@ func (f File) Group() Group { return Group{Partition: f.Partition, ID: f.ID} }
 
 // Compare orders files by partition, id and instant.
 func Compare(a, b File) int {
-	return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Instant, b.Instant), cmp.Compare(a.Name, b.Name))
+	if order := compareGroups(a, b); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Instant, b.Instant), strings.Compare(a.Name, b.Name))
+}
+
+func compareGroups(a, b File) int {
+	if order := strings.Compare(a.Partition, b.Partition); order != 0 {
+		return order
+	}
+	return strings.Compare(a.ID, b.ID)
 }
 
 // Absolute is the file's path as Hudi's plans spell it: with a scheme, and not escaped.
@@ -99,7 +110,8 @@ func ByPartition(files []File) (runs [][]File) {
 	start := 0
 	for i, f := range files {
 		if i+1 == len(files) || files[i+1].Partition != f.Partition {
-			runs, start = append(runs, files[start:i+1]), i+1
+			runs = append(runs, files[start:i+1])
+			start = i + 1
 		}
 	}
 	return runs

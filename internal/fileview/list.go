@@ -30,14 +30,22 @@ func CreatePartition(ctx context.Context, s store.Store, partition, instant stri
 	return nil
 }
 
-// List returns every base file in storage, committed or not, in the order of
-// Compare. Nil partitions are all of them.
-func List(ctx context.Context, s store.Store, partitions []string) ([]File, error) {
+// Lister finds the data files that exist, committed or not.
+type Lister interface {
+	// List returns the files of some partitions, nil being all, in the order of Compare.
+	List(ctx context.Context, partitions []string) ([]File, error)
+}
+
+// StorageLister is the Lister that lists directories.
+type StorageLister struct{ Store store.Store }
+
+// List implements Lister.
+func (l StorageLister) List(ctx context.Context, partitions []string) ([]File, error) {
 	if partitions == nil {
-		return listAll(ctx, s)
+		return listAll(ctx, l.Store)
 	}
 	return collect(distinct(partitions), func(partition string) ([]File, error) {
-		entries, err := s.List(ctx, partition)
+		entries, err := l.Store.List(ctx, partition)
 		return baseFiles(partition, entries), err
 	})
 }

@@ -39,13 +39,14 @@ func Replaced(ctx context.Context, log *timeline.Journal, t *timeline.Timeline) 
 	return replaced, nil
 }
 
-// AsOf lists the files that the commits of t up to a time leave live.
-func AsOf(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, time string, partitions []string) ([]File, error) {
+// AsOf lists the slices that the commits of t up to a time leave live.
+func (v *View) AsOf(ctx context.Context, t *timeline.Timeline, time string, partitions []string) ([]Slice, error) {
+	log := v.log
 	replaced, err := Replaced(ctx, log, t)
 	if err != nil {
 		return nil, err
 	}
-	files, err := List(ctx, log.Store(), partitions)
+	files, err := v.lister.List(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
@@ -57,21 +58,10 @@ func AsOf(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, time
 	if err := Intact(ctx, log, now, t, time); err != nil {
 		return nil, err
 	}
-	return newest(slices.DeleteFunc(files, func(f File) bool {
+	return newest(Slices(slices.DeleteFunc(files, func(f File) bool {
 		by, isReplaced := replaced[f.Group()]
 		return f.Instant > time || !t.Committed(f.Instant) || t.Disowned(f.Instant, f.Token()) || isReplaced && by <= time
-	})), nil
-}
-
-// newest keeps the last of each group in sorted files.
-func newest(files []File) []File {
-	kept := files[:0]
-	for i, f := range files {
-		if i+1 == len(files) || files[i+1].Group() != f.Group() {
-			kept = append(kept, f)
-		}
-	}
-	return kept
+	}))), nil
 }
 
 // Intact returns ErrGone unless, as of now, the files that t had live at a time still exist.

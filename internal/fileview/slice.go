@@ -10,6 +10,43 @@ type Slice struct {
 	Logs []File
 }
 
+// Slices groups files, which are in the order of Compare, into the slices that
+// they make up. The slices of a group follow each other, oldest first.
+func Slices(files []File) []Slice {
+	slices := make([]Slice, len(files))
+	for i := range files {
+		slices[i] = Slice{Group: files[i].Group(), Base: &files[i]}
+	}
+	return slices
+}
+
+// Instant is the time of the write that began the slice.
+func (s Slice) Instant() string {
+	if s.Base != nil {
+		return s.Base.Instant
+	}
+	return s.Logs[0].Instant
+}
+
+// Files returns the base file, if there is one, and then the logs.
+func (s Slice) Files() []File {
+	if s.Base == nil {
+		return s.Logs
+	}
+	return append([]File{*s.Base}, s.Logs...)
+}
+
+// newest keeps the last slice of each group.
+func newest(slices []Slice) []Slice {
+	var kept []Slice
+	for i, s := range slices {
+		if i+1 == len(slices) || slices[i+1].Group != s.Group {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
 // BaseFiles returns the base file of each slice that has one.
 func BaseFiles(slices []Slice) []File {
 	files := make([]File, 0, len(slices))

@@ -14,7 +14,8 @@ import (
 // View finds live files. It lists a partition once, and from then on follows
 // the bodies of new commits. It is safe for concurrent use.
 type View struct {
-	log *timeline.Journal
+	log    *timeline.Journal
+	lister Lister
 
 	mu sync.Mutex
 	// live holds the files of known partitions at the timeline at. Its slices are never changed.
@@ -25,7 +26,7 @@ type View struct {
 }
 
 // NewView returns a view that knows nothing yet.
-func NewView(log *timeline.Journal) *View { return &View{log: log} }
+func NewView(log *timeline.Journal, lister Lister) *View { return &View{log: log, lister: lister} }
 
 // Files returns the live files of t, sorted. Nil partitions are all of them.
 func (v *View) Files(ctx context.Context, t *timeline.Timeline, partitions []string) ([]File, error) {
@@ -39,10 +40,11 @@ func (v *View) Files(ctx context.Context, t *timeline.Timeline, partitions []str
 	if missing != nil && len(missing) == 0 {
 		return files, nil
 	}
-	listed, err := AsOf(ctx, v.log, t, t.Latest(), missing)
+	found, err := v.AsOf(ctx, t, t.Latest(), missing)
 	if err != nil {
 		return nil, err
 	}
+	listed := BaseFiles(found)
 	v.learn(t, missing, listed)
 	files = append(files, listed...)
 	slices.SortFunc(files, Compare)

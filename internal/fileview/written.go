@@ -7,6 +7,9 @@ type Target struct {
 	Replaces *File
 }
 
+// Group is the group that the target names.
+func (t Target) Group() Group { return Group{Partition: t.Partition, ID: t.ID} }
+
 // Written is a base file that has been stored. It is plain data, so that a
 // distributed job can send it from a worker to the process that commits.
 type Written struct {

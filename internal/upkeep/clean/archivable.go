@@ -3,17 +3,17 @@ package clean
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep"
 	"github.com/weirlake/weir/timeline"
 )
 
 // FirstUncleanReplace returns the time of the first replacecommit before bound
 // whose replaced groups still have files, or else bound. Archiving it would
 // bring those groups back.
-func FirstUncleanReplace(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, bound string) (string, error) {
-	replaced, err := fileview.Replaced(ctx, log, t)
+func FirstUncleanReplace(ctx context.Context, table upkeep.Table, t *timeline.Timeline, bound string) (string, error) {
+	replaced, err := fileview.Replaced(ctx, table.Journal, t)
 	if err != nil {
 		return "", err
 	}
@@ -22,9 +22,11 @@ func FirstUncleanReplace(ctx context.Context, log *timeline.Journal, t *timeline
 	for g := range replaced {
 		where = append(where, g.Partition)
 	}
-	files, err := fileview.List(ctx, log.Store(), where)
-	for _, f := range slices.DeleteFunc(files, func(f fileview.File) bool { return replaced[f.Group()] == "" }) {
-		bound = min(bound, replaced[f.Group()])
+	files, err := table.Lister.List(ctx, where)
+	for _, f := range files {
+		if replacedAt, isReplaced := replaced[f.Group()]; isReplaced {
+			bound = min(bound, replacedAt)
+		}
 	}
 	return bound, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep"
 	"github.com/weirlake/weir/timeline"
 )
 
@@ -15,83 +16,128 @@ const bodyVersion = 2
 
 // Run finishes any pending clean and makes a new one. It returns the files
 // deleted; those of a resumed plan have no size.
-func Run(ctx context.Context, log *timeline.Journal, p Policy) ([]fileview.File, error) {
-	t, err := log.Load(ctx)
+func Run(ctx context.Context, table upkeep.Table, p Policy) ([]fileview.File, error) {
+	t, err := table.Journal.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var deleted []fileview.File
 	for _, in := range t.Pending(timeline.Clean) {
-		plan, err := timeline.ReadPlan[timeline.CleanPlan](ctx, log, t, in)
+		plan, err := timeline.ReadPlan[timeline.CleanPlan](ctx, table.Journal, t, in)
 		if err != nil {
 			return deleted, err
 		}
-		if err := execute(ctx, log, in.Time, plan); err != nil {
+		if err := execute(ctx, table, in.Time, plan); err != nil {
 			return deleted, err
 		}
 		deleted = append(deleted, plannedFiles(plan)...)
 	}
-	files, err := cleanAnew(ctx, log, t, p)
+	r, err := planRound(ctx, table, t, p)
+	if err != nil {
+		return deleted, err
+	}
+	files, err := r.run(ctx, table, p)
 	return append(deleted, files...), err
 }
 
-// cleanAnew plans without the lock, and drops the plan if t turns out stale.
-func cleanAnew(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, p Policy) (files []fileview.File, err error) {
-	retain, eventually := p.bounds(t)
-	ledger := t.Ledger()
-	if released(t) {
-		retain = max(retain, min(ledger.Examined, eventually))
+// A round is what one look at the timeline finds for the cleaner to do.
+type round struct {
+	base *timeline.Timeline
+	// retain is the earliest commit whose files stay. eventually is what that will
+	// be once every commit so far is old enough.
+	retain, eventually string
+	// due says that commits have passed out of retention since the last clean.
+	due bool
+	// startAgeing says that the ledger should start to count the age of eventually.
+	startAgeing bool
+	files       []fileview.File
+}
+
+// planRound finds the obsolete files. It needs no lock.
+func planRound(ctx context.Context, table upkeep.Table, t *timeline.Timeline, p Policy) (r round, err error) {
+	r.base = t
+	if len(t.Pending(timeline.Savepoint)) > 0 {
+		return r, nil
 	}
-	due := retain > ledger.Examined || retain != "" && released(t)
-	startAgeing := eventually > retain && ledger.Ageing <= max(retain, ledger.Examined)
-	if !due && !startAgeing || len(t.Pending(timeline.Savepoint)) > 0 {
+	ledger := t.Ledger()
+	r.retain, r.eventually = p.bounds(t)
+	if released(t) {
+		r.retain = max(r.retain, min(ledger.Examined, r.eventually))
+	}
+	pinned, err := p.Pin(ctx, r.retain)
+	if err != nil {
+		return r, err
+	}
+	if pinned != "" {
+		r.retain = min(r.retain, pinned)
+	}
+	r.due = r.retain > ledger.Examined || (r.retain != "" && released(t))
+	r.startAgeing = r.eventually > r.retain && ledger.Ageing <= max(r.retain, ledger.Examined)
+	if r.due {
+		r.files, err = obsolete(ctx, table, t, r.retain)
+	}
+	return r, err
+}
+
+// run records the round and deletes its files, unless the plan has gone stale.
+func (r round) run(ctx context.Context, table upkeep.Table, p Policy) ([]fileview.File, error) {
+	if !r.due && !r.startAgeing {
 		return nil, nil
 	}
-	if due {
-		if files, err = obsolete(ctx, log, t, retain); err != nil {
-			return nil, err
-		}
-	}
-	plan, requested := newPlan(log, t, p, retain, files), ""
-	err = log.Decide(ctx, func(now *timeline.Timeline, d *timeline.Decision) (err error) {
-		if requested = ""; !stillHolds(now, t, max(retain, eventually)) {
+	plan := r.plan(table, p)
+	var requested string
+	err := table.Journal.Decide(ctx, func(now *timeline.Timeline, d *timeline.Decision) error {
+		requested = ""
+		if !r.holds(now) {
 			return timeline.ErrNothingToDo
 		}
-		if startAgeing {
-			d.Ageing, d.AgeingSince = eventually, p.Now
+		if r.startAgeing {
+			d.Ageing = r.eventually
+			d.AgeingSince = p.Now
 		}
-		if due {
-			d.Examined, d.Spared = retain, savepoints(t)
+		if r.due {
+			d.Examined = r.retain
+			d.Spared = savepoints(r.base)
 		}
-		if len(files) == 0 {
+		if len(r.files) == 0 {
 			return nil
 		}
 		// The last clean may be another engine's, and have gone further.
-		if d.Cleaned, err = log.CleanedBefore(ctx, now); err != nil {
+		cleaned, err := table.Journal.CleanedBefore(ctx, now)
+		if err != nil {
 			return err
 		}
-		d.Cleaned = max(d.Cleaned, retain)
+		d.Cleaned = max(cleaned, r.retain)
 		requested, err = d.Request(timeline.Clean, plan)
 		return err
 	})
 	if err != nil || requested == "" {
 		return nil, err
 	}
-	return files, execute(ctx, log, requested, plan)
+	return r.files, execute(ctx, table, requested, plan)
 }
 
-// stillHolds reports whether a plan made on t for the commits before bound is right for now.
-func stillHolds(now, t *timeline.Timeline, bound string) bool {
-	pending := now.Pending(timeline.Commit)
-	return now.Keeps(t) && now.KnownBefore(t, bound) && (len(pending) == 0 || pending[0].Time > bound) &&
-		slices.Equal(savepoints(now), savepoints(t)) && now.Ledger().Examined == t.Ledger().Examined &&
-		len(now.Pending(timeline.Clean)) == 0 && !now.Restoring()
+// holds reports whether the round is still right for a later timeline.
+func (r round) holds(now *timeline.Timeline) bool {
+	bound := max(r.retain, r.eventually)
+	if pending := now.Pending(timeline.Commit); len(pending) > 0 && pending[0].Time <= bound {
+		return false
+	}
+	sameCommits := now.Keeps(r.base) && now.KnownBefore(r.base, bound) && !now.Restoring()
+	sameSavepoints := slices.Equal(savepoints(now), savepoints(r.base))
+	noOtherClean := now.Ledger().Examined == r.base.Ledger().Examined && len(now.Pending(timeline.Clean)) == 0
+	return sameCommits && sameSavepoints && noOtherClean
 }
 
-func newPlan(log *timeline.Journal, t *timeline.Timeline, p Policy, retain string, files []fileview.File) *timeline.CleanPlan {
+// plan spells the round as Hudi does.
+func (r round) plan(table upkeep.Table, p Policy) *timeline.CleanPlan {
+	retained := &timeline.RetainedInstant{Time: r.retain, Action: timeline.Commit, State: timeline.Completed.String()}
+	if in, active := r.base.Find(timeline.Commit, r.retain); active {
+		retained.Action = in.Action
+	}
 	plan := &timeline.CleanPlan{
-		Retain:     &timeline.RetainedInstant{Time: retain, Action: timeline.Commit, State: timeline.Completed.String()},
-		LastCommit: t.Latest(),
+		Retain:     retained,
+		LastCommit: r.base.Latest(),
 		Policy:     "KEEP_LATEST_COMMITS",
 		Version:    bodyVersion,
 		Obsolete:   map[string][]string{},
@@ -102,14 +148,12 @@ func newPlan(log *timeline.Journal, t *timeline.Timeline, p Policy, retain strin
 	if p.Commits == 0 {
 		plan.Policy = "KEEP_LATEST_BY_HOURS"
 	}
-	if in, active := t.Find(timeline.Commit, retain); active {
-		plan.Retain.Action = in.Action
-	}
-	if saved := savepoints(t); len(saved) > 0 {
+	if saved := savepoints(r.base); len(saved) > 0 {
 		plan.Extra["savepointed_timestamps"] = strings.Join(saved, ",")
 	}
-	for _, f := range files {
-		plan.Files[f.Partition] = append(plan.Files[f.Partition], timeline.CleanFile{Path: f.Absolute(log.Store())})
+	for _, f := range r.files {
+		planned := timeline.CleanFile{Path: f.Absolute(table.Journal.Store())}
+		plan.Files[f.Partition] = append(plan.Files[f.Partition], planned)
 	}
 	return plan
 }
@@ -129,13 +173,17 @@ func plannedFiles(plan *timeline.CleanPlan) []fileview.File {
 }
 
 // execute deletes a plan's files, without the lock, and completes its instant.
-func execute(ctx context.Context, log *timeline.Journal, requested string, plan *timeline.CleanPlan) error {
+func execute(ctx context.Context, table upkeep.Table, requested string, plan *timeline.CleanPlan) error {
 	files := plannedFiles(plan)
-	if err := log.Store().Delete(ctx, fileview.Paths(files)...); err != nil {
+	if err := table.Delete(ctx, files); err != nil {
 		return err
 	}
 	body := &timeline.CleanBody{
-		Time: requested, Deleted: len(files), LastCommit: plan.LastCommit, Version: bodyVersion, Extra: plan.Extra,
+		Time:       requested,
+		Deleted:    len(files),
+		LastCommit: plan.LastCommit,
+		Version:    bodyVersion,
+		Extra:      plan.Extra,
 		Partitions: map[string]timeline.CleanPartition{},
 	}
 	if plan.Retain != nil {
@@ -143,12 +191,15 @@ func execute(ctx context.Context, log *timeline.Journal, requested string, plan 
 	}
 	for _, f := range files {
 		names := append(body.Partitions[f.Partition].Deleted, f.Name)
-		body.Partitions[f.Partition] = timeline.CleanPartition{Partition: f.Partition, Policy: plan.Policy, Planned: names, Deleted: names}
+		body.Partitions[f.Partition] = timeline.CleanPartition{
+			Partition: f.Partition, Policy: plan.Policy, Planned: names, Deleted: names,
+		}
 	}
-	return log.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
+	return table.Journal.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
 		if in, found := t.Find(timeline.Clean, requested); !found || in.State == timeline.Completed {
 			return timeline.ErrNothingToDo
 		}
-		return d.Complete(timeline.Clean, requested, body)
+		delta := fileview.Delta{Action: timeline.Clean, Instant: requested, Deleted: files}
+		return table.Complete(ctx, t, d, delta, body)
 	})
 }

@@ -3,10 +3,12 @@ package clean
 
 import (
 	"context"
+	"path"
 	"slices"
 	"time"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep"
 	"github.com/weirlake/weir/timeline"
 )
 
@@ -18,12 +20,16 @@ type Policy struct {
 	// Now is the present, and Completed the moment a commit completed, by one clock.
 	Now       time.Time
 	Completed func(timeline.Instant) time.Time
+	// Pin learns the earliest commit that the limits retain. It returns an earlier one
+	// whose files must stay all the same, or "".
+	Pin func(ctx context.Context, retain string) (string, error)
 }
 
 // bounds returns the time of the earliest commit to retain, or "", and what
 // that will be when every commit so far is old enough.
 func (p Policy) bounds(t *timeline.Timeline) (retain, eventually string) {
-	commits, ledger := t.Commits(), t.Ledger()
+	commits := t.Commits()
+	ledger := t.Ledger()
 	timeOf := func(i int) string {
 		if i < len(commits) {
 			return commits[i].Time
@@ -67,13 +73,13 @@ func released(t *timeline.Timeline) bool {
 
 // partitions returns those changed by the commits that have passed out of
 // retention since the last clean, or nil if all must be searched.
-func partitions(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, retain string) ([]string, error) {
+func partitions(ctx context.Context, table upkeep.Table, t *timeline.Timeline, retain string) ([]string, error) {
 	examined := t.Ledger().Examined
 	if examined == "" || examined < t.Start() || released(t) {
 		return nil, nil
 	}
-	commits := slices.DeleteFunc(slices.Clone(t.Commits()), func(in timeline.Instant) bool { return in.Time < examined || in.Time >= retain })
-	bodies, err := log.ReadCommits(ctx, t, commits)
+	commits := t.CommitsWhere(func(time string) bool { return examined <= time && time < retain })
+	bodies, err := table.Journal.ReadCommits(ctx, t, commits)
 	if err != nil {
 		return nil, err
 	}
@@ -87,53 +93,54 @@ func partitions(ctx context.Context, log *timeline.Journal, t *timeline.Timeline
 }
 
 // obsolete returns the files that no commit from retain on can see, savepointed ones aside.
-func obsolete(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, retain string) ([]fileview.File, error) {
-	where, err := partitions(ctx, log, t, retain)
+func obsolete(ctx context.Context, table upkeep.Table, t *timeline.Timeline, retain string) ([]fileview.File, error) {
+	where, err := partitions(ctx, table, t, retain)
 	if err != nil {
 		return nil, err
 	}
-	replaced, err := fileview.Replaced(ctx, log, t)
+	replaced, err := fileview.Replaced(ctx, table.Journal, t)
 	if err != nil {
 		return nil, err
 	}
-	spared, err := savedFiles(ctx, log, t)
+	spared, err := savedFiles(ctx, table, t)
 	if err != nil {
 		return nil, err
 	}
-	files, err := fileview.List(ctx, log.Store(), where)
+	files, err := table.Lister.List(ctx, where)
 	if err != nil {
 		return nil, err
 	}
 	var doomed []fileview.File
 	superseded := map[fileview.Group]bool{}
-	for _, f := range slices.Backward(files) {
-		if f.Void(t) {
-			doomed = append(doomed, f)
-			continue
+	for _, slice := range slices.Backward(fileview.Slices(files)) {
+		replacedAt, isReplaced := replaced[slice.Group]
+		unseen := superseded[slice.Group] || (isReplaced && replacedAt < retain)
+		for _, f := range slice.Files() {
+			switch {
+			case f.Void(t):
+				doomed = append(doomed, f)
+			case slice.Instant() < retain && t.Committed(f.Instant):
+				superseded[slice.Group] = true
+				if unseen && !spared[f.Path()] {
+					doomed = append(doomed, f)
+				}
+			}
 		}
-		if f.Instant >= retain || !t.Committed(f.Instant) {
-			continue
-		}
-		by, isReplaced := replaced[f.Group()]
-		if (superseded[f.Group()] || isReplaced && by < retain) && !spared[[2]string{f.Partition, f.Name}] {
-			doomed = append(doomed, f)
-		}
-		superseded[f.Group()] = true
 	}
 	return doomed, nil
 }
 
-// savedFiles returns the partition and name of every file in a savepoint.
-func savedFiles(ctx context.Context, log *timeline.Journal, t *timeline.Timeline) (map[[2]string]bool, error) {
-	saved := map[[2]string]bool{}
+// savedFiles returns the path of every file in a savepoint.
+func savedFiles(ctx context.Context, table upkeep.Table, t *timeline.Timeline) (map[string]bool, error) {
+	saved := map[string]bool{}
 	for _, in := range t.Of(timeline.Savepoint) {
-		body, err := timeline.ReadBody[timeline.SavepointBody](ctx, log, t, in)
+		body, err := timeline.ReadBody[timeline.SavepointBody](ctx, table.Journal, t, in)
 		if err != nil {
 			return nil, err
 		}
 		for partition, files := range body.Partitions {
 			for _, name := range files.Files {
-				saved[[2]string{partition, name}] = true
+				saved[path.Join(partition, name)] = true
 			}
 		}
 	}

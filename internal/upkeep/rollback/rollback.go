@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep"
 	"github.com/weirlake/weir/timeline"
 )
 
@@ -17,39 +18,39 @@ const watchFor = time.Hour
 
 // Run rolls back every dead write, and returns their times. It also removes the
 // markers and heartbeats of writes that have ended.
-func Run(ctx context.Context, log *timeline.Journal) ([]string, error) {
+func Run(ctx context.Context, table upkeep.Table) ([]string, error) {
 	// Traces come first: then one without an instant has lost it, and is not about to get it.
-	traces, err := log.Traces(ctx)
+	traces, err := table.Journal.Traces(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t, err := log.Load(ctx)
+	t, err := table.Journal.Load(ctx)
 	if err != nil || len(traces)+len(t.Pending(timeline.Commit))+len(t.Pending(timeline.Rollback)) == 0 {
 		return nil, err
 	}
-	now, err := log.StoreTime(ctx)
+	now, err := table.Journal.StoreTime(ctx)
 	if err != nil {
 		return nil, err
 	}
-	dead, err := findDead(ctx, log, t, traces, now)
+	dead, err := findDead(ctx, table, t, traces, now)
 	if err != nil {
 		return nil, err
 	}
 	var done []string
 	if len(dead) > 0 {
-		if done, err = rollBack(ctx, log, dead); err == nil {
-			t, err = log.Load(ctx)
+		if done, err = rollBack(ctx, table, dead); err == nil {
+			t, err = table.Journal.Load(ctx)
 		}
 		if err != nil {
 			return done, err
 		}
 	}
-	return done, removeTraces(ctx, log, t, traces, now)
+	return done, removeTraces(ctx, table, t, traces, now)
 }
 
 // Write rolls back a pending commit that its owner has given up.
-func Write(ctx context.Context, log *timeline.Journal, time string) error {
-	_, err := rollBack(ctx, log, []victim{{InstantInfo: timeline.InstantInfo{Time: time, Action: timeline.Commit}}})
+func Write(ctx context.Context, table upkeep.Table, time string) error {
+	_, err := rollBack(ctx, table, []victim{{InstantInfo: timeline.InstantInfo{Time: time, Action: timeline.Commit}}})
 	return err
 }
 
@@ -60,14 +61,14 @@ type victim struct {
 	rollback string
 }
 
-func findDead(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) ([]victim, error) {
+func findDead(ctx context.Context, table upkeep.Table, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) ([]victim, error) {
 	var dead []victim
 	silent := func(in timeline.Instant) bool {
 		return now.Sub(in.Modified) > timeline.DeadAfter && now.Sub(traces[in.Time].Seen) > timeline.DeadAfter
 	}
 	claimed := map[string]bool{}
 	for _, in := range t.Pending(timeline.Rollback) {
-		plan, err := timeline.ReadPlan[timeline.RollbackPlan](ctx, log, t, in)
+		plan, err := timeline.ReadPlan[timeline.RollbackPlan](ctx, table.Journal, t, in)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +87,7 @@ func findDead(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, 
 		if !found {
 			return false
 		}
-		plan, planErr := log.ForeignClustering(ctx, t, in)
+		plan, planErr := table.Journal.ForeignClustering(ctx, t, in)
 		err = errors.Join(err, planErr)
 		return len(plan) > 0
 	})
@@ -95,9 +96,9 @@ func findDead(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, 
 
 // rollBack first decides that the writes are dead, so that none can commit once
 // its files start to go.
-func rollBack(ctx context.Context, log *timeline.Journal, dead []victim) ([]string, error) {
+func rollBack(ctx context.Context, table upkeep.Table, dead []victim) ([]string, error) {
 	var doomed []victim
-	err := log.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
+	err := table.Journal.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
 		doomed = slices.DeleteFunc(slices.Clone(dead), func(v victim) bool { return !v.unsettled(t) })
 		if len(doomed) == 0 {
 			return timeline.ErrNothingToDo
@@ -111,15 +112,17 @@ func rollBack(ctx context.Context, log *timeline.Journal, dead []victim) ([]stri
 		return nil, err
 	}
 	// Only traces read after the decision show all that a job's workers can still publish.
-	traces, err := log.Traces(ctx)
+	traces, err := table.Journal.Traces(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var done []string
 	for _, v := range doomed {
-		files, err := v.deleteFiles(ctx, log, traces[v.Time])
+		files, err := v.deleteFiles(ctx, table, traces[v.Time])
 		if err == nil {
-			err = log.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error { return v.record(log, t, d, files) })
+			err = table.Journal.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
+				return v.record(ctx, table, t, d, files)
+			})
 		}
 		if err != nil {
 			return done, err
@@ -129,14 +132,14 @@ func rollBack(ctx context.Context, log *timeline.Journal, dead []victim) ([]stri
 	return done, nil
 }
 
-func (v victim) deleteFiles(ctx context.Context, log *timeline.Journal, trace timeline.Trace) ([]fileview.File, error) {
+func (v victim) deleteFiles(ctx context.Context, table upkeep.Table, trace timeline.Trace) ([]fileview.File, error) {
 	if trace.Shared {
-		if err := log.Fence(ctx, v.Time); err != nil {
+		if err := table.Journal.Fence(ctx, v.Time); err != nil {
 			return nil, err
 		}
 	}
 	// A write without markers of its own could have files anywhere.
-	return deleteFiles(ctx, log, trace.Partitions, func(f fileview.File) bool { return f.Instant == v.Time })
+	return deleteFiles(ctx, table, trace.Partitions, func(f fileview.File) bool { return f.Instant == v.Time })
 }
 
 // unsettled reports whether there is still something to roll back.
@@ -153,7 +156,9 @@ func (v victim) unsettled(t *timeline.Timeline) bool {
 }
 
 // record takes the write off the timeline and puts its rollback there.
-func (v victim) record(log *timeline.Journal, t *timeline.Timeline, d *timeline.Decision, files []fileview.File) (err error) {
+func (v victim) record(
+	ctx context.Context, table upkeep.Table, t *timeline.Timeline, d *timeline.Decision, files []fileview.File,
+) (err error) {
 	if !v.unsettled(t) {
 		return timeline.ErrNothingToDo
 	}
@@ -162,7 +167,7 @@ func (v victim) record(log *timeline.Journal, t *timeline.Timeline, d *timeline.
 		for _, f := range files {
 			plan.Requests = append(plan.Requests, timeline.RollbackRequest{
 				Partition: f.Partition, FileID: f.ID, BaseInstant: f.Instant,
-				Files: []string{f.Absolute(log.Store())}, LogBlocks: map[string]int64{},
+				Files: []string{f.Absolute(table.Journal.Store())}, LogBlocks: map[string]int64{},
 			})
 		}
 		if v.rollback, err = d.Request(timeline.Rollback, plan); err != nil {
@@ -172,39 +177,40 @@ func (v victim) record(log *timeline.Journal, t *timeline.Timeline, d *timeline.
 	if write, found := t.Find(timeline.Commit, v.Time); found {
 		d.Remove(write)
 	}
-	return d.Complete(timeline.Rollback, v.rollback, Body(log, v.rollback, v.InstantInfo, files))
+	delta := fileview.Delta{Action: timeline.Rollback, Instant: v.rollback, Deleted: files, Undone: []string{v.Time}}
+	return table.Complete(ctx, t, d, delta, Body(table, v.rollback, v.InstantInfo, files))
 }
 
 // Body describes the rollback, at a time, of a write and its files.
-func Body(log *timeline.Journal, time string, target timeline.InstantInfo, files []fileview.File) *timeline.RollbackBody {
+func Body(table upkeep.Table, time string, target timeline.InstantInfo, files []fileview.File) *timeline.RollbackBody {
 	body := &timeline.RollbackBody{
 		Time: time, Deleted: len(files), Times: []string{target.Time}, Targets: []timeline.InstantInfo{target},
 		Partitions: map[string]timeline.RollbackPartition{},
 	}
 	for _, f := range files {
 		body.Partitions[f.Partition] = timeline.RollbackPartition{
-			Partition: f.Partition, Deleted: append(body.Partitions[f.Partition].Deleted, f.Absolute(log.Store())),
+			Partition: f.Partition, Deleted: append(body.Partitions[f.Partition].Deleted, f.Absolute(table.Journal.Store())),
 			Logs: map[string]int64{}, FailedLogs: map[string]int64{},
 		}
 	}
 	return body
 }
 
-func deleteFiles(ctx context.Context, log *timeline.Journal, partitions []string, dead func(fileview.File) bool) ([]fileview.File, error) {
-	files, err := fileview.List(ctx, log.Store(), partitions)
+func deleteFiles(ctx context.Context, table upkeep.Table, partitions []string, dead func(fileview.File) bool) ([]fileview.File, error) {
+	files, err := table.Lister.List(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
 	files = slices.DeleteFunc(files, func(f fileview.File) bool { return !dead(f) })
-	return files, log.Store().Delete(ctx, fileview.Paths(files)...)
+	return files, table.Delete(ctx, files)
 }
 
 // Orphans deletes the files of a fenced job, if another engine has rolled it back.
 // That took its markers and stopped no worker, so the files could be anywhere.
-func Orphans(ctx context.Context, log *timeline.Journal, job string) error {
+func Orphans(ctx context.Context, table upkeep.Table, job string) error {
 	var orphaned bool
 	// The decision keeps a new write from taking the time, and losing its files.
-	err := log.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
+	err := table.Journal.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
 		_, found := t.Find(timeline.Commit, job)
 		if orphaned = !found && !t.Committed(job) && !t.Dead(job); !orphaned {
 			return timeline.ErrNothingToDo
@@ -213,12 +219,12 @@ func Orphans(ctx context.Context, log *timeline.Journal, job string) error {
 		return nil
 	})
 	if err == nil && orphaned {
-		_, err = deleteFiles(ctx, log, nil, func(f fileview.File) bool { return f.Instant == job })
+		_, err = deleteFiles(ctx, table, nil, func(f fileview.File) bool { return f.Instant == job })
 	}
 	return err
 }
 
-func removeTraces(ctx context.Context, log *timeline.Journal, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) error {
+func removeTraces(ctx context.Context, table upkeep.Table, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) error {
 	var objects []string
 	watched := []string{}
 	for write, trace := range traces {
@@ -226,9 +232,9 @@ func removeTraces(ctx context.Context, log *timeline.Journal, t *timeline.Timeli
 			continue
 		}
 		if trace.Shared { // a ticket must outlast its upload
-			err := log.Fence(ctx, write)
+			err := table.Journal.Fence(ctx, write)
 			if err == nil && !t.Committed(write) {
-				err = Orphans(ctx, log, write)
+				err = Orphans(ctx, table, write)
 			}
 			if err != nil {
 				return err
@@ -242,8 +248,8 @@ func removeTraces(ctx context.Context, log *timeline.Journal, t *timeline.Timeli
 			objects = append(objects, trace.Objects...)
 		}
 	}
-	if _, err := deleteFiles(ctx, log, watched, func(f fileview.File) bool { return f.Void(t) }); err != nil {
+	if _, err := deleteFiles(ctx, table, watched, func(f fileview.File) bool { return f.Void(t) }); err != nil {
 		return err
 	}
-	return log.Store().Delete(ctx, objects...)
+	return table.Journal.Store().Delete(ctx, objects...)
 }

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep"
+	"github.com/weirlake/weir/timeline"
+)
+
+// A Participant keeps something that must change in the same decision as the
+// table, such as Hudi's metadata table. If it fails, the change fails.
+type Participant interface {
+	// Prepare stores what is too large for a decision's record. For a commit it
+	// runs before the lock is taken, with the write's own timeline. It may return a
+	// nil Join, if the change is nothing to it.
+	Prepare(ctx context.Context, t *timeline.Timeline, delta fileview.Delta) (Join, error)
+	// ArchiveLimit returns the earliest commit that must stay on the active timeline, or "".
+	ArchiveLimit(ctx context.Context, t *timeline.Timeline) (string, error)
+}
+
+// Join adds a participant's steps to a decision, ahead of the one that completes
+// the instant. So whoever finishes a dead writer's change does them first. It
+// runs under the lock, and again with a new decision if a rival decides first.
+type Join func(ctx context.Context, now *timeline.Timeline, d *timeline.Decision) error
+
+// A Follower keeps a copy that trails the table, such as an Iceberg mirror. It
+// cannot fail a change. It knows how far it has come, and catches up by itself.
+type Follower interface {
+	// Follow runs after a commit or a restore, without the lock. s includes delta
+	// and perhaps later changes. Rival writers call it at the same time.
+	Follow(ctx context.Context, s *Snapshot, delta fileview.Delta) error
+	// Release runs before a clean that would retain the commits from retain on. It
+	// lets go of earlier ones, and returns the earliest that it still needs, or "".
+	Release(ctx context.Context, s *Snapshot, retain string) (string, error)
+}
+
+// A completion is a change whose participants are prepared.
+type completion struct {
+	delta fileview.Delta
+	joins []Join
+}
+
+func (t *Table) prepare(ctx context.Context, base *timeline.Timeline, delta fileview.Delta) (completion, error) {
+	c := completion{delta: delta}
+	for _, participant := range t.options.Participants {
+		join, err := participant.Prepare(ctx, base, delta)
+		if err != nil {
+			return c, err
+		}
+		if join != nil {
+			c.joins = append(c.joins, join)
+		}
+	}
+	return c, nil
+}
+
+// complete is where every commit, clean, rollback and restore ends.
+func (c completion) complete(
+	ctx context.Context, now *timeline.Timeline, d *timeline.Decision, body timeline.Body,
+) error {
+	for _, join := range c.joins {
+		if err := join(ctx, now, d); err != nil {
+			return err
+		}
+	}
+	return d.Complete(c.delta.Action, c.delta.Instant, body)
+}
+
+// follow tells the followers of a change that has been made. Each runs even if another fails.
+func (t *Table) follow(ctx context.Context, delta fileview.Delta) error {
+	if len(t.options.Followers) == 0 {
+		return nil
+	}
+	// The journal has the timeline that this change left, so no listing is needed.
+	s, err := t.snapshotOf(ctx, t.journal.Newest())
+	if err == nil {
+		for _, follower := range t.options.Followers {
+			err = errors.Join(err, follower.Follow(ctx, s, delta))
+		}
+	}
+	if err != nil {
+		t.options.Logger.Warn("a copy of the table is behind until a later write", "instant", delta.Instant, "error", err)
+	}
+	return err
+}
+
+// cleanPin returns the earliest commit whose files a follower needs, or "".
+func (t *Table) cleanPin(ctx context.Context, retain string) (string, error) {
+	return earliestPin(t.options.Followers, func(f Follower) (string, error) { return f.Release(ctx, t.Last(), retain) })
+}
+
+// archivePin returns the earliest commit that a participant needs on the active timeline, or "".
+func (t *Table) archivePin(ctx context.Context, tl *timeline.Timeline) (string, error) {
+	return earliestPin(t.options.Participants, func(p Participant) (string, error) { return p.ArchiveLimit(ctx, tl) })
+}
+
+func earliestPin[T any](holders []T, pinOf func(T) (string, error)) (string, error) {
+	earliest := ""
+	for _, holder := range holders {
+		pin, err := pinOf(holder)
+		if err != nil {
+			return "", err
+		}
+		if pin != "" && (earliest == "" || pin < earliest) {
+			earliest = pin
+		}
+	}
+	return earliest, nil
+}
+
+// forUpkeep is the table as cleaning, rollback and savepoints see it.
+func (t *Table) forUpkeep() upkeep.Table {
+	return upkeep.Table{Journal: t.journal, Lister: t.lister, View: t.view, Complete: t.completeUpkeep}
+}
+
+func (t *Table) completeUpkeep(
+	ctx context.Context, now *timeline.Timeline, d *timeline.Decision, delta fileview.Delta, body timeline.Body,
+) error {
+	c, err := t.prepare(ctx, now, delta)
+	if err != nil {
+		return err
+	}
+	return c.complete(ctx, now, d, body)
+}

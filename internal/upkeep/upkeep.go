@@ -1,0 +1,28 @@
+// Package upkeep holds what cleaning, rollback and savepoints have in common.
+// Each of them, in a package below this one, plans a change and hands it back
+// to be completed.
+package upkeep
+
+import (
+	"context"
+
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/timeline"
+)
+
+// Table is the table that upkeep acts on.
+type Table struct {
+	Journal *timeline.Journal
+	Lister  fileview.Lister
+	View    *fileview.View
+	// Complete ends a decision that changes the table's files. now is the timeline
+	// that d follows, and body is what the completed instant will hold.
+	Complete func(
+		ctx context.Context, now *timeline.Timeline, d *timeline.Decision, delta fileview.Delta, body timeline.Body,
+	) error
+}
+
+// Delete removes files from storage.
+func (t Table) Delete(ctx context.Context, files []fileview.File) error {
+	return t.Journal.Store().Delete(ctx, fileview.Paths(files)...)
+}
