@@ -47,26 +47,21 @@ type Journal struct {
 	bodies map[string]Body
 }
 
-// Options are what a journal needs from its owner. All are required.
-type Options struct {
-	// Now is the clock that instant times come from.
-	Now    func() time.Time
-	Logger *slog.Logger
-	// Guard sees the timeline before each decision. Its error prevents the decision.
-	Guard func(*Timeline) error
-}
-
 // NewJournal returns the journal of the table in s. It reads nothing yet.
-func NewJournal(s store.Store, o Options) *Journal {
+func NewJournal(s store.Store, now func() time.Time, logger *slog.Logger) *Journal {
 	return &Journal{
 		store:  s,
-		now:    o.Now,
-		logger: o.Logger,
-		guard:  o.Guard,
+		now:    now,
+		logger: logger,
+		guard:  func(*Timeline) error { return nil },
 		turn:   make(chan struct{}, 1),
 		bodies: map[string]Body{},
 	}
 }
+
+// SetGuard makes every decision pass a check of the timeline first. It must be
+// called before the journal is used.
+func (j *Journal) SetGuard(check func(*Timeline) error) { j.guard = check }
 
 // Wait returns when the journal's background work has ended.
 func (j *Journal) Wait() { j.background.Wait() }

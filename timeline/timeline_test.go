@@ -137,10 +137,4 @@ func TestArchivedFilesCountWhenEveryCommitIsSaved(t *testing.T) {
 	}
 }
 
-func testJournal(s store.Store) *Journal {
-	return NewJournal(s, Options{
-		Now:    time.Now,
-		Logger: slog.New(slog.DiscardHandler),
-		Guard:  func(*Timeline) error { return nil },
-	})
-}
+func testJournal(s store.Store) *Journal { return NewJournal(s, time.Now, slog.New(slog.DiscardHandler)) }

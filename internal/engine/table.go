@@ -66,7 +66,8 @@ func New(s store.Store, o Options) *Table {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
 	t := &Table{store: s, options: o}
-	t.journal = timeline.NewJournal(s, timeline.Options{Now: t.now, Logger: o.Logger, Guard: refuseSettings})
+	t.journal = timeline.NewJournal(s, t.now, o.Logger)
+	t.journal.SetGuard(refuseSettings)
 	t.lister = fileview.StorageLister{Store: s}
 	t.view = fileview.NewView(t.journal, t.lister)
 	return t
