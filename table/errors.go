@@ -19,6 +19,8 @@ var (
 	// ErrUnsupported means that Weir cannot handle the table correctly. The
 	// message names the setting.
 	ErrUnsupported = props.ErrUnsupported
+	// ErrDamaged means that the table's stored settings are cut short or make no sense.
+	ErrDamaged = props.ErrDamaged
 	// ErrConflict means that other writers won every attempt. Nothing was
 	// committed.
 	ErrConflict = engine.ErrConflict

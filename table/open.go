@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/ops"
 	"github.com/weirlake/weir/store"
 )
@@ -102,7 +103,7 @@ func connect(ctx context.Context, url string, opts *Options, find func(*Table) e
 		return nil, err
 	}
 	// The writer comes last, since its default codec is the table's.
-	if t.writer, err = t.options.writer(t.store, t.ops.Properties().Get(compressionKey)); err != nil {
+	if t.writer, err = t.options.writer(t.store, t.ops.Properties().Get(props.CompressionKey)); err != nil {
 		return nil, err
 	}
 	t.ops.Writer = t.writer
@@ -139,6 +140,6 @@ func (t *Table) define(rows *arrow.Schema, cfg Config) (ops.State, error) {
 	if err != nil {
 		return ops.State{}, err
 	}
-	p.Set(compressionKey, strings.ToLower(cmp.Or(t.options.Compression, defaultCompression)))
+	p.Set(props.CompressionKey, strings.ToLower(cmp.Or(t.options.Compression, defaultCompression)))
 	return ops.Define(p, rows)
 }

@@ -76,6 +76,9 @@ func (a *attempt) commit(ctx context.Context) error {
 	clock.lap(ctx, "merge", &outcome.Stages.Merge)
 	defer clock.lap(ctx, "commit", &outcome.Stages.Commit)
 
+	if err := a.state.Properties.CheckLateRows(outcome.Counts.Late); err != nil {
+		return err
+	}
 	outcome.Files = len(a.change.Written)
 	outcome.Replaced = len(a.change.Replaced)
 	outcome.BytesWritten = 0
