@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 
@@ -112,13 +111,11 @@ func Replace(ctx context.Context, s store.Store, p *Properties) error {
 
 // Migrate stores the settings for Spark in a table that Weir created without
 // them, and otherwise does nothing. The caller holds the table's lock, and has
-// loaded p under it. Tables of other engines are left to their jobs' settings.
+// loaded p under it.
 func Migrate(ctx context.Context, s store.Store, p *Properties) error {
-	missing := p.missingSparkSettings()
-	if len(missing) == 0 || !p.has(IDKey) {
+	migrated := p.WithSparkSettings()
+	if len(migrated.raw) == len(p.raw) {
 		return nil
 	}
-	p = p.Clone()
-	maps.Copy(p.raw, missing)
-	return Replace(ctx, s, p)
+	return Replace(ctx, s, migrated)
 }

@@ -2,6 +2,7 @@ package props
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +91,16 @@ func (p *Properties) SetSparkUpgrades(allowed bool) {
 	if !allowed {
 		p.Set(writeVersionKey, strconv.Itoa(p.Version))
 	}
+}
+
+// WithSparkSettings returns a copy that has the settings for Spark, which the
+// first release did not store. A table of another engine is left to its jobs.
+func (p *Properties) WithSparkSettings() *Properties {
+	p = p.Clone()
+	if p.has(IDKey) {
+		maps.Copy(p.raw, p.missingSparkSettings())
+	}
+	return p
 }
 
 // missingSparkSettings returns what must be added for Spark, on its defaults, to keep the table as it is meant.

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirlake/weir/table"
+)
+
+// The values of --key-scope.
+const tableScope, partitionScope = "table", "partition"
+
+// alterFlags are the flags of weir alter. Those that fit a field of the
+// alteration are stored straight in it.
+type alterFlags struct {
+	cmd           *cobra.Command
+	change        table.Alteration
+	keep          table.Retention
+	keyScope      string
+	lastWriteWins bool
+	sparkUpgrades bool
+}
+
+func newAlterCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "alter TABLE",
+		Short: "Change the table's stored settings",
+		Long:  "Alter changes the settings that are given, and prints them all. Other writers may\nbe running.",
+		Example: `  weir alter ./orders --keep-commits 100 --keep-for 24h
+  weir alter ./orders --key-scope table --spark-index GLOBAL_BLOOM`,
+	}
+	f := &alterFlags{cmd: cmd}
+	f.addSettings()
+	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
+		change, err := f.alteration(t.Retention())
+		if err != nil {
+			return nil, "", usageError{err}
+		}
+		if err := t.Alter(ctx, change); err != nil {
+			return nil, "", err
+		}
+		result := map[string]any{"config": t.Config(), "retention": t.Retention()}
+		return result, aligned(func(w io.Writer) { printSettings(w, t.Config(), t.Retention()) }), nil
+	})
+}
+
+func (f *alterFlags) addSettings() {
+	flags := f.cmd.Flags()
+	flags.IntVar(&f.keep.Commits, "keep-commits", 0, "commits for which a replaced file stays; 0 switches this limit off")
+	flags.DurationVar(&f.keep.Age, "keep-for", 0, "time for which a replaced file stays; 0 switches this limit off")
+	flags.DurationVar(&f.change.TombstoneExpiry, "tombstone-expiry", 0, "time for which a delete keeps older rows out")
+	addChoice(f.cmd, &f.keyScope, "key-scope", "where a key is unique; table first checks the keys",
+		tableScope, partitionScope)
+	flags.StringSliceVar(&f.change.OrderBy, "order-by", nil, "`columns` whose greater value wins between rows of one key")
+	flags.BoolVar(&f.lastWriteWins, "last-write-wins", false, "let the later row win, whatever its values")
+	f.cmd.MarkFlagsMutuallyExclusive("order-by", "last-write-wins")
+	flags.StringVar(&f.change.SparkIndex, "spark-index", "", "`index` that Spark is told to use, such as GLOBAL_BLOOM")
+	flags.BoolVar(&f.sparkUpgrades, "spark-upgrades", false, "let Spark raise a table version of 6 or 8; =false stops it")
+}
+
+// alteration turns the flags into a change. A limit of the retention that is not given keeps its stored value.
+func (f *alterFlags) alteration(stored table.Retention) (table.Alteration, error) {
+	change, given := f.change, f.cmd.Flags().Changed
+	if given("keep-commits") {
+		stored.Commits = f.keep.Commits
+		change.Retention = &stored
+	}
+	if given("keep-for") {
+		stored.Age = f.keep.Age
+		change.Retention = &stored
+	}
+	if given("tombstone-expiry") && change.TombstoneExpiry <= 0 {
+		return change, errors.New("--tombstone-expiry must be above zero")
+	}
+	if given("order-by") && len(change.OrderBy) == 0 {
+		return change, errors.New("--order-by needs a column; for none, use --last-write-wins")
+	}
+	if f.lastWriteWins {
+		change.OrderBy = []string{}
+	}
+	if given("key-scope") {
+		change.KeysPerPartition = new(f.keyScope == partitionScope)
+	}
+	if given("spark-upgrades") {
+		change.SparkUpgrades = &f.sparkUpgrades
+	}
+	return change, nil
+}
+
+// printSettings writes a line for each stored setting, as two cells for aligned.
+func printSettings(w io.Writer, cfg table.Config, keep table.Retention) {
+	line := func(name string, values ...string) {
+		if text := strings.Join(values, ", "); text != "" {
+			_, _ = fmt.Fprintf(w, "%s\t%s\n", name, text)
+		}
+	}
+	line("table", cfg.Name, fmt.Sprint("version ", cfg.Version))
+	line("key", cfg.Key...)
+	if cfg.KeysPerPartition {
+		line("key scope", partitionScope)
+	} else {
+		line("key scope", tableScope)
+	}
+	if len(cfg.OrderBy) == 0 {
+		line("merge rule", "the last write wins")
+	}
+	line("order by", cfg.OrderBy...)
+	line("partition by", cfg.PartitionBy...)
+	line("retention", count(keep.Commits, "commit"), keep.Age.String())
+	line("tombstone expiry", cfg.TombstoneExpiry.String())
+	line("spark index", cfg.SparkIndex)
+	if cfg.SparkUpgrades {
+		line("spark upgrades", "allowed")
+	}
+}

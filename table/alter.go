@@ -1,0 +1,96 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/verify"
+	"github.com/weirlake/weir/write"
+)
+
+// Alteration is a change to what a table stores about itself. A nil or zero
+// field leaves its setting as it is. Config explains the settings.
+type Alteration struct {
+	// Retention applies to every writer that sets none in its Options.
+	Retention       *Retention
+	TombstoneExpiry time.Duration
+	// KeysPerPartition can become false only while no key has two rows. The check
+	// reads the table's keys, and other writers wait for it before they commit.
+	KeysPerPartition *bool
+	// OrderBy changes the merge rule for later writes. An empty slice that is not
+	// nil lets the later row win.
+	OrderBy       []string
+	SparkIndex    string
+	SparkUpgrades *bool
+}
+
+// Alter changes the table's stored settings: all that are given, or none. It is
+// safe beside running writers. One that has read its input under another key
+// scope or merge rule commits nothing, and returns an error.
+func (t *Table) Alter(ctx context.Context, change Alteration) error {
+	return t.engine.Alter(ctx, func(snapshot *engine.Snapshot) (*props.Properties, error) {
+		if err := snapshot.Properties().Writable(); err != nil {
+			return nil, err
+		}
+		columns, err := schema.FromAvro(snapshot.Schema())
+		if err != nil {
+			return nil, err
+		}
+		altered := snapshot.Properties().WithSparkSettings()
+		if err := change.applyTo(altered); err != nil {
+			return nil, err
+		}
+		// This refuses ordering fields that are missing or cannot be compared.
+		if _, err := write.NewLayout(altered, columns); err != nil {
+			return nil, err
+		}
+		if altered.GlobalKeys && !snapshot.Properties().GlobalKeys {
+			return altered, t.checkUniqueKeys(ctx, snapshot, columns)
+		}
+		return altered, nil
+	})
+}
+
+func (a Alteration) applyTo(p *props.Properties) error {
+	if a.Retention != nil {
+		if err := p.SetRetention(props.Retention(*a.Retention)); err != nil {
+			return err
+		}
+	}
+	if a.TombstoneExpiry != 0 {
+		if err := p.SetTombstoneExpiry(a.TombstoneExpiry); err != nil {
+			return err
+		}
+	}
+	if a.OrderBy != nil {
+		if err := p.SetOrdering(a.OrderBy); err != nil {
+			return err
+		}
+	}
+	if a.SparkUpgrades != nil {
+		p.SetSparkUpgrades(*a.SparkUpgrades)
+	}
+	if a.KeysPerPartition != nil {
+		p.SetGlobalKeys(!*a.KeysPerPartition)
+	}
+	if a.SparkIndex != "" { // last, since it must suit the new scope
+		return p.SetSparkIndex(a.SparkIndex)
+	}
+	return nil
+}
+
+func (t *Table) checkUniqueKeys(ctx context.Context, snapshot *engine.Snapshot, columns *schema.Schema) error {
+	files, err := snapshot.Files(ctx, nil)
+	if err != nil {
+		return err
+	}
+	options := verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir}
+	if err := verify.UniqueKeys(ctx, t.store, files, columns, options); err != nil {
+		return fmt.Errorf("keys can become table-wide only when each has one row: %w", err)
+	}
+	return nil
+}
