@@ -81,6 +81,7 @@ A TABLE is a directory, s3://bucket/path or gs://bucket/path.`,
 		newSavepointCommand(),
 		newRestoreCommand(),
 		newAdoptCommand(),
+		newAlterCommand(),
 	)
 	return root
 }
