@@ -21,7 +21,8 @@ func convertAll[In, Out any](batches iter.Seq2[In, error], convert func(In) (Out
 		var ahead []chan result
 		deliver := func(leave int) bool {
 			for ; len(ahead) > leave; ahead = ahead[1:] {
-				if r := <-ahead[0]; !yield(r.out, r.err) || r.err != nil {
+				r := <-ahead[0]
+				if !yield(r.out, r.err) || r.err != nil {
 					return false
 				}
 			}
@@ -29,7 +30,8 @@ func convertAll[In, Out any](batches iter.Seq2[In, error], convert func(In) (Out
 		}
 		for batch, err := range batches {
 			done := make(chan result, 1)
-			if ahead = append(ahead, done); err != nil {
+			ahead = append(ahead, done)
+			if err != nil {
 				done <- result{err: err}
 				break
 			}
@@ -45,11 +47,11 @@ func convertAll[In, Out any](batches iter.Seq2[In, error], convert func(In) (Out
 	}
 }
 
-// guarded turns a panic of reflection into an error.
+// guarded turns a panic, in a method of one of the caller's types, into an error.
 func guarded[In, Out any](convert func(In) (Out, error), batch In) (_ Out, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("convert rows: %v", cause)
+			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
 	return convert(batch)

@@ -2,8 +2,6 @@ package structs_test
 
 import (
 	"context"
-	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/shopspring/decimal"
 	"go.uber.org/goleak"
 
 	"github.com/weirlake/weir/internal/storetest"
@@ -59,25 +58,35 @@ type order struct {
 func orders(n int) []order {
 	rows := make([]order, n)
 	for i := range rows {
-		o := order{key: key{i}, At: time.UnixMicro(int64(i-5) * 1e9).UTC(), Total: decimal128.FromI64(int64(i - 7)), Small: int8(i)}
-		switch l := (line{fmt.Sprint("sku", i%7), uint16(65535 - i), new(float64(i) / 3), []*time.Time{nil, &o.At}, o.At}); i % 3 {
+		at := time.UnixMicro(int64(i-5) * 1e9).UTC()
+		l := line{fmt.Sprint("sku", i%7), uint16(65535 - i), new(float64(i) / 3), []*time.Time{nil, &at}, at}
+		var o order
+		switch i % 3 {
 		case 1:
-			o.Note, o.Blob, o.First, o.Lines, o.Counts, o.Ratios = new(""), []byte{}, &line{}, []line{}, map[string]uint64{}, [][]float32{}
+			o = order{
+				Note: new(""), Blob: []byte{}, First: &line{}, Lines: []line{},
+				Counts: map[string]uint64{}, Ratios: [][]float32{},
+			}
 		case 2:
-			o.Note, o.Day, o.Blob = new(fmt.Sprint("é", i)), new(time.Date(1969, 12, i, 0, 0, 0, 0, time.UTC)), []byte{0xff, byte(i)}
-			o.First, o.Lines, o.Counts, o.Ratios = &l, []line{l, {}}, map[string]uint64{"a": 1 << 62, "b": uint64(i)}, [][]float32{nil, {0.1}}
+			o = order{
+				Note: new(fmt.Sprint("é", i)), Day: new(time.Date(1969, 12, i, 0, 0, 0, 0, time.UTC)),
+				Blob: []byte{0xff, byte(i)}, First: &l, Lines: []line{l, {}},
+				Counts: map[string]uint64{"a": 1 << 62, "b": uint64(i)}, Ratios: [][]float32{nil, {0.1}},
+			}
 		}
+		o.ID = i
+		o.At = at
+		o.Total = decimal128.FromI64(int64(i - 7))
+		o.Small = int8(i)
 		rows[i] = o
 	}
 	return rows
 }
 
-func create[T any](t *testing.T) *table.Table {
-	s, err := structs.Schema[T]()
-	must(t, err)
+func create[T any](t *testing.T, orderBy ...string) *table.Table {
 	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
 	options := &table.Options{Store: store.NewMemory(nil), Allocator: mem, RowGroupBytes: 32 << 10}
-	tbl, err := table.Create(t.Context(), "", s, table.Config{Name: "t", Key: []string{"id"}}, options)
+	tbl, err := structs.Open[T](t.Context(), "", table.Config{Name: "t", Key: []string{"id"}, OrderBy: orderBy}, options)
 	must(t, err)
 	t.Cleanup(func() {
 		must(t, tbl.Verify(context.Background()))
@@ -133,7 +142,8 @@ func TestRoundTrip(t *testing.T) {
 		}
 		versions = append(versions, rows...)
 	}
-	_, err = structs.UpsertSeq(t.Context(), tbl, slices.Values(append(versions, order{At: rows[0].At, Deleted: true})), nil)
+	versions = append(versions, order{At: rows[0].At, Deleted: true})
+	_, err = structs.UpsertSeq(t.Context(), tbl, slices.Values(versions), nil)
 	must(t, err)
 	keys, err := structs.Reader([]key{{1}})
 	must(t, err)
@@ -159,7 +169,7 @@ func TestFailedInputCommitsNothing(t *testing.T) {
 		want string
 	}{
 		{func() (order, error) { return order{}, broken }, "broken"},
-		{func() (order, error) { return order{At: time.Unix(1, 1)}, nil }, "microsecond"},
+		{func() (order, error) { return order{Total: decimal128.FromI64(1e12)}, nil }, `column "total", row 500`},
 		{func() (order, error) { cancel(); return orders(1)[0], nil }, "canceled"},
 	} {
 		_, err := structs.UpsertSeq2(ctx, tbl, func(yield func(order, error) bool) {
@@ -182,22 +192,24 @@ func refusal[T any]() error {
 
 func TestUnmappableTypes(t *testing.T) {
 	type tree struct{ Children []tree }
-	type status string
 	for want, err := range map[string]error{
-		"contains itself":  refusal[tree](),
-		"use string":       refusal[status](),
-		"use int64":        refusal[time.Duration](),
-		"use []byte":       refusal[[16]byte](),
-		"list of numbers":  refusal[json.RawMessage](),
-		"use a slice":      refusal[[2]int](),
-		"type string":      refusal[map[int]int](),
-		"use a pointer":    refusal[sql.NullString](),
-		"no exported":      refusal[time.Location](),
-		"can be embedded":  refusal[struct{ *key }](),
-		"give the field a": refusal[struct{ time.Time }](),
-		"interface {}":     refusal[any](),
-		"with a tag":       refusal[decimal128.Num](),
-		"a map cannot":     refusal[map[string]time.Time](),
+		"contains itself": refusal[tree](),
+		"use a slice":     refusal[[2]int](),
+		"type string":     refusal[map[int]int](),
+		"no exported":     refusal[time.Location](),
+		"interface {}":    refusal[any](),
+		"with a tag":      refusal[decimal128.Num](),
+		"digits and":      refusal[decimal.Decimal](),
+		"can be embedded": refusal[struct {
+			time.Time
+			Note string
+		}](),
+		"unknown option": refusal[struct {
+			N int `arrow:"n,omitempty"`
+		}](),
+		"cannot be stored as a date32": refusal[struct {
+			N int `arrow:"n,date32"`
+		}](),
 		"two fields": refusal[struct {
 			key
 			Other int `arrow:"id"`
@@ -235,7 +247,7 @@ func TestScanChangesNoValue(t *testing.T) {
 		D decimal128.Num `arrow:",decimal(9,0)"`
 	}](t, tbl), "scale 0")
 	wantError(t, scanError[struct{ Typo *int }](t, tbl), "Typo")
-	wantError(t, scanError[struct{ S struct{ A, Typo int } }](t, tbl), `S: it has no field "Typo"`)
+	wantError(t, scanError[struct{ S struct{ A, Typo int } }](t, tbl), `"S": it has no field "Typo"`)
 	must(t, scanError[struct{ S struct{ B int } }](t, tbl))
 
 	got, err := collect(structs.Scan[stored](t.Context(), tbl, &table.ScanOptions{Columns: []string{"N"}}))

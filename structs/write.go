@@ -2,14 +2,13 @@ package structs
 
 import (
 	"context"
-	"fmt"
 	"iter"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/table"
 )
 
@@ -28,7 +27,9 @@ func Upsert[T any](ctx context.Context, t *table.Table, rows []T, opts *table.Wr
 // UpsertSeq is Table.Upsert of an iterator, which runs on another goroutine.
 // Rows are converted after they are yielded, so as with slices.Collect the
 // iterator must not reuse the memory behind a row's pointers, slices and maps.
-func UpsertSeq[T any](ctx context.Context, t *table.Table, rows iter.Seq[T], opts *table.WriteOptions) (*table.Result, error) {
+func UpsertSeq[T any](
+	ctx context.Context, t *table.Table, rows iter.Seq[T], opts *table.WriteOptions,
+) (*table.Result, error) {
 	return UpsertSeq2(ctx, t, func(yield func(T, error) bool) {
 		rows(func(row T) bool { return yield(row, nil) })
 	}, opts)
@@ -36,7 +37,9 @@ func UpsertSeq[T any](ctx context.Context, t *table.Table, rows iter.Seq[T], opt
 
 // UpsertSeq2 is UpsertSeq of an iterator that can fail. Its first error ends
 // the write, and nothing is committed.
-func UpsertSeq2[T any](ctx context.Context, t *table.Table, rows iter.Seq2[T, error], opts *table.WriteOptions) (*table.Result, error) {
+func UpsertSeq2[T any](
+	ctx context.Context, t *table.Table, rows iter.Seq2[T, error], opts *table.WriteOptions,
+) (*table.Result, error) {
 	return upsert(ctx, t, collect(ctx, rows), opts)
 }
 
@@ -44,7 +47,9 @@ func UpsertSeq2[T any](ctx context.Context, t *table.Table, rows iter.Seq2[T, er
 // as Delete and Insert. The caller releases it.
 func Reader[T any](rows []T) (array.RecordReader, error) { return newReader(cut(rows)) }
 
-func upsert[T any](ctx context.Context, t *table.Table, rows batcher[T], opts *table.WriteOptions) (*table.Result, error) {
+func upsert[T any](
+	ctx context.Context, t *table.Table, rows batcher[T], opts *table.WriteOptions,
+) (*table.Result, error) {
 	reader, err := newReader(rows)
 	if err != nil {
 		return nil, err
@@ -82,7 +87,8 @@ func collect[T any](ctx context.Context, rows iter.Seq2[T, error]) batcher[T] {
 					yield(nil, err)
 					return
 				}
-				if batch = append(batch, row); len(batch) == cap(batch) {
+				batch = append(batch, row)
+				if len(batch) == cap(batch) {
 					if !yield(batch, nil) {
 						return
 					}
@@ -96,20 +102,51 @@ func collect[T any](ctx context.Context, rows iter.Seq2[T, error]) batcher[T] {
 	}
 }
 
+// run is the rows of one batch, and the number of the first among all rows.
+type run[T any] struct {
+	rows  []T
+	first int64
+}
+
+func numbered[T any](batches iter.Seq2[[]T, error]) iter.Seq2[run[T], error] {
+	return func(yield func(run[T], error) bool) {
+		var first int64
+		for rows, err := range batches {
+			if !yield(run[T]{rows, first}, err) {
+				return
+			}
+			first += int64(len(rows))
+		}
+	}
+}
+
+// rowReader is rows as Arrow batches.
+type rowReader struct {
+	array.RecordReader
+	row *structCodec
+}
+
+// SetKey is called by a table, before it reads the rows.
+func (r rowReader) SetKey(fields []string) { r.row.setKey(fields) }
+
 func newReader[T any](rows batcher[T]) (array.RecordReader, error) {
-	s, err := Schema[T]()
+	row, err := rowCodec[T]()
 	if err != nil {
 		return nil, err
 	}
 	size := new(atomic.Int64)
 	size.Store(firstRows)
-	return array.ReaderFromIter(s, convertAll(rows(size), func(rows []T) (arrow.RecordBatch, error) {
-		b, err := toBatch(rows)
-		if err != nil {
-			return nil, fmt.Errorf("convert %T: %w", rows[0], err)
+	// An encoder that has made a batch knows how much room the next one needs.
+	encoders := sync.Pool{New: func() any { return newEncoder[T](row) }}
+	convert := func(r run[T]) (arrow.RecordBatch, error) {
+		e := encoders.Get().(*encoder[T])
+		if err := e.add(r.rows, r.first); err != nil {
+			return nil, err
 		}
-		fit := b.NumRows() * batchBytes / max(1, arrowutil.BatchBytes(b, 0, len(rows)))
-		size.Store(max(1, min(fit, 4*b.NumRows(), maxRows)))
-		return array.NewRecordBatch(s, b.Columns(), b.NumRows()), nil
-	})), nil
+		defer encoders.Put(e)
+		fit := len(r.rows) * batchBytes / max(1, e.columns.bytes())
+		size.Store(int64(max(1, min(fit, 4*len(r.rows), maxRows))))
+		return e.Take(), nil
+	}
+	return rowReader{array.ReaderFromIter(row.schema(), convertAll(numbered(rows(size)), convert)), row}, nil
 }
