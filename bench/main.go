@@ -29,6 +29,7 @@ Suites:
   commits    the cost of a commit in old, distant and much-partitioned tables
   decay      a table after 200 commits against a fresh load of its rows
   structs    Go structs against Arrow input
+  service    single rows from many goroutines, through a writer
   scan       a full scan against hudi-rs
   files      a CSV and a Parquet file to a new table, by Weir and its peers
   import     PostgreSQL to a new table, by Weir and its peers
@@ -46,6 +47,7 @@ var suites = map[string]func(*bench, context.Context) error{
 	"decay":     (*bench).decay,
 	"stream":    (*bench).stream,
 	"structs":   (*bench).structs,
+	"service":   (*bench).service,
 	"scan":      (*bench).scan,
 	"files":     (*bench).fromFiles,
 	"import":    (*bench).imports,

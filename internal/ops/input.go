@@ -35,6 +35,12 @@ type input struct {
 // It reads no row. The caller closes the result.
 func (r *run) openInput(ctx context.Context, state State, streams []array.RecordReader) (*input, error) {
 	in := &input{boundTo: state}
+	for _, stream := range streams {
+		// Package structs cuts times to microseconds, which it must not do in a key.
+		if converter, ok := stream.(interface{ SetKey(fields []string) }); ok {
+			converter.SetKey(state.Properties.KeyFields)
+		}
+	}
 	if r.options.OnBadRow != nil {
 		streams = r.withoutBadRows(ctx, in, streams)
 	}
