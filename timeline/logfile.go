@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,23 +9,14 @@ import (
 	"strings"
 
 	"github.com/twmb/avro"
+
+	"github.com/weirlake/weir/internal/hudi/logfile"
 )
 
 // The archive of table version 6 is a series of Hudi log files. Weir writes one
-// for each archival, with one block of HoodieArchivedMetaEntry records
-// (HoodieLogFormatWriter, HoodieAvroDataBlock). Integers are big-endian:
-//
-//	"#HUDI#"  length of the rest:8  format version:4  block type:4
-//	header:   entries:4  { key:4  length:4  text }
-//	content:  length:8  version:4  records:4  { length:4  Avro }
-//	footer:   entries:4
-//	length of all before this:8
+// for each archival, with one block of HoodieArchivedMetaEntry records.
 const (
 	logPrefix      = ".commits_.archive."
-	logMagic       = "#HUDI#"
-	logFormat      = 1
-	avroBlock      = 3
-	schemaHeader   = 2
 	contentVersion = 1
 )
 
@@ -61,10 +51,12 @@ func (j *Journal) prepareLogFile(ctx context.Context, t *Timeline, rows []archiv
 			records = append(records, record)
 		}
 	}
+	header := logfile.Header{logfile.Schema: schema.String()}
+	file := logfile.AppendBlock(nil, logfile.AvroBlock, header, logfile.AvroContent(contentVersion, records))
 	number, err := j.nextLogNumber(ctx, t)
 	return func(d *Decision) {
 		d.ArchiveLog = number
-		d.Create(t.archivePath(logName(number)), logBlock(schema.String(), records))
+		d.Create(t.archivePath(logName(number)), file)
 	}, err
 }
 
@@ -106,20 +98,4 @@ func (row archived) encodeEntry(schema *avro.Schema, state State) ([]byte, error
 		return nil, err
 	}
 	return schema.Encode(generic)
-}
-
-func logBlock(schema string, records [][]byte) []byte {
-	be := binary.BigEndian
-	content := be.AppendUint32(be.AppendUint32(nil, contentVersion), uint32(len(records)))
-	for _, record := range records {
-		content = append(be.AppendUint32(content, uint32(len(record))), record...)
-	}
-	var block []byte
-	for _, n := range []uint32{logFormat, avroBlock, 1, schemaHeader, uint32(len(schema))} {
-		block = be.AppendUint32(block, n)
-	}
-	block = append(be.AppendUint64(append(block, schema...), uint64(len(content))), content...)
-	block = be.AppendUint32(block, 0)
-	file := append(be.AppendUint64([]byte(logMagic), uint64(len(block)+8)), block...)
-	return be.AppendUint64(file, uint64(len(file)))
 }
