@@ -40,6 +40,7 @@ func (t *Table) Alter(ctx context.Context, change Alteration) error {
 		if err != nil {
 			return nil, err
 		}
+		change.OrderBy = storedPaths(change.OrderBy, columns)
 		altered := snapshot.Properties().WithSparkSettings()
 		if err := change.applyTo(altered); err != nil {
 			return nil, err

@@ -116,7 +116,7 @@ func (t *Table) open(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	return cfg.agreesWith(configOf(state.Properties))
+	return cfg.inStoredNames(state.Schema).agreesWith(configOf(state.Properties))
 }
 
 func (t *Table) create(ctx context.Context, rows *arrow.Schema, cfg Config) error {
@@ -135,6 +135,10 @@ func (t *Table) create(ctx context.Context, rows *arrow.Schema, cfg Config) erro
 func (t *Table) define(rows *arrow.Schema, cfg Config) (ops.State, error) {
 	if rows == nil {
 		return ops.State{}, errors.New("a new table needs a schema")
+	}
+	rows, cfg, err := nameNewTable(rows, cfg)
+	if err != nil {
+		return ops.State{}, err
 	}
 	p, err := cfg.properties(t.store.URL(), rows)
 	if err != nil {

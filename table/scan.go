@@ -60,6 +60,7 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 	if err != nil {
 		return nil, err
 	}
+	opts = opts.inStoredNames(s)
 	if err := t.scannable(ctx, snapshot, opts); err != nil {
 		return nil, err
 	}

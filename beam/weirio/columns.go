@@ -38,8 +38,8 @@ func widened(column, other arrow.Field) arrow.Field {
 	if err != nil {
 		return column
 	}
-	after, err := before.Evolve(arrow.NewSchema([]arrow.Field{other}, nil))
-	if err != nil || after == before || before.CheckKinds(after) != nil {
+	after, err := before.Evolve(arrow.NewSchema([]arrow.Field{other}, nil), schema.Rules{})
+	if err != nil || after == before {
 		return column
 	}
 	return after.Arrow().Field(0)

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/errs"
+	"github.com/weirlake/weir/internal/names"
 )
 
 // ConformOptions loosen the match between input and table. Each applies to
@@ -22,10 +23,19 @@ type ConformOptions struct {
 	// Hudi does it (long to double may round; long becomes string), and its text,
 	// decimals and time zones are taken as they are.
 	Stored bool
+	// Exact lists the dotted paths, such as keys, at which a time is refused if it
+	// has a part of a microsecond. Elsewhere that part is cut off.
+	Exact []string
+	// Retype also converts between kinds of values, such as text and numbers.
+	Retype bool
 }
 
-// Conformer turns batches of one schema into batches of a canonical schema,
-// matching columns by name. It is safe for concurrent use.
+// ErrNeedsRetype marks a value that its column holds only with another type.
+var ErrNeedsRetype = errors.New("send the table's type, or change the column with the Retype option")
+
+// Conformer turns batches of one schema into batches of a canonical schema.
+// Columns must have their stored names. Struct fields are found by the rule of
+// package names. It is safe for concurrent use.
 type Conformer struct {
 	from, to *arrow.Schema
 	options  ConformOptions
@@ -33,9 +43,10 @@ type Conformer struct {
 }
 
 // NewConformer refuses what no value could make right: a missing, unknown or
-// repeated column, or a type that does not convert.
+// repeated column. A column of the wrong type is refused at its first value,
+// since many writers give an arbitrary type to a column of nulls.
 func NewConformer(from, to *arrow.Schema, o ConformOptions) (*Conformer, error) {
-	fields, err := o.planFields("", from.Fields(), to.Fields())
+	fields, err := o.planFields("", from.Fields(), to.Fields(), sameNames(from.Fields(), to.Fields()))
 	if err != nil {
 		return nil, err
 	}
@@ -45,9 +56,12 @@ func NewConformer(from, to *arrow.Schema, o ConformOptions) (*Conformer, error) 
 // Conform converts b, sharing the buffers that need no change. Errors count rows
 // from firstRow. The caller releases the result. As in any Arrow array, a slot
 // that is null or below a null may hold anything.
-func (c *Conformer) Conform(mem memory.Allocator, b arrow.RecordBatch, firstRow int64) (_ arrow.RecordBatch, err error) {
+func (c *Conformer) Conform(
+	mem memory.Allocator, b arrow.RecordBatch, firstRow int64,
+) (_ arrow.RecordBatch, err error) {
 	if b.Schema() != c.from && !b.Schema().Equal(c.from) {
-		if c, err = NewConformer(b.Schema(), c.to, c.options); err != nil {
+		c, err = NewConformer(b.Schema(), c.to, c.options)
+		if err != nil {
 			return nil, fmt.Errorf("the batch at row %d: %w", firstRow, err)
 		}
 	}
@@ -106,36 +120,56 @@ type converter func(in input) (arrow.ArrayData, error)
 // fieldPlan fills one column, struct field or list element.
 type fieldPlan struct {
 	path    string
-	source  int // negative if the input lacks it
+	source  int // names.None if the input lacks it
 	to      arrow.Field
 	convert converter
 }
 
-func (o ConformOptions) planFields(prefix string, from, to []arrow.Field) ([]fieldPlan, error) {
-	unmatched := make(map[string]int, len(from))
-	for i, f := range from {
-		if _, repeated := unmatched[f.Name]; repeated {
-			return nil, errs.BadInput("column %q appears twice", prefix+f.Name)
-		}
-		unmatched[f.Name] = i
+// sameNames returns, for each field of from, the position in to of the field of that very name.
+func sameNames(from, to []arrow.Field) []int {
+	positions := make(map[string]int, len(to))
+	for i, f := range to {
+		positions[f.Name] = i
 	}
+	targets := make([]int, len(from))
+	for i, f := range from {
+		target, found := positions[f.Name]
+		if !found {
+			target = names.None
+		}
+		targets[i] = target
+	}
+	return targets
+}
+
+// planFields plans each field of to. Field i of from fills field targets[i].
+func (o ConformOptions) planFields(prefix string, from, to []arrow.Field, targets []int) ([]fieldPlan, error) {
 	plans := make([]fieldPlan, len(to))
 	for i, f := range to {
-		plans[i] = fieldPlan{path: prefix + f.Name, source: -1, to: f}
-		if source, ok := unmatched[f.Name]; ok {
-			convert, err := o.plan(plans[i].path, from[source].Type, f.Type)
-			if err != nil {
-				return nil, err
-			}
-			plans[i].source, plans[i].convert = source, convert
-			delete(unmatched, f.Name)
-		} else if !o.FillMissing || !f.Nullable {
-			return nil, errs.BadInput("column %q is missing from the input", plans[i].path)
-		}
+		plans[i] = fieldPlan{path: prefix + f.Name, source: names.None, to: f}
 	}
-	for _, f := range from {
-		if _, extra := unmatched[f.Name]; extra && !o.IgnoreExtra {
-			return nil, errs.BadInput("column %q is not in the table", prefix+f.Name)
+	for source, target := range targets {
+		if target == names.None {
+			if o.IgnoreExtra {
+				continue
+			}
+			return nil, errs.BadInput("column %q is not in the table", prefix+from[source].Name)
+		}
+		p := &plans[target]
+		if p.source != names.None {
+			return nil, errs.BadInput("column %q appears twice", p.path)
+		}
+		convert, err := o.plan(p.path, from[source].Type, p.to.Type)
+		if err != nil {
+			return nil, err
+		}
+		p.source = source
+		p.convert = convert
+	}
+	for _, p := range plans {
+		canFill := o.FillMissing && p.to.Nullable
+		if p.source == names.None && !canFill {
+			return nil, errs.BadInput("column %q is missing from the input", p.path)
 		}
 	}
 	return plans, nil
@@ -146,6 +180,9 @@ func (o ConformOptions) plan(path string, from, to arrow.DataType) (convert conv
 	case *arrow.NullType:
 		return func(in input) (arrow.ArrayData, error) { return nulls(in.mem, to, in.data.Len()) }, nil
 	case arrow.ExtensionType:
+		if IsUUID(from) && to.ID() == arrow.STRING {
+			return uuidText, nil
+		}
 		// An extension array has the buffers of its storage.
 		return o.plan(path, from.StorageType(), to)
 	case *arrow.DictionaryType:
@@ -155,20 +192,45 @@ func (o ConformOptions) plan(path string, from, to arrow.DataType) (convert conv
 	case arrow.ListLikeType:
 		convert, err = o.planList(path, from, to)
 	default:
-		convert = o.planValue(from, to)
+		convert = o.planValue(path, from, to)
+		if convert == nil && o.Retype {
+			convert = planThroughText(from, to)
+		}
 	}
-	if convert == nil && err == nil {
-		err = errs.BadInput("column %q has type %s, but the table's is %s", path, from, to)
+	if convert == nil {
+		convert = onlyNulls(from, to)
 	}
 	return convert, err
 }
 
+// onlyNulls converts between types that have no value in common.
+func onlyNulls(from, to arrow.DataType) converter {
+	wayOut := errors.New("send the table's type, or alter the column")
+	if text, ok := from.(arrow.BinaryDataType); ok && text.IsUtf8() && arrow.IsInteger(to.ID()) {
+		wayOut = ErrNeedsRetype
+	}
+	return func(in input) (arrow.ArrayData, error) {
+		for slot := range in.data.Len() {
+			if isNull(in.data, slot) {
+				continue
+			}
+			err := in.refuse(slot, "the input has type %s, but the table's is %s: %w", from, to, wayOut)
+			if err != nil {
+				return nil, err
+			}
+		}
+		return nulls(in.mem, to, in.data.Len())
+	}
+}
+
 // convertFields adds to out the fields made from slots [offset, offset+out.length) of sources.
-func convertFields(mem memory.Allocator, out *parts, plans []fieldPlan, sources []arrow.ArrayData, offset int, row rowFunc) error {
+func convertFields(
+	mem memory.Allocator, out *parts, plans []fieldPlan, sources []arrow.ArrayData, offset int, row rowFunc,
+) error {
 	for _, p := range plans {
 		var field arrow.ArrayData
 		var err error
-		if p.source < 0 {
+		if p.source == names.None {
 			field, err = nulls(mem, p.to.Type, out.length)
 		} else {
 			field, err = p.run(mem, sources[p.source], offset, offset+out.length, row)

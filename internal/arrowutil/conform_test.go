@@ -1,6 +1,7 @@
 package arrowutil_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/testrows"
 )
 
@@ -52,47 +54,23 @@ func batchOf(d arrow.ArrayData) arrow.RecordBatch {
 // refused stands for an error that names the column and the row.
 type refused struct{}
 
-func TestConversions(t *testing.T) {
-	n, p := decimal128.FromI64, arrow.PrimitiveTypes
-	big := decimal128.GetScaleMultiplier(30)
-	paris := &arrow.TimestampType{Unit: arrow.Second, TimeZone: "Europe/Paris"}
-	for _, c := range []struct {
-		from, to arrow.DataType
-		in, want any
-	}{
-		{p.Int8, i32, -128, -128}, {p.Int16, i64, -3, -3}, {p.Uint16, i32, 65535, 65535},
-		{p.Uint32, i64, math.MaxUint32, math.MaxUint32}, {p.Uint32, i32, math.MaxUint32, refused{}},
-		{p.Uint64, i64, math.MaxInt64, math.MaxInt64}, {p.Uint64, i64, uint64(1 << 63), refused{}},
-		{p.Uint64, i32, uint64(math.MaxUint64), refused{}}, {p.Uint64, f64, uint64(math.MaxUint64), refused{}},
-		{i64, i32, math.MinInt32, math.MinInt32}, {i64, i32, math.MinInt32 - 1, refused{}},
-		{i64, f64, -1 << 53, float64(-1 << 53)}, {i64, f64, 1<<53 + 1, refused{}}, {i64, f64, math.MaxInt64, refused{}},
-		{i32, f32, 1<<24 + 1, refused{}}, {f32, f64, 0.5, 0.5}, {f64, f32, 0.1, refused{}}, {f64, f32, math.NaN(), math.NaN()},
-		{arrow.FixedWidthTypes.Float16, f32, float16.New(-1.5), -1.5},
-		{arrow.FixedWidthTypes.Float16, f64, float16.FromBits(0x8001), -0x1p-24},
-		{p.Date64, p.Date32, -86_400_000, -1}, {p.Date64, p.Date32, 1, refused{}},
-		{paris, instant, -2, -2_000_000}, {paris, instant, math.MaxInt64 / 1000, refused{}},
-		{arrow.FixedWidthTypes.Timestamp_ns, instant, -3000, -3}, {arrow.FixedWidthTypes.Timestamp_ns, instant, 3001, refused{}},
-		{decimalOf(3, 1), decimalOf(3, 1), n(-999), n(-999)}, {decimalOf(3, 1), decimalOf(3, 1), n(-1000), refused{}},
-		{decimalOf(5, 1), decimalOf(5, 3), n(999), n(99900)}, {decimalOf(5, 1), decimalOf(5, 3), n(1000), refused{}},
-		{decimalOf(5, 3), decimalOf(5, 1), n(-1200), n(-12)}, {decimalOf(5, 3), decimalOf(5, 1), n(1201), refused{}},
-		{decimalOf(38, 25), decimalOf(9, 0), big.Negate(), n(-100_000)}, {decimalOf(38, 25), decimalOf(9, 0), big.Add(n(1)), refused{}},
-		{&arrow.Decimal32Type{Precision: 5, Scale: 2}, decimalOf(5, 2), -7, n(-7)},
-		{&arrow.Decimal64Type{Precision: 15, Scale: -1}, decimalOf(16, 0), 7, n(70)},
-		{&arrow.Decimal256Type{Precision: 76}, decimalOf(38, 0), decimal256.FromI64(-7), n(-7)},
-		{&arrow.Decimal256Type{Precision: 76}, decimalOf(38, 0), decimal256.New(0, 1, 0, 7), refused{}},
-		{&arrow.FixedSizeBinaryType{ByteWidth: 2}, binary, []byte("ab"), []byte("ab")},
-		{text, binary, "é", []byte("é")}, {binary, text, []byte("é"), "é"}, {binary, text, []byte("\xff"), refused{}},
-		{text, text, "\xc3", refused{}}, {arrow.BinaryTypes.StringView, text, "\xc3", refused{}},
-		{dictionaryOf(text), text, "\xc3", refused{}}, {dictionaryOf(p.Uint64), i64, uint64(1 << 63), refused{}},
-		{arrow.Null, testrows.ListOf(i32), nil, nil},
-	} {
+type conversion struct {
+	from, to arrow.DataType
+	in, want any
+}
+
+func checkConversions(t *testing.T, options arrowutil.ConformOptions, cases []conversion) {
+	for _, c := range cases {
 		t.Run(fmt.Sprint(c.from, " ", c.to, " ", c.in), func(t *testing.T) {
 			mem := checked(t)
 			in := single(mem, c.from, nil, c.in)
 			defer in.Release()
-			out, err := conform(mem, in, schemaOf(c.to), arrowutil.ConformOptions{})
+			out, err := conform(mem, in, schemaOf(c.to), options)
 			if _, ok := c.want.(refused); ok {
-				wantError(t, err, `column "v", row 101`)
+				bad, named := errors.AsType[*errs.RowError](err)
+				if !named || bad.Row != 101 || !strings.HasPrefix(bad.Column, "v") {
+					t.Fatalf("got %v, want an error for row 101 of column v", err)
+				}
 				return
 			}
 			if err != nil {
@@ -106,6 +84,99 @@ func TestConversions(t *testing.T) {
 	}
 }
 
+func TestConversions(t *testing.T) {
+	n, p := decimal128.FromI64, arrow.PrimitiveTypes
+	big := decimal128.GetScaleMultiplier(30)
+	paris := &arrow.TimestampType{Unit: arrow.Second, TimeZone: "Europe/Paris"}
+	nanos, clock := arrow.FixedWidthTypes.Timestamp_ns, arrow.FixedWidthTypes.Time64us
+	checkConversions(t, arrowutil.ConformOptions{}, []conversion{
+		{p.Int8, i32, -128, -128}, {p.Int16, i64, -3, -3}, {p.Uint16, i32, 65535, 65535},
+		{p.Uint32, i64, math.MaxUint32, math.MaxUint32}, {p.Uint32, i32, math.MaxUint32, refused{}},
+		{p.Uint64, i64, math.MaxInt64, math.MaxInt64}, {p.Uint64, i64, uint64(1 << 63), refused{}},
+		{p.Uint64, i32, uint64(math.MaxUint64), refused{}}, {p.Uint64, f64, uint64(math.MaxUint64), refused{}},
+		{i64, i32, math.MinInt32, math.MinInt32}, {i64, i32, math.MinInt32 - 1, refused{}},
+		{i64, f64, -1 << 53, float64(-1 << 53)}, {i64, f64, 1<<53 + 1, refused{}},
+		{i64, f64, math.MaxInt64, refused{}},
+		{i32, f32, 1<<24 + 1, refused{}}, {f32, f64, 0.5, 0.5}, {f64, f32, 0.1, refused{}},
+		{f64, f32, math.NaN(), math.NaN()},
+		{arrow.FixedWidthTypes.Float16, f32, float16.New(-1.5), -1.5},
+		{arrow.FixedWidthTypes.Float16, f64, float16.FromBits(0x8001), -0x1p-24},
+		{p.Date64, p.Date32, -86_400_000, -1}, {p.Date64, p.Date32, 1, refused{}},
+		{paris, instant, -2, -2_000_000}, {paris, instant, math.MaxInt64 / 1000, refused{}},
+		{nanos, instant, -3000, -3}, {nanos, instant, 3999, 3}, {nanos, instant, -1, -1},
+		{f64, i64, -6.0, -6}, {f32, i32, 7.0, 7}, {f64, i64, 0.5, refused{}}, {f64, i64, math.NaN(), refused{}},
+		{f64, i64, float64(1 << 53), refused{}}, {f64, i32, float64(1 << 31), refused{}},
+		{i64, decimalOf(4, 2), -99, n(-9900)}, {i64, decimalOf(4, 2), 100, refused{}},
+		{clock, text, 34_200_500_000, "09:30:00.5"}, {clock, text, 86_400_000_000, "24:00:00"},
+		{clock, text, -1, refused{}}, {arrow.FixedWidthTypes.Time32s, text, 61, "00:01:01"},
+		{i64, text, 1, refused{}}, {i64, text, nil, nil}, {&arrow.TimestampType{}, instant, 1, refused{}},
+		{arrow.ListOf(text), testrows.ListOf(i64), []any{"a"}, refused{}},
+		{arrow.ListOf(text), testrows.ListOf(i64), []any{}, []any{}},
+		{arrow.MapOf(text, i64), testrows.ListOf(i64), []any{}, refused{}},
+		{decimalOf(3, 1), decimalOf(3, 1), n(-999), n(-999)}, {decimalOf(3, 1), decimalOf(3, 1), n(-1000), refused{}},
+		{decimalOf(5, 1), decimalOf(5, 3), n(999), n(99900)}, {decimalOf(5, 1), decimalOf(5, 3), n(1000), refused{}},
+		{decimalOf(5, 3), decimalOf(5, 1), n(-1200), n(-12)}, {decimalOf(5, 3), decimalOf(5, 1), n(1201), refused{}},
+		{decimalOf(38, 25), decimalOf(9, 0), big.Negate(), n(-100_000)},
+		{decimalOf(38, 25), decimalOf(9, 0), big.Add(n(1)), refused{}},
+		{&arrow.Decimal32Type{Precision: 5, Scale: 2}, decimalOf(5, 2), -7, n(-7)},
+		{&arrow.Decimal64Type{Precision: 15, Scale: -1}, decimalOf(16, 0), 7, n(70)},
+		{&arrow.Decimal256Type{Precision: 76}, decimalOf(38, 0), decimal256.FromI64(-7), n(-7)},
+		{&arrow.Decimal256Type{Precision: 76}, decimalOf(38, 0), decimal256.New(0, 1, 0, 7), refused{}},
+		{&arrow.FixedSizeBinaryType{ByteWidth: 2}, binary, []byte("ab"), []byte("ab")},
+		{text, binary, "é", []byte("é")}, {binary, text, []byte("é"), "é"}, {binary, text, []byte("\xff"), refused{}},
+		{text, text, "\xc3", refused{}}, {arrow.BinaryTypes.StringView, text, "\xc3", refused{}},
+		{dictionaryOf(text), text, "\xc3", refused{}}, {dictionaryOf(p.Uint64), i64, uint64(1 << 63), refused{}},
+		{arrow.Null, testrows.ListOf(i32), nil, nil},
+	})
+	checkConversions(t, arrowutil.ConformOptions{Exact: []string{"v"}}, []conversion{
+		{nanos, instant, 3000, 3}, {nanos, instant, 3001, refused{}},
+	})
+}
+
+func TestRetyping(t *testing.T) {
+	n, date := decimal128.FromI64, arrow.FixedWidthTypes.Date32
+	wallClock := &arrow.TimestampType{Unit: arrow.Microsecond}
+	checkConversions(t, arrowutil.ConformOptions{Retype: true}, []conversion{
+		{text, i64, "-12", -12}, {text, i32, "3.0", 3}, {text, i64, "007", refused{}}, {text, i32, "3e9", refused{}},
+		{text, i64, "", refused{}}, {text, i64, "1/1", refused{}},
+		{text, f64, "0.10", 0.1}, {text, f64, "9007199254740993", refused{}}, {i64, f64, 1<<53 + 1, refused{}},
+		{text, decimalOf(4, 2), "-1.5", n(-150)}, {text, decimalOf(4, 2), "1.555", refused{}},
+		{text, decimalOf(4, 2), "100", refused{}}, {f64, decimalOf(4, 2), 0.1, n(10)},
+		{decimalOf(4, 2), text, n(-5), "-0.05"}, {decimalOf(4, 2), i32, n(300), 3}, {f64, text, 1e6, "1000000"},
+		{text, arrow.FixedWidthTypes.Boolean, "TRUE", true}, {i64, text, 7, "7"},
+		{text, date, "1969-12-31", -1}, {text, date, "01/02/2024", refused{}}, {date, text, 1, "1970-01-02"},
+		{text, instant, "1970-01-01 01:00:00.5+01:00", 500_000}, {text, wallClock, "1970-01-01T00:00:01", 1_000_000},
+		{text, wallClock, "1970-01-01T01:00:00+01:00", refused{}}, {instant, date, 1, refused{}},
+		{instant, text, 1, "1970-01-01T00:00:00.000001Z"}, {wallClock, instant, 5, 5},
+		{testrows.ListOf(text), testrows.ListOf(i64), []any{"1", nil}, []any{1, nil}},
+	})
+}
+
+// Any text that converts to a number converts back to that number's text.
+func FuzzRetypeText(f *testing.F) {
+	for _, seed := range []string{"1", "-0.50", "1e3", "NaN", "007", "2024-01-15", "2024-01-15 09:30:00Z"} {
+		f.Add(seed)
+	}
+	options := arrowutil.ConformOptions{Retype: true}
+	f.Fuzz(func(t *testing.T, value string) {
+		mem := memory.DefaultAllocator
+		for _, to := range []arrow.DataType{i32, i64, f32, f64, decimalOf(9, 3), arrow.PrimitiveTypes.Date32, instant} {
+			first, err := conform(mem, single(mem, text, value), schemaOf(to), options)
+			if err != nil {
+				continue
+			}
+			spelled, err := conform(mem, first, schemaOf(text), options)
+			if err != nil {
+				t.Fatal(err)
+			}
+			again, err := conform(mem, spelled, schemaOf(to), options)
+			if err == nil && testrows.Diff(testrows.FromBatch(again), testrows.FromBatch(first)) != "" {
+				t.Fatalf("%q became %v, and then %v", value, first, again)
+			}
+		}
+	})
+}
+
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), part) {
@@ -113,12 +184,18 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
-func TestExtensionsConvertByStorage(t *testing.T) {
-	storage := single(memory.DefaultAllocator, &arrow.FixedSizeBinaryType{ByteWidth: 16}, []byte("0123456789abcdef")).Column(0)
-	in := batchOf(array.NewExtensionArrayWithStorage(extensions.NewUUIDType(), storage).Data())
-	out, err := conform(memory.DefaultAllocator, in, schemaOf(binary), arrowutil.ConformOptions{})
-	if err != nil || testrows.Text(testrows.FromBatch(out)[0]) != `[b"0123456789abcdef"]` || arrowutil.BatchBytes(in, 0, 1) != 20 {
-		t.Fatal(out, err)
+func TestAUUIDIsItsTextUnlessTheColumnHoldsBytes(t *testing.T) {
+	mem, id := memory.DefaultAllocator, []byte("0123456789abcdef")
+	storage := single(mem, &arrow.FixedSizeBinaryType{ByteWidth: 16}, make([]byte, 16), id).Column(0)
+	in := batchOf(array.NewExtensionArrayWithStorage(extensions.NewUUIDType(), storage).Data()).NewSlice(1, 2)
+	for to, want := range map[arrow.DataType]any{binary: id, text: "30313233-3435-3637-3839-616263646566"} {
+		out, err := conform(mem, in, schemaOf(to), arrowutil.ConformOptions{})
+		if err != nil || testrows.Diff(testrows.FromBatch(out), []testrows.Row{{want}}) != "" {
+			t.Fatal(out, err)
+		}
+	}
+	if size := arrowutil.BatchBytes(in, 0, 1); size != 20 {
+		t.Fatal(size)
 	}
 }
 
@@ -126,15 +203,10 @@ func TestSchemasThatDoNotMatch(t *testing.T) {
 	a, b := testrows.Field("a", i64), testrows.Field("b", i64)
 	of := func(fields ...arrow.Field) *arrow.Schema { return arrow.NewSchema(fields, nil) }
 	for want, pair := range map[string][2]*arrow.Schema{
-		`"b" is missing`:            {of(a), of(a, b)},
-		`"b" is not in the table`:   {of(a, b), of(a)},
-		`"a" appears twice`:         {of(a, a), of(a)},
-		`"v.b" is missing`:          {schemaOf(arrow.StructOf(a)), schemaOf(arrow.StructOf(a, b))},
-		`"v" has type int64`:        {schemaOf(i64), schemaOf(text)},
-		`"v" has type float64`:      {schemaOf(f64), schemaOf(i64)},
-		`"v" has type timestamp[s]`: {schemaOf(&arrow.TimestampType{}), schemaOf(instant)},
-		`"v.element" has type utf8`: {schemaOf(arrow.ListOf(text)), schemaOf(testrows.ListOf(i64))},
-		`"v" has type map`:          {schemaOf(arrow.MapOf(text, i64)), schemaOf(testrows.ListOf(i64))},
+		`"b" is missing`:          {of(a), of(a, b)},
+		`"b" is not in the table`: {of(a, b), of(a)},
+		`"a" appears twice`:       {of(a, a), of(a)},
+		`"v.b" is missing`:        {schemaOf(arrow.StructOf(a)), schemaOf(arrow.StructOf(a, b))},
 	} {
 		_, err := arrowutil.NewConformer(pair[0], pair[1], arrowutil.ConformOptions{})
 		wantError(t, err, want)
@@ -143,15 +215,18 @@ func TestSchemasThatDoNotMatch(t *testing.T) {
 
 func TestStoredFilesAreFilledAndWidened(t *testing.T) {
 	mem := checked(t)
-	in := single(mem, arrow.StructOf(testrows.Field("n", i64), testrows.Field("x", i64), testrows.Field("gone", i64)), []any{-12, 1<<53 + 1, 0}, nil)
+	field := testrows.Field
+	stored := arrow.StructOf(field("n", i64), field("x", i64), field("gone", i64))
+	in := single(mem, stored, []any{-12, 1<<53 + 1, 0}, nil)
 	defer in.Release()
-	to := schemaOf(arrow.StructOf(testrows.Field("m", arrow.MapOf(text, i32)), testrows.Field("n", text), testrows.Field("x", f64)))
+	to := schemaOf(arrow.StructOf(field("m", arrow.MapOf(text, i32)), field("n", text), field("x", f64)))
 	out, err := conform(mem, in, to, arrowutil.ConformOptions{FillMissing: true, IgnoreExtra: true, Stored: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer out.Release()
-	if diff := testrows.Diff(testrows.FromBatch(out), []testrows.Row{{[]any{nil, "-12", float64(1 << 53)}}, {nil}}); diff != "" {
+	want := []testrows.Row{{[]any{nil, "-12", float64(1 << 53)}}, {nil}}
+	if diff := testrows.Diff(testrows.FromBatch(out), want); diff != "" {
 		t.Fatal(diff)
 	}
 }
@@ -184,14 +259,16 @@ func TestBadValuesCountOnlyWhereARowShowsThem(t *testing.T) {
 		in := single(memory.DefaultAllocator, c.from, c.good, c.bad, c.good, c.bad)
 		_, err := conform(checked(t), masked(in, 0b1101), schemaOf(c.to), arrowutil.ConformOptions{})
 		wantError(t, err, "row 103")
-		if _, err := conform(memory.DefaultAllocator, masked(in, 0b0101), schemaOf(c.to), arrowutil.ConformOptions{}); err != nil {
+		_, err = conform(memory.DefaultAllocator, masked(in, 0b0101), schemaOf(c.to), arrowutil.ConformOptions{})
+		if err != nil {
 			t.Errorf("%s: %v", c.from, err)
 		}
 	}
 }
 
 func TestACharacterSplitBetweenRowsIsRefused(t *testing.T) {
-	_, err := conform(checked(t), single(memory.DefaultAllocator, text, "\xc3", "\xa9"), schemaOf(text), arrowutil.ConformOptions{})
+	halves := single(memory.DefaultAllocator, text, "\xc3", "\xa9")
+	_, err := conform(checked(t), halves, schemaOf(text), arrowutil.ConformOptions{})
 	wantError(t, err, "row 100: the string is not valid UTF-8")
 }
 
@@ -214,5 +291,5 @@ func TestABatchOfAnotherSchemaIsPlannedAnew(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = c.Conform(checked(t), single(memory.DefaultAllocator, f64, 1.5), 7)
-	wantError(t, err, `row 7: column "v" has type float64`)
+	wantError(t, err, "row 7: 1.5 (float64) does not fit int64")
 }

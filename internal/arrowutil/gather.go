@@ -27,7 +27,9 @@ func AppendSpan(spans []Span, s Span) []Span {
 
 // Gather copies the spans, in order, into a new batch. The batches have the
 // given schema, of canonical types. The caller releases the result.
-func Gather(mem memory.Allocator, schema *arrow.Schema, batches []arrow.RecordBatch, spans []Span) (arrow.RecordBatch, error) {
+func Gather(
+	mem memory.Allocator, schema *arrow.Schema, batches []arrow.RecordBatch, spans []Span,
+) (arrow.RecordBatch, error) {
 	used, spans := renumber(batches, spans)
 	out := &parts{length: countRows(spans)}
 	defer out.release()

@@ -22,7 +22,8 @@ type Column struct {
 func Leaf(b arrow.RecordBatch, path string) (Column, error) {
 	var c Column
 	for name := range strings.SplitSeq(path, ".") {
-		if c.Values = member(b, c.Values, name); c.Values == nil {
+		c.Values = member(b, c.Values, name)
+		if c.Values == nil {
 			return Column{}, fmt.Errorf("column %q is missing", path)
 		}
 		if countNulls(c.Values.Data()) > 0 {
@@ -56,4 +57,24 @@ func (c Column) IsNull(row int) bool {
 		}
 	}
 	return false
+}
+
+// HasValues reports whether a stored batch has anything but nulls at a dotted
+// path, which may lead through the "element" of lists and the "value" of maps.
+func HasValues(b arrow.RecordBatch, path string) bool {
+	var values arrow.Array
+	for name := range strings.SplitSeq(path, ".") {
+		switch parent := values.(type) {
+		case *array.Map:
+			values = parent.Items()
+		case *array.List:
+			values = parent.ListValues()
+		default:
+			values = member(b, parent, name)
+		}
+		if values == nil {
+			return false
+		}
+	}
+	return countNulls(values.Data()) < values.Len()
 }

@@ -18,7 +18,9 @@ func checked(t *testing.T) memory.Allocator {
 	return mem
 }
 
-func conform(mem memory.Allocator, b arrow.RecordBatch, to *arrow.Schema, o arrowutil.ConformOptions) (arrow.RecordBatch, error) {
+func conform(
+	mem memory.Allocator, b arrow.RecordBatch, to *arrow.Schema, o arrowutil.ConformOptions,
+) (arrow.RecordBatch, error) {
 	c, err := arrowutil.NewConformer(b.Schema(), to, o)
 	if err != nil {
 		return nil, err
@@ -48,7 +50,8 @@ func TestDressedRowsSurviveConformAndGather(t *testing.T) {
 				if diff := testrows.Diff(testrows.FromBatch(b), rows); diff != "" {
 					t.Fatalf("%s\n%s", dressed.Schema(), diff)
 				}
-				if before, after := arrowutil.BatchBytes(dressed, 0, len(rows)), arrowutil.BatchBytes(b, 0, len(rows)); before > after {
+				before, after := arrowutil.BatchBytes(dressed, 0, len(rows)), arrowutil.BatchBytes(b, 0, len(rows))
+				if before > after {
 					t.Fatalf("%d bytes before and %d after conforming", before, after)
 				}
 				cut := rng.IntN(len(rows) + 1)
@@ -62,7 +65,8 @@ func TestDressedRowsSurviveConformAndGather(t *testing.T) {
 				i := rng.IntN(len(all))
 				lo := rng.IntN(len(all[i]) + 1)
 				hi := min(lo+1+rng.IntN(2)*rng.IntN(40), len(all[i]))
-				spans, want = append(spans, arrowutil.Span{Batch: int32(i), Lo: int32(lo), Hi: int32(hi)}), append(want, all[i][lo:hi]...)
+				spans = append(spans, arrowutil.Span{Batch: int32(i), Lo: int32(lo), Hi: int32(hi)})
+				want = append(want, all[i][lo:hi]...)
 				bytes += arrowutil.BatchBytes(batches[i], lo, hi)
 			}
 			got, err := arrowutil.Gather(mem, s, batches, spans)
@@ -101,7 +105,8 @@ func TestDressedReaderKeepsOneSchema(t *testing.T) {
 }
 
 func TestBytesIgnoresLayout(t *testing.T) {
-	for _, layout := range []arrow.DataType{text, arrow.BinaryTypes.LargeString, arrow.BinaryTypes.StringView, dictionaryOf(text)} {
+	layouts := []arrow.DataType{text, arrow.BinaryTypes.LargeString, arrow.BinaryTypes.StringView, dictionaryOf(text)}
+	for _, layout := range layouts {
 		b := single(memory.DefaultAllocator, layout, "skipped", "abc", nil, "a value past twelve bytes", "abc")
 		if got := arrowutil.BatchBytes(b, 1, 5); got != 4*4+3+25+3 {
 			t.Errorf("%s measures %d", layout, got)
@@ -131,7 +136,10 @@ func TestLeafSeesNullStructs(t *testing.T) {
 }
 
 func benchmarkBatch(rows int) arrow.RecordBatch {
-	s := arrow.NewSchema([]arrow.Field{testrows.Field("id", text), testrows.Field("ts", i64), testrows.Field("city", text), testrows.Field("note", text)}, nil)
+	s := arrow.NewSchema([]arrow.Field{
+		testrows.Field("id", text), testrows.Field("ts", i64),
+		testrows.Field("city", text), testrows.Field("note", text),
+	}, nil)
 	values := make([]testrows.Row, rows)
 	for i := range values {
 		values[i] = testrows.Row{fmt.Sprintf("%036d", i), int64(i), fmt.Sprint("city", i%20), fmt.Sprintf("%064d", i)}
@@ -155,7 +163,8 @@ func BenchmarkGatherShuffled100k(b *testing.B) {
 		spans = append(spans, arrowutil.Span{Lo: int32(row), Hi: int32(row + 1)})
 	}
 	for b.Loop() {
-		if _, err := arrowutil.Gather(memory.DefaultAllocator, batch.Schema(), []arrow.RecordBatch{batch}, spans); err != nil {
+		_, err := arrowutil.Gather(memory.DefaultAllocator, batch.Schema(), []arrow.RecordBatch{batch}, spans)
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

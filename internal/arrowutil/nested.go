@@ -8,6 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weirlake/weir/internal/names"
 )
 
 func (o ConformOptions) planStruct(path string, from *arrow.StructType, to arrow.DataType) (converter, error) {
@@ -15,7 +17,11 @@ func (o ConformOptions) planStruct(path string, from *arrow.StructType, to arrow
 	if !ok {
 		return nil, nil
 	}
-	fields, err := o.planFields(path+".", from.Fields(), target.Fields())
+	targets := sameNames(from.Fields(), target.Fields())
+	if !o.Stored {
+		targets = names.Fields(target).Match(names.Of(from.Fields()))
+	}
+	fields, err := o.planFields(path+".", from.Fields(), target.Fields(), targets)
 	return structOf(to, fields), err
 }
 
@@ -54,9 +60,7 @@ func (o ConformOptions) planList(path string, from arrow.ListLikeType, to arrow.
 
 // planEntries matches a map's key and value by position: writers name them freely.
 func (o ConformOptions) planEntries(path string, from, to *arrow.StructType) (converter, error) {
-	fields := from.Fields()
-	fields[0].Name, fields[1].Name = to.Field(0).Name, to.Field(1).Name
-	plans, err := o.planFields(path+".", fields, to.Fields())
+	plans, err := o.planFields(path+".", from.Fields(), to.Fields(), []int{0, 1})
 	return structOf(to, plans), err
 }
 
@@ -80,7 +84,8 @@ func convertList(in input, out *parts, from arrow.ListLikeType, element fieldPla
 	if err != nil {
 		return err
 	}
-	child, err := element.run(in.mem, in.data.Children()[0], first, first+int(offsets[out.length]), elementRows(in, offsets))
+	end := first + int(offsets[out.length])
+	child, err := element.run(in.mem, in.data.Children()[0], first, end, elementRows(in, offsets))
 	if err == nil {
 		out.children = append(out.children, child)
 	}
@@ -180,8 +185,10 @@ func (o ConformOptions) planDictionary(path string, from *arrow.DictionaryType, 
 }
 
 var dictionarySpans = map[arrow.Type]func(input, int) ([]Span, error){
-	arrow.INT8: spansOf[int8], arrow.INT16: spansOf[int16], arrow.INT32: spansOf[int32], arrow.INT64: spansOf[int64],
-	arrow.UINT8: spansOf[uint8], arrow.UINT16: spansOf[uint16], arrow.UINT32: spansOf[uint32], arrow.UINT64: spansOf[uint64],
+	arrow.INT8: spansOf[int8], arrow.INT16: spansOf[int16],
+	arrow.INT32: spansOf[int32], arrow.INT64: spansOf[int64],
+	arrow.UINT8: spansOf[uint8], arrow.UINT16: spansOf[uint16],
+	arrow.UINT32: spansOf[uint32], arrow.UINT64: spansOf[uint64],
 }
 
 func spansOf[T integer](in input, entries int) ([]Span, error) {
@@ -207,7 +214,8 @@ func pick(in input, p fieldPlan, spans []Span) (arrow.ArrayData, error) {
 		return nil, in.fail(errOverflow)
 	}
 	// Few rows of a long dictionary should not pay for all of it.
-	if t := in.data.DataType(); in.data.Len() > countRows(spans) && arrow.TypeEqual(t, p.to.Type) && !arrow.IsNested(t.ID()) {
+	t := in.data.DataType()
+	if in.data.Len() > countRows(spans) && arrow.TypeEqual(t, p.to.Type) && !arrow.IsNested(t.ID()) {
 		picked, err := gather(in.mem, t, []source{sourceOf(in.data, 0)}, spans)
 		if err != nil {
 			return nil, in.fail(err)

@@ -2,6 +2,7 @@ package arrowutil
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -16,12 +17,16 @@ type integer interface {
 }
 
 // planValue returns the converter between flat types, or nil if there is none.
-func (o ConformOptions) planValue(from, to arrow.DataType) converter {
+func (o ConformOptions) planValue(path string, from, to arrow.DataType) converter {
 	switch from := from.(type) {
 	case arrow.DecimalType:
 		return o.planDecimal(from, to)
 	case *arrow.TimestampType:
-		return o.planTimestamp(from, to)
+		return o.planTimestamp(path, from, to)
+	case *arrow.Time32Type:
+		return timeOfDayText[int32](from.Unit, to)
+	case *arrow.Time64Type:
+		return timeOfDayText[int64](from.Unit, to)
 	case arrow.BinaryDataType, *arrow.FixedSizeBinaryType:
 		return o.planText(from, to)
 	}
@@ -39,12 +44,29 @@ func (o ConformOptions) planValue(from, to arrow.DataType) converter {
 	case [2]arrow.Type{arrow.FLOAT32, arrow.FLOAT64}:
 		return each(to, func(v float32) (float64, bool) { return float64(v), true })
 	case [2]arrow.Type{arrow.FLOAT64, arrow.FLOAT32}:
-		return each(to, func(v float64) (float32, bool) { return float32(v), float64(float32(v)) == v || math.IsNaN(v) })
+		return each(to, func(v float64) (float32, bool) {
+			return float32(v), float64(float32(v)) == v || math.IsNaN(v)
+		})
+	case [2]arrow.Type{arrow.FLOAT32, arrow.INT32}:
+		return wholeFloats[float32, int32](to, 1<<24)
+	case [2]arrow.Type{arrow.FLOAT32, arrow.INT64}:
+		return wholeFloats[float32, int64](to, 1<<24)
+	case [2]arrow.Type{arrow.FLOAT64, arrow.INT32}:
+		return wholeFloats[float64, int32](to, 1<<53)
+	case [2]arrow.Type{arrow.FLOAT64, arrow.INT64}:
+		return wholeFloats[float64, int64](to, 1<<53)
 	case [2]arrow.Type{arrow.DATE64, arrow.DATE32}:
 		const day = 24 * 60 * 60 * 1000
 		return each(to, func(v int64) (int32, bool) { return int32(v / day), int64(int32(v/day))*day == v })
 	}
 	return nil
+}
+
+// wholeFloats takes floats that hold integers, as pandas makes of an integer column
+// with nulls. From limit on a float stands for several integers, so the one that
+// was meant may be lost already.
+func wholeFloats[F float32 | float64, T int32 | int64](to arrow.DataType, limit F) converter {
+	return each(to, func(v F) (T, bool) { return T(v), -limit < v && v < limit && F(T(v)) == v })
 }
 
 func widenHalf(bits uint16) float32 {
@@ -88,7 +110,11 @@ func (in input) refuseInexact(slot int, to arrow.DataType) error {
 	}
 	values := array.MakeFromData(in.data)
 	defer values.Release()
-	return in.refuse(slot, "%s (%s) does not fit %s exactly; round or cast it first", values.ValueStr(slot), values.DataType(), to)
+	from := values.DataType()
+	if arrow.IsFloating(from.ID()) && arrow.IsInteger(to.ID()) {
+		return in.refuse(slot, "%s (%s) does not fit %s exactly: %w", values.ValueStr(slot), from, to, ErrNeedsRetype)
+	}
+	return in.refuse(slot, "%s (%s) does not fit %s exactly; round or cast it first", values.ValueStr(slot), from, to)
 }
 
 var integerPlans = map[arrow.Type]func(to arrow.DataType, stored bool) converter{
@@ -108,6 +134,15 @@ func planInteger[F integer](to arrow.DataType, stored bool) converter {
 		return each(to, func(v F) (float32, bool) { return float32(v), stored || sameNumber(v, float64(float32(v))) })
 	case arrow.FLOAT64:
 		return each(to, func(v F) (float64, bool) { return float64(v), stored || sameNumber(v, float64(v)) })
+	case arrow.DECIMAL128:
+		target := to.(*arrow.Decimal128Type)
+		rescale := rescaler(target.Scale, target.Precision)
+		return each(to, func(v F) (decimal128.Num, bool) {
+			if v < 0 {
+				return rescale(decimal128.FromI64(int64(v)))
+			}
+			return rescale(decimal128.FromU64(uint64(v)))
+		})
 	case arrow.STRING:
 		if stored {
 			return digits[F]
@@ -125,7 +160,7 @@ func sameNumber[F integer](v F, f float64) bool {
 	return f < 1<<64 && uint64(f) == uint64(v)
 }
 
-func (o ConformOptions) planTimestamp(from *arrow.TimestampType, to arrow.DataType) converter {
+func (o ConformOptions) planTimestamp(path string, from *arrow.TimestampType, to arrow.DataType) converter {
 	// Between a wall-clock time and an instant lies a zone that we could only guess.
 	target, ok := to.(*arrow.TimestampType)
 	if !ok || !o.Stored && (from.TimeZone == "") != (target.TimeZone == "") {
@@ -135,7 +170,16 @@ func (o ConformOptions) planTimestamp(from *arrow.TimestampType, to arrow.DataTy
 	case arrow.Microsecond:
 		return unchanged(to)
 	case arrow.Nanosecond:
-		return each(to, func(v int64) (int64, bool) { return v / 1000, v%1000 == 0 })
+		if slices.Contains(o.Exact, path) {
+			return each(to, func(v int64) (int64, bool) { return v / 1000, v%1000 == 0 })
+		}
+		// Before 1970 too, the cut drops the last digits that a clock shows.
+		return each(to, func(v int64) (int64, bool) {
+			if v%1000 < 0 {
+				return v/1000 - 1, true
+			}
+			return v / 1000, true
+		})
 	}
 	factor := from.Unit.Multiplier().Microseconds()
 	limit := math.MaxInt64 / factor
@@ -154,9 +198,13 @@ func (o ConformOptions) planDecimal(from arrow.DecimalType, to arrow.DataType) c
 	rescale := rescaler(shift, target.Precision)
 	switch from.ID() {
 	case arrow.DECIMAL32:
-		return each(to, func(v decimal.Decimal32) (decimal128.Num, bool) { return rescale(decimal128.FromI64(int64(v))) })
+		return each(to, func(v decimal.Decimal32) (decimal128.Num, bool) {
+			return rescale(decimal128.FromI64(int64(v)))
+		})
 	case arrow.DECIMAL64:
-		return each(to, func(v decimal.Decimal64) (decimal128.Num, bool) { return rescale(decimal128.FromI64(int64(v))) })
+		return each(to, func(v decimal.Decimal64) (decimal128.Num, bool) {
+			return rescale(decimal128.FromI64(int64(v)))
+		})
 	case arrow.DECIMAL256:
 		return each(to, func(v decimal256.Num) (decimal128.Num, bool) {
 			words := v.Array()

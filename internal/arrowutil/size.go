@@ -1,6 +1,8 @@
 package arrowutil
 
 import (
+	"time"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
@@ -65,6 +67,8 @@ func slotBytes(t arrow.DataType) int64 {
 		return 8
 	case arrow.DecimalType:
 		return 16
+	case *arrow.Time32Type, *arrow.Time64Type:
+		return offsetBytes + int64(len(time.TimeOnly))
 	case *arrow.FixedSizeBinaryType:
 		return offsetBytes + int64(t.ByteWidth)
 	case *arrow.StructType:

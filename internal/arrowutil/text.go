@@ -3,7 +3,6 @@ package arrowutil
 import (
 	"errors"
 	"math"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -85,7 +84,10 @@ func checkText(in input) error {
 	if !ascending(offsets) || int(end) > len(data) {
 		return in.fail(errOffsets)
 	}
-	if in.data.DataType().ID() != arrow.STRING || utf8.Valid(data[offsets[0]:end]) && cutBetweenRunes(data[:end], offsets) {
+	if in.data.DataType().ID() != arrow.STRING {
+		return nil
+	}
+	if utf8.Valid(data[offsets[0]:end]) && cutBetweenRunes(data[:end], offsets) {
 		return nil
 	}
 	for i := range in.data.Len() {
@@ -105,22 +107,4 @@ func cutBetweenRunes(data []byte, offsets []int32) bool {
 		}
 	}
 	return true
-}
-
-// digits is Hudi's widening of an integer to a string.
-func digits[F integer](in input) (arrow.ArrayData, error) {
-	const longest = len("-9223372036854775808")
-	out := partsLike(in.mem, in.data)
-	defer out.release()
-	if out.length*longest > math.MaxInt32 {
-		return nil, in.fail(errOverflow)
-	}
-	offsets, text := addBuffer[int32](in.mem, out, out.length+1), addBuffer[byte](in.mem, out, out.length*longest)[:0]
-	for i, v := range valuesOf[F](in.data) {
-		if !isNull(in.data, i) {
-			text = strconv.AppendInt(text, int64(v), 10)
-		}
-		offsets[i+1] = int32(len(text))
-	}
-	return out.build(arrow.BinaryTypes.String), nil
 }

@@ -56,7 +56,7 @@ func Fields(t arrow.DataType) *Index {
 func Given(given []string) *Index {
 	fields := make([]arrow.Field, len(given))
 	for i, name := range given {
-		fields[i] = withHeader(Legal(name), name)
+		fields[i] = StoredAs(arrow.Field{Name: name}, Legal(name))
 	}
 	return newIndex(fields, given)
 }
@@ -193,15 +193,34 @@ func (x *Index) Path(given string) (string, bool) {
 			continue
 		}
 		parent, ok := x.Find(given[:dot])
-		if !ok || parent.Type == nil || parent.Type.ID() != arrow.STRUCT {
+		if !ok {
 			continue
 		}
-		if rest, ok := Fields(parent.Type).Path(given[dot+1:]); ok {
+		if rest, ok := pathWithin(parent.Type, given[dot+1:]); ok {
 			return parent.Name + "." + rest, true
 		}
 	}
 	f, ok := x.Find(given)
 	return f.Name, ok
+}
+
+// pathWithin is Path below a field. The step into a list's "element" or a map's
+// "value" may be left out.
+func pathWithin(t arrow.DataType, given string) (string, bool) {
+	var step string
+	switch nested := t.(type) {
+	case *arrow.MapType:
+		step, t = "value", nested.ItemType()
+	case *arrow.ListType:
+		step, t = "element", nested.Elem()
+	default:
+		return Fields(t).Path(given)
+	}
+	rest, ok := pathWithin(t, given)
+	if below, spelledOut := strings.CutPrefix(given, step+"."); spelledOut && !ok {
+		rest, ok = pathWithin(t, below)
+	}
+	return step + "." + rest, ok
 }
 
 // Of returns the names of some fields.

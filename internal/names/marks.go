@@ -29,10 +29,11 @@ func Header(f arrow.Field) string {
 	return f.Name
 }
 
-func withHeader(name, header string) arrow.Field {
-	f := arrow.Field{Name: name}
-	if header != name {
-		f.Metadata = arrow.NewMetadata([]string{HeaderKey}, []string{header})
+// StoredAs returns a field under another name, which remembers its header.
+func StoredAs(f arrow.Field, name string) arrow.Field {
+	if name != f.Name {
+		f.Metadata = arrow.NewMetadata([]string{HeaderKey}, []string{Header(f)})
+		f.Name = name
 	}
 	return f
 }

@@ -85,7 +85,8 @@ func TestPathsAndTypes(t *testing.T) {
 	tags := arrow.Field{Name: "tags", Type: arrow.ListOf(arrow.BinaryTypes.String), Metadata: untyped}
 	customer := arrow.Field{Name: "customer", Type: arrow.StructOf(grow(nil, "Order No.").Field(0), tags)}
 	index := names.Columns(arrow.NewSchema(append(grow(nil, "a.b").Fields(), customer), nil))
-	for given, want := range map[string]string{"Customer.Order No.": "customer.Order_No", "a.b": "a_b", "customer.x": ""} {
+	paths := map[string]string{"Customer.Order No.": "customer.Order_No", "a.b": "a_b", "customer.x": ""}
+	for given, want := range paths {
 		if got, _ := index.Path(given); got != want {
 			t.Errorf("%q is %q, want %q", given, got, want)
 		}

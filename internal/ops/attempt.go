@@ -40,9 +40,9 @@ func (r *run) attempt(ctx context.Context, state State, txn *engine.Txn) (err er
 		return err
 	}
 	if r.input == nil {
-		a.schema, err = r.schemaFor(state, nil)
+		a.schema, _, err = r.schemaFor(ctx, state, nil)
 	} else {
-		a.schema, err = r.input.schema(), r.checkStillFits(r.input, state)
+		a.schema, err = r.stillFitting(ctx, r.input, state)
 	}
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ type input struct {
 	request write.Request
 	// boundTo is the table as it was then.
 	boundTo State
-	// schemas are those of the streams that may add columns to the table.
+	// schemas are those of the streams, with the names that the caller gave.
 	schemas []*arrow.Schema
 	// prepared is nil until the streams have been read.
 	prepared *write.Input
@@ -40,22 +40,20 @@ func (r *run) openInput(ctx context.Context, state State, streams []array.Record
 		if converter, ok := stream.(interface{ SetKey(fields []string) }); ok {
 			converter.SetKey(state.Properties.KeyFields)
 		}
+		in.schemas = append(in.schemas, stream.Schema())
 	}
+	evolved, storedNames, err := r.schemaFor(ctx, state, in.schemas)
+	if err != nil {
+		return nil, err
+	}
+	streams = in.underStoredNames(streams, storedNames)
 	if r.options.OnBadRow != nil {
 		streams = r.withoutBadRows(ctx, in, streams)
 	}
 	streams, release := keys.Derive(r.table.Writer.Allocator, state.Properties, state.Schema.Arrow(), streams)
 	in.releases = append(in.releases, release)
 	in.request = write.Request{Traits: r.op.rows, Streams: streams, Partial: r.options.Partial, Meter: r.meter}
-	if r.op.rows.StoresRows {
-		for _, stream := range streams {
-			in.schemas = append(in.schemas, stream.Schema())
-		}
-	}
-	evolved, err := r.schemaFor(state, in.schemas)
-	if err == nil {
-		in.request.Layout, err = r.table.Layout(ctx, state, evolved)
-	}
+	in.request.Layout, err = r.table.Layout(ctx, state, evolved)
 	if err != nil {
 		in.close()
 		return nil, err
@@ -79,23 +77,23 @@ func (r *run) prepare(ctx context.Context, state State, in *input) (err error) {
 	return nil
 }
 
-// checkStillFits fails if the input would now be stored or keyed in another way
-// than when it was opened.
-func (r *run) checkStillFits(in *input, state State) error {
+// stillFitting returns the schema to commit on a state. It fails if the input
+// would now be stored or keyed in another way than when it was opened.
+func (r *run) stillFitting(ctx context.Context, in *input, state State) (*schema.Schema, error) {
 	if state.Snapshot == in.boundTo.Snapshot {
-		return nil
+		return in.schema(), nil
 	}
 	if !state.Properties.SameLayout(in.boundTo.Properties) {
-		return fmt.Errorf("%w: it has other settings now: send the rows again", ErrSchemaChanged)
+		return nil, fmt.Errorf("%w: it has other settings now: send the rows again", ErrSchemaChanged)
 	}
-	evolved, err := r.schemaFor(state, in.schemas)
+	evolved, _, err := r.schemaFor(ctx, state, in.schemas)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrSchemaChanged, err)
+		return nil, fmt.Errorf("%w: %w", ErrSchemaChanged, err)
 	}
-	if !evolved.Arrow().Equal(in.schema().Arrow()) {
-		return fmt.Errorf("%w: it has other columns now: send the rows again, with those columns", ErrSchemaChanged)
+	if !evolved.SameColumns(in.schema()) {
+		return nil, fmt.Errorf("%w: it has other columns now: send the rows again", ErrSchemaChanged)
 	}
-	return nil
+	return evolved, nil
 }
 
 // checkNesting refuses a partition inside another, which readers would miss.

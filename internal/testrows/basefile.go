@@ -16,7 +16,9 @@ import (
 )
 
 // Parquet writes rows through arrow-go, as a writer other than Weir would.
-func Parquet(s *arrow.Schema, rows []Row, groupRows int, footer map[string]string, options ...parquet.WriterProperty) ([]byte, error) {
+func Parquet(
+	s *arrow.Schema, rows []Row, groupRows int, footer map[string]string, options ...parquet.WriterProperty,
+) ([]byte, error) {
 	var out bytes.Buffer
 	w, err := pqarrow.NewFileWriter(s, &out, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
 	if err != nil {
@@ -40,7 +42,8 @@ func Parquet(s *arrow.Schema, rows []Row, groupRows int, footer map[string]strin
 func WithMeta(f fileview.File, rows []Row) []Row {
 	stored := make([]Row, len(rows))
 	for i, row := range rows {
-		stored[i] = append(Row{f.Instant, fmt.Sprint(f.Instant, "_0_", i), fmt.Sprint(row[0]), f.Partition, f.Name}, row...)
+		meta := Row{f.Instant, fmt.Sprint(f.Instant, "_0_", i), fmt.Sprint(row[0]), f.Partition, f.Name}
+		stored[i] = append(meta, row...)
 	}
 	return stored
 }

@@ -132,8 +132,9 @@ func (b builder) list(element arrow.DataType, t arrow.ListLikeType, values []any
 	if m, ok := t.(*arrow.MapType); ok {
 		// arrow-go rejects entries and keys whose null count is not yet known, as after a slice.
 		entry := element.(*arrow.StructType)
-		child = nest(m.Elem(), elements, nil,
-			b.array(nil, m.KeyType(), column(elements, 0)), b.sliced(entry.Field(1).Type, m.ItemType(), column(elements, 1)))
+		keys := b.array(nil, m.KeyType(), column(elements, 0))
+		items := b.sliced(entry.Field(1).Type, m.ItemType(), column(elements, 1))
+		child = nest(m.Elem(), elements, nil, keys, items)
 	} else {
 		child = b.sliced(element, t.Elem(), elements)
 	}
@@ -166,7 +167,8 @@ func narrow(wide []int64) []byte {
 func nest(t arrow.DataType, values []any, buffers [][]byte, children ...arrow.ArrayData) arrow.ArrayData {
 	valid, nulls := make([]byte, (len(values)+7)/8), 0
 	for i, v := range values {
-		if bitutil.SetBitTo(valid, i, v != nil); v == nil {
+		bitutil.SetBitTo(valid, i, v != nil)
+		if v == nil {
 			nulls++
 		}
 	}

@@ -18,7 +18,9 @@ func Dress(rng *rand.Rand, mem memory.Allocator, b arrow.RecordBatch) arrow.Reco
 }
 
 // DressedReader is Reader with every batch dressed in one schema.
-func DressedReader(rng *rand.Rand, mem memory.Allocator, s *arrow.Schema, rows []Row, batchRows int) array.RecordReader {
+func DressedReader(
+	rng *rand.Rand, mem memory.Allocator, s *arrow.Schema, rows []Row, batchRows int,
+) array.RecordReader {
 	// The reader may be drained on another goroutine, so it gets its own generator.
 	return builder{mem, Rand(rng.Uint64())}.reader(s, dressSchema(rng, s, rows), rows, batchRows)
 }
@@ -46,12 +48,15 @@ func dressType(rng *rand.Rand, t arrow.DataType, values []any) arrow.DataType {
 		dressed = arrow.StructOf(dressFields(rng, t.Fields(), values)...)
 	case *arrow.MapType:
 		entries, _ := flatten(values)
-		dressed = arrow.MapOf(pick[arrow.DataType](rng, t.KeyType(), arrow.BinaryTypes.LargeString), dressType(rng, t.ItemType(), column(entries, 1)))
+		key := pick[arrow.DataType](rng, t.KeyType(), arrow.BinaryTypes.LargeString)
+		dressed = arrow.MapOf(key, dressType(rng, t.ItemType(), column(entries, 1)))
 	case *arrow.ListType:
 		elements, lengths := flatten(values)
 		element := dressType(rng, t.Elem(), elements)
-		dressed = pick[arrow.DataType](rng, arrow.ListOf(element), arrow.LargeListOf(element), arrow.ListViewOf(element), arrow.LargeListViewOf(element))
-		if lengths = slices.Compact(lengths); len(lengths) == 1 && lengths[0] > 0 && rng.IntN(4) > 0 {
+		dressed = pick[arrow.DataType](rng, arrow.ListOf(element), arrow.LargeListOf(element),
+			arrow.ListViewOf(element), arrow.LargeListViewOf(element))
+		lengths = slices.Compact(lengths)
+		if len(lengths) == 1 && lengths[0] > 0 && rng.IntN(4) > 0 {
 			dressed = arrow.FixedSizeListOf(int32(lengths[0]), element)
 		}
 	}

@@ -93,7 +93,8 @@ func tuples(rng *rand.Rand, fields []arrow.Field) func() []any {
 
 func values(rng *rand.Rand, f arrow.Field) func() any {
 	fresh := freshValues(rng, f.Type)
-	nulls, cardinality := pick(rng, 0, 0, 0, 0.02, 0.1, 0.1, 0.3, 0.3, 0.9, 1), pick(rng, 1, 3, 40, math.MaxInt, math.MaxInt)
+	nulls := pick(rng, 0, 0, 0, 0.02, 0.1, 0.1, 0.3, 0.3, 0.9, 1)
+	cardinality := pick(rng, 1, 3, 40, math.MaxInt, math.MaxInt)
 	var seen []any
 	return func() any {
 		if f.Nullable && rng.Float64() < nulls {
@@ -166,7 +167,8 @@ func scalar(rng *rand.Rand, t arrow.DataType) any {
 }
 
 func randomFloat(rng *rand.Rand) float64 {
-	return orEdge(rng, rng.NormFloat64()*1000, math.NaN(), 0, math.Copysign(0, -1), math.Inf(1), math.Inf(-1), math.SmallestNonzeroFloat32)
+	return orEdge(rng, rng.NormFloat64()*1000,
+		math.NaN(), 0, math.Copysign(0, -1), math.Inf(1), math.Inf(-1), math.SmallestNonzeroFloat32)
 }
 
 func randomDecimal(rng *rand.Rand, precision int32) decimal128.Num {

@@ -112,7 +112,8 @@ func DiffSets(got, want []Row) string {
 func diff(got, want []string) string {
 	for i := range min(len(got), len(want)) {
 		if got[i] != want[i] {
-			return fmt.Sprintf("row %d (got %d rows, want %d):\n got %.2000s\nwant %.2000s", i, len(got), len(want), got[i], want[i])
+			return fmt.Sprintf("row %d (got %d rows, want %d):\n got %.2000s\nwant %.2000s",
+				i, len(got), len(want), got[i], want[i])
 		}
 	}
 	if len(got) != len(want) {

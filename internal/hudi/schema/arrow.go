@@ -1,146 +1,153 @@
 package schema
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/errs"
+	"github.com/weirlake/weir/internal/names"
 )
 
 var (
-	validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	badInName = regexp.MustCompile(`^[0-9]|[^A-Za-z0-9_]`)
-
 	instantType   = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
 	wallClockType = &arrow.TimestampType{Unit: arrow.Microsecond}
 )
 
-// sanitize masks what an Avro name cannot hold, as Hudi does.
-func sanitize(name string) string {
-	if name == "" {
-		return "table"
+// storedNames names an input's columns. One that finds no column but is another
+// spelling of a reserved name gets that name.
+func storedNames(table *names.Index, input *arrow.Schema, reserved []string) []string {
+	if input == nil {
+		return nil
 	}
-	return badInName.ReplaceAllString(name, "__")
-}
-
-func listOf(element arrow.DataType, nullable bool) arrow.DataType {
-	return arrow.ListOfField(arrow.Field{Name: "element", Type: element, Nullable: nullable})
-}
-
-func mapOf(value arrow.DataType, nullable bool) arrow.DataType {
-	t := arrow.MapOf(arrow.BinaryTypes.String, value)
-	t.SetItemNullable(nullable)
-	return t
-}
-
-// canonicalColumns returns the columns that a table needs to hold such input.
-func canonicalColumns(s *arrow.Schema) ([]arrow.Field, error) {
-	if s == nil || s.NumFields() == 0 {
-		return nil, errors.New("the schema has no columns")
+	given := names.Of(input.Fields())
+	stored := table.Assign(given)
+	for i, position := range table.Match(given) {
+		if position != names.None {
+			continue
+		}
+		for _, name := range reserved {
+			if names.Fold(given[i]) == names.Fold(name) && !slices.Contains(stored, name) {
+				stored[i] = name
+			}
+		}
 	}
-	fields, err := new(limits).canonicalFields("", s.Fields(), 1)
+	return stored
+}
+
+// rootFor returns the columns that a new table needs for such input.
+func rootFor(input *arrow.Schema, stored []string) (*field, error) {
+	if input == nil || input.NumFields() == 0 {
+		return nil, errs.BadInput("the schema has no columns")
+	}
+	columns, err := new(limits).fieldsFor("", input.Fields(), stored, 1)
 	if err != nil {
 		return nil, err
 	}
-	return fields, checkColumns(fields)
+	for _, column := range columns {
+		if column.name == IsDeleted && column.untyped {
+			column.flat = arrow.FixedWidthTypes.Boolean
+			column.untyped = false
+		}
+	}
+	return &field{kind: arrow.STRUCT, children: columns}, checkColumns(columns)
 }
 
 // checkColumns refuses columns that clash with Hudi's own.
-func checkColumns(fields []arrow.Field) error {
-	for _, f := range fields {
+func checkColumns(columns []*field) error {
+	for _, f := range columns {
 		// Hudi takes _hoodie_operation for a meta column too.
-		if name := strings.ToLower(f.Name); slices.Contains(metaNames, name) || name == "_hoodie_operation" {
-			return fmt.Errorf("column %q has the name of a Hudi meta column; drop or rename it", f.Name)
+		if name := strings.ToLower(f.name); slices.Contains(metaNames, name) || name == "_hoodie_operation" {
+			return errs.BadInput("column %q has the name of a Hudi meta column; drop or rename it", f.name)
 		}
-		if f.Name == IsDeleted && f.Type.ID() != arrow.BOOL {
-			return fmt.Errorf("column %q has type %s, but Hudi needs a bool", f.Name, f.Type)
+		if f.name == IsDeleted && (f.flat == nil || f.flat.ID() != arrow.BOOL) {
+			return errs.BadInput("column %q has type %s, but Hudi needs a bool", f.name, f.dataType(noMarks))
 		}
 	}
 	return nil
 }
 
-func checkNames(path string, fields []arrow.Field) error {
+// checkNames refuses the fields of a struct if Hudi or Spark cannot take their names.
+func checkNames(path string, fields []*field) error {
 	seen := make(map[string]string, len(fields))
 	for _, f := range fields {
-		name, folded := join(path, f.Name), strings.ToLower(f.Name)
-		switch twin, taken := seen[folded]; {
-		case !validName.MatchString(f.Name):
-			return fmt.Errorf("column %q: Hudi's names have only ASCII letters, digits and _, and start with no digit; rename it", name)
+		name, lower := join(path, f.name), strings.ToLower(f.name)
+		switch twin, taken := seen[lower]; {
+		case !names.IsLegal(f.name):
+			return errs.BadInput("column %q: Hudi's names have only ASCII letters, digits and _", name)
 		case twin == name:
-			return fmt.Errorf("column %q appears twice", name)
+			return errs.BadInput("column %q appears twice", name)
 		case taken:
-			return fmt.Errorf("columns %q and %q differ only by case, which Spark and Hive ignore; rename one", twin, name)
+			return errs.BadInput("columns %q and %q differ only by case, which Spark and Hive ignore", twin, name)
 		}
-		seen[folded] = name
+		seen[lower] = name
 	}
 	return nil
 }
 
-func (l *limits) canonicalFields(path string, fields []arrow.Field, depth int) ([]arrow.Field, error) {
-	if len(fields) == 0 {
-		return nil, fmt.Errorf("column %q is a struct without fields, which Parquet cannot hold", path)
+func (l *limits) fieldsFor(path string, input []arrow.Field, stored []string, depth int) ([]*field, error) {
+	if len(input) == 0 {
+		return nil, errs.BadInput("column %q is a struct without fields, which Parquet cannot hold", path)
 	}
-	out := make([]arrow.Field, len(fields))
-	for i, f := range fields {
-		t, err := l.canonical(join(path, f.Name), f.Type, depth)
+	fields := make([]*field, len(input))
+	for i, in := range input {
+		f, err := l.fieldFor(path, stored[i], in.Type, depth)
 		if err != nil {
 			return nil, err
 		}
-		if t.ID() == arrow.STRING && plain(f.Type).ID() == arrow.NULL && f.Name == IsDeleted {
-			t = arrow.FixedWidthTypes.Boolean
-		}
-		out[i] = arrow.Field{Name: f.Name, Type: t, Nullable: true}
+		f.given = in.Name
+		f.header = names.Header(in)
+		fields[i] = f
 	}
-	return out, checkNames(path, out)
+	return fields, nil
 }
 
-// plain looks through dictionaries and extensions.
+// fieldFor returns a field, without ids, that holds input of a type.
+func (l *limits) fieldFor(parent, name string, t arrow.DataType, depth int) (*field, error) {
+	path := join(parent, name)
+	if err := l.enter(path, depth); err != nil {
+		return nil, err
+	}
+	f := &field{name: name, header: name, nullable: true}
+	switch t := plain(t).(type) {
+	case *arrow.StructType:
+		stored := names.Fields(nil).Assign(names.Of(t.Fields()))
+		children, err := l.fieldsFor(path, t.Fields(), stored, depth+1)
+		return f.asStruct(children), err
+	case *arrow.MapType:
+		if key := plain(t.KeyType()); key.ID() == arrow.NULL || canonicalValue(key) != arrow.BinaryTypes.String {
+			return nil, errs.BadInput("column %q has map keys of type %s, but Hudi's are strings", path, key)
+		}
+		value, err := l.fieldFor(path, valueName, t.ItemType(), depth+1)
+		return f.asMap(value), err
+	case arrow.ListLikeType:
+		element, err := l.fieldFor(path, elementName, t.Elem(), depth+1)
+		return f.asList(element), err
+	default:
+		f.flat = canonicalValue(t)
+		f.untyped = t.ID() == arrow.NULL
+		if f.flat == nil {
+			return nil, errs.BadInput("column %q has type %s, which Hudi cannot hold; cast it first", path, t)
+		}
+		return f, nil
+	}
+}
+
+// plain looks through dictionaries and extensions. A UUID counts as its text.
 func plain(t arrow.DataType) arrow.DataType {
 	switch t := t.(type) {
 	case *arrow.DictionaryType:
 		return plain(t.ValueType)
 	case arrow.ExtensionType:
+		if arrowutil.IsUUID(t) {
+			return arrow.BinaryTypes.String
+		}
 		return plain(t.StorageType())
 	}
 	return t
-}
-
-func (l *limits) canonical(path string, t arrow.DataType, depth int) (arrow.DataType, error) {
-	if err := l.enter(path, depth); err != nil {
-		return nil, err
-	}
-	switch t := plain(t).(type) {
-	case *arrow.StructType:
-		fields, err := l.canonicalFields(path, t.Fields(), depth+1)
-		if err != nil {
-			return nil, err
-		}
-		return arrow.StructOf(fields...), nil
-	case *arrow.MapType:
-		if key := plain(t.KeyType()); key.ID() == arrow.NULL || canonicalValue(key) != arrow.BinaryTypes.String {
-			return nil, fmt.Errorf("column %q has map keys of type %s, but Hudi's are strings", path, key)
-		}
-		value, err := l.canonical(path+".value", t.ItemType(), depth+1)
-		if err != nil {
-			return nil, err
-		}
-		return mapOf(value, true), nil
-	case arrow.ListLikeType:
-		element, err := l.canonical(path+".element", t.Elem(), depth+1)
-		if err != nil {
-			return nil, err
-		}
-		return listOf(element, true), nil
-	default:
-		if value := canonicalValue(t); value != nil {
-			return value, nil
-		}
-		return nil, fmt.Errorf("column %q has type %s, which Hudi cannot hold; cast it first", path, t)
-	}
 }
 
 // canonicalValue returns the type that holds a flat type's values, or nil.
@@ -158,7 +165,8 @@ func canonicalValue(t arrow.DataType) arrow.DataType {
 		return arrow.PrimitiveTypes.Float64
 	case *arrow.Date32Type, *arrow.Date64Type:
 		return arrow.FixedWidthTypes.Date32
-	case *arrow.StringType, *arrow.LargeStringType, *arrow.StringViewType, *arrow.NullType:
+	case *arrow.StringType, *arrow.LargeStringType, *arrow.StringViewType, *arrow.NullType,
+		*arrow.Time32Type, *arrow.Time64Type:
 		return arrow.BinaryTypes.String
 	case *arrow.BinaryType, *arrow.LargeBinaryType, *arrow.BinaryViewType, *arrow.FixedSizeBinaryType:
 		return arrow.BinaryTypes.Binary

@@ -1,178 +1,238 @@
 package schema
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/weirlake/weir/internal/errs"
+	"github.com/weirlake/weir/internal/names"
 )
 
-// Evolve returns the schema that also holds such input: with its new columns and
-// struct fields appended as nullable, and with Hudi's widenings. It is s itself if
-// the input adds and widens nothing. The dotted paths in fixed (keys, partitioning,
-// ordering) keep their types. Columns that the input lacks or whose types clash
-// are left as they are, for the conversion of the rows to refuse.
-func (s *Schema) Evolve(input *arrow.Schema, fixed ...string) (*Schema, error) {
-	if _, err := canonicalColumns(input); err != nil {
-		return nil, err
-	}
-	root, err := parseRecord(s.avro)
+// Rules say how one input may change a table. The zero value adds and widens.
+type Rules struct {
+	// Fixed are the dotted paths that keep their types: keys, partitioning and ordering.
+	Fixed []string
+	// Ignored are columns that the input may have or lack with no effect on the
+	// table: those that steer a write, and those that Weir computes.
+	Ignored []string
+	// Retype lets floats and strings turn a column of integers into their kind.
+	Retype bool
+	// WholeRows refuses input that both lacks a column and brings a new one.
+	WholeRows bool
+	// Replace gives the table the input's columns, as no stored row stays.
+	Replace bool
+	// Contents tells what the table's rows hold at a dotted path. It is asked only
+	// where the input's type clashes with the table's. Nil means no rows.
+	Contents func(path string) (Contents, error)
+}
+
+// Contents is what a table's rows hold in one field.
+type Contents int
+
+// A field within empty lists holds only nulls too.
+const (
+	NoRows Contents = iota
+	OnlyNulls
+	SomeValues
+)
+
+// StoredNames returns the name that each of an input's columns has in the table,
+// or will have once Evolve has added it.
+func (s *Schema) StoredNames(input *arrow.Schema, rules Rules) []string {
+	return storedNames(s.index(), input, rules.Ignored)
+}
+
+// Evolve returns the schema that also holds such input, whose names may be spelled
+// in any way. New columns and struct fields are appended as nullable, and numbers
+// widen. It is s itself if nothing changes. A type that clashes with stored values
+// is left as it is, for the conversion of the rows to refuse.
+func (s *Schema) Evolve(input *arrow.Schema, rules Rules) (*Schema, error) {
+	stored := s.StoredNames(input, rules)
+	incoming, err := rootFor(input, stored)
 	if err != nil {
 		return nil, err
 	}
-	e := evolution{fixed: fixed, names: map[string]int{}}
-	e.countNames(root)
-	if err := e.record("", root, "", s.data.Fields(), input.Fields()); err != nil {
+	isIgnored := func(f *field) bool { return slices.Contains(rules.Ignored, f.name) }
+	columns := slices.DeleteFunc(incoming.children, isIgnored)
+	if rules.WholeRows {
+		if err := rules.checkRename(s.root, columns); err != nil {
+			return nil, err
+		}
+	}
+	root, err := rules.evolveStruct("", s.root, columns)
+	if err != nil {
 		return nil, err
 	}
-	if !e.changed {
-		return s, nil
-	}
-	return fromTree(root)
+	return s.changedTo(root)
 }
 
-// evolution edits an Avro schema in place.
-type evolution struct {
-	fixed   []string
-	names   map[string]int // how often a type is referred to by its name alone
-	changed bool
+// checkRename refuses what would split one column's values over two columns.
+func (r Rules) checkRename(root *field, input []*field) error {
+	stored, present := root.positions(), root.asStruct(input).positions()
+	unknown := slices.IndexFunc(input, func(f *field) bool {
+		_, known := stored[f.name]
+		return !known
+	})
+	lacking := slices.IndexFunc(root.children, func(f *field) bool {
+		_, has := present[f.name]
+		return !has && !f.untyped && !slices.Contains(r.Ignored, f.name)
+	})
+	if unknown < 0 || lacking < 0 {
+		return nil
+	}
+	return errs.BadInput("the input lacks the column %q and has an unknown one, %q, which looks like a rename: "+
+		"rename the column with Alter (weir alter --rename) or, to have both, send both or use the Partial option",
+		root.children[lacking].header, input[unknown].given)
 }
 
-func (e *evolution) countNames(node any) {
-	switch node := node.(type) {
-	case string:
-		e.names[shortName(node)]++
-	case []any:
-		for _, branch := range node {
-			e.countNames(branch)
-		}
-	case object:
-		for _, key := range []string{"items", "values"} {
-			e.countNames(node[key])
-		}
-		for _, field := range fieldsOf(node) {
-			e.countNames(field.(object)["type"])
-		}
-	}
-}
-
-func (e *evolution) record(path string, node object, namespace string, stored, input []arrow.Field) error {
-	full, inner := fullName(node, namespace)
-	position := make(map[string]int, len(stored))
-	for i, f := range stored {
-		position[f.Name] = i
-	}
-	nodes, all := fieldsOf(node), stored
-	for _, f := range input {
-		if i, ok := position[f.Name]; ok {
-			at := place{join(path, f.Name), f.Name, full, inner}
-			if err := e.edit(at, nodes[i].(object), "type", stored[i].Type, f.Type); err != nil {
-				return err
-			}
+// evolveStruct takes input fields that have their stored names.
+func (r Rules) evolveStruct(path string, stored *field, input []*field) (*field, error) {
+	positions := stored.positions()
+	evolved := make([]*field, len(input))
+	for i, in := range input {
+		position, known := positions[in.name]
+		if !known {
+			evolved[i] = in
 			continue
 		}
-		added, err := new(limits).canonicalFields(path, []arrow.Field{f}, 1)
+		f, err := r.evolve(join(path, in.name), stored.children[position], in)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		nodes, all, e.changed = append(nodes, newField(added[0], full)), append(all, added[0]), true
+		evolved[i] = f.learnHeader(in.given)
 	}
-	node["fields"] = nodes
-	return checkNames(path, all)
+	if r.Replace {
+		return stored.asStruct(r.withIndispensable(path, stored, evolved)), nil
+	}
+	children := slices.Clone(stored.children)
+	for _, f := range evolved {
+		if position, known := positions[f.name]; known {
+			children[position] = f
+		} else {
+			children = append(children, f)
+		}
+	}
+	return stored.asStruct(children), nil
 }
 
-// place is where a type stands: its dotted path, its field, the full name of that
-// field's record, and the namespace in force.
-type place struct{ path, field, record, namespace string }
-
-func (p place) below(name string) place {
-	p.path += "." + name
-	return p
+// withIndispensable appends the stored fields that fields lacks, but the table cannot lose.
+func (r Rules) withIndispensable(path string, stored *field, fields []*field) []*field {
+	present := stored.asStruct(fields).positions()
+	for _, f := range stored.children {
+		_, has := present[f.name]
+		if at := join(path, f.name); !has && (holdsAny(at, r.Fixed) || slices.Contains(r.Ignored, at)) {
+			fields = append(fields, f)
+		}
+	}
+	return fields
 }
 
-// edit evolves the type at parent[key].
-func (e *evolution) edit(at place, parent object, key string, stored, input arrow.DataType) error {
-	node, replace := parent[key], func(t any) { parent[key] = t }
-	if union, ok := node.([]any); ok {
-		i := slices.IndexFunc(union, func(branch any) bool { return branch != "null" })
-		node, replace = union[i], func(t any) { union[i] = t }
+// learnHeader records the first header that finds a column whose own is unknown.
+// From then on a header with other signs is another column.
+func (f *field) learnHeader(given string) *field {
+	if !f.headerUnknown || names.IsLegal(given) {
+		return f
 	}
-	input = plain(input)
-	if !e.grows(at.path, stored, input) {
+	learned := *f
+	learned.header = given
+	learned.headerUnknown = false
+	return &learned
+}
+
+func (r Rules) evolve(path string, stored, in *field) (*field, error) {
+	switch {
+	case in.untyped:
+		return stored, nil
+	case stored.kind == arrow.STRUCT && in.kind == arrow.STRUCT:
+		return r.evolveStruct(path, stored, underStoredNames(stored, in.children))
+	case stored.flat == nil && stored.kind == in.kind:
+		inner, err := r.evolve(join(path, stored.inner().name), stored.inner(), in.inner())
+		if err != nil {
+			return nil, err
+		}
+		return stored.withInner(inner), nil
+	case holdsAny(path, r.Fixed):
+		return stored, nil
+	case r.Replace:
+		return stored.withTypeOf(in), nil
+	}
+	if t := commonType(stored.flat, in.flat); t != nil && (!stored.untyped || t.ID() == in.flat.ID()) {
+		return stored.withTypeOf(&field{flat: t}), nil
+	}
+	return r.settleClash(path, stored, in)
+}
+
+// underStoredNames names the fields of an input's struct as the table's struct does.
+func underStoredNames(stored *field, input []*field) []*field {
+	given := make([]string, len(input))
+	for i, f := range input {
+		given[i] = f.given
+	}
+	for i, name := range names.Fields(stored.dataType(nameMarks)).Assign(given) {
+		input[i].name = name
+	}
+	return input
+}
+
+// settleClash decides between a stored type and one that does not widen it.
+func (r Rules) settleClash(path string, stored, in *field) (_ *field, err error) {
+	contents := NoRows
+	if r.Contents != nil {
+		contents, err = r.Contents(path)
+		if err != nil {
+			return nil, err
+		}
+	}
+	// The type of a table without rows is what its creator asked for.
+	if contents == OnlyNulls || contents == NoRows && stored.untyped {
+		return stored.withTypeOf(in), nil
+	}
+	if !r.Retype || stored.flat == nil || in.flat == nil || !arrow.IsInteger(stored.flat.ID()) {
+		return stored, nil
+	}
+	switch in.flat.ID() {
+	case arrow.FLOAT32, arrow.FLOAT64:
+		// A float32 would round most stored integers.
+		return stored.withTypeOf(&field{flat: arrow.PrimitiveTypes.Float64}), nil
+	case arrow.STRING:
+		return stored.withTypeOf(in), nil
+	}
+	return stored, nil
+}
+
+// commonType returns the type that a flat column needs to take input of its own
+// kind of value, or nil if the kinds differ.
+func commonType(stored, in arrow.DataType) arrow.DataType {
+	switch {
+	case stored == nil || in == nil:
 		return nil
+	case stored.ID() == arrow.DECIMAL128 && in.ID() == arrow.DECIMAL128:
+		return commonDecimal(stored.(*arrow.Decimal128Type), in.(*arrow.Decimal128Type))
+	case readsAs(stored, in):
+		return in
+	case readsAs(in, stored), arrow.IsBinaryLike(stored.ID()) && arrow.IsBinaryLike(in.ID()):
+		return stored
+	case arrow.IsInteger(in.ID()) && (arrow.IsFloating(stored.ID()) || stored.ID() == arrow.DECIMAL128):
+		return stored
 	}
-	o, _ := node.(object)
-	if named := stored.ID() == arrow.STRUCT || stored.ID() == arrow.DECIMAL128; named && (o == nil || e.shared(o)) {
-		return fmt.Errorf("column %q cannot change, since other columns share its Avro type", at.path)
-	}
-	switch stored := stored.(type) {
-	case *arrow.StructType:
-		return e.record(at.path, o, at.namespace, stored.Fields(), input.(*arrow.StructType).Fields())
-	case *arrow.MapType:
-		return e.edit(at.below("value"), o, "values", stored.ItemType(), input.(*arrow.MapType).ItemType())
-	case *arrow.ListType:
-		return e.edit(at.below("element"), o, "items", stored.Elem(), input.(arrow.ListLikeType).Elem())
-	case *arrow.Decimal128Type:
-		precision := canonicalValue(input).(*arrow.Decimal128Type).Precision
-		o["precision"], o["size"] = precision, DecimalBytes(precision)
-	default:
-		replace(newType(widen(stored, input), at.field, at.record))
-	}
-	if value := parent["default"]; value != nil && (stored.ID() == arrow.DECIMAL128 || widen(stored, input).ID() == arrow.STRING) {
-		delete(parent, "default") // it is no value of the new type
-	}
-	e.changed = true
 	return nil
 }
 
-func (e *evolution) shared(node object) bool {
-	name := shortName(textOf(node, "name"))
-	return e.names[name] > 0 && primitives[name] == nil && name != "null"
+// commonDecimal has room for the digits of both on each side of the point. If no
+// decimal has, the stored scale stays, and each value must show that it fits.
+func commonDecimal(stored, in *arrow.Decimal128Type) arrow.DataType {
+	whole := max(stored.Precision-stored.Scale, in.Precision-in.Scale)
+	scale := max(stored.Scale, in.Scale)
+	if whole+scale > decimal128.MaxPrecision {
+		scale = stored.Scale
+	}
+	return &arrow.Decimal128Type{Precision: min(whole+scale, decimal128.MaxPrecision), Scale: scale}
 }
 
-// grows reports whether the input adds or widens anything in a stored type.
-func (e *evolution) grows(path string, stored, input arrow.DataType) bool {
-	input = plain(input)
-	switch stored := stored.(type) {
-	case *arrow.StructType:
-		in, ok := input.(*arrow.StructType)
-		return ok && slices.ContainsFunc(in.Fields(), func(f arrow.Field) bool {
-			old, known := stored.FieldByName(f.Name)
-			return !known || e.grows(join(path, f.Name), old.Type, f.Type)
-		})
-	case *arrow.MapType:
-		in, ok := input.(*arrow.MapType)
-		return ok && e.grows(path+".value", stored.ItemType(), in.ItemType())
-	case *arrow.ListType:
-		in, ok := input.(arrow.ListLikeType)
-		return ok && in.ID() != arrow.MAP && e.grows(path+".element", stored.Elem(), in.Elem())
-	}
-	return widen(stored, input) != nil && !slices.Contains(e.fixed, path)
-}
-
-// widen returns the wider type that a stored flat column needs for the input, or nil.
-func widen(stored, input arrow.DataType) arrow.DataType {
-	in := canonicalValue(input)
-	if in == nil || input.ID() == arrow.NULL {
-		return nil
-	}
-	switch old := stored.(type) {
-	case *arrow.Decimal128Type:
-		if d, ok := in.(*arrow.Decimal128Type); ok && d.Scale == old.Scale && d.Precision > old.Precision {
-			return d
-		}
-	case *arrow.Float32Type:
-		if in.ID() == arrow.FLOAT64 {
-			return in
-		}
-	case *arrow.Int32Type, *arrow.Int64Type:
-		if arrow.IsFloating(in.ID()) {
-			// Hudi allows float too, but that would round most stored integers.
-			return arrow.PrimitiveTypes.Float64
-		}
-		if in.ID() == arrow.STRING || in.ID() == arrow.INT64 && old.ID() == arrow.INT32 {
-			return in
-		}
-	}
-	return nil
+// holdsAny reports whether the field at a path is one of some paths, or has one inside.
+func holdsAny(path string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(other string) bool { return strings.HasPrefix(other+".", path+".") })
 }

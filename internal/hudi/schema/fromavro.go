@@ -14,22 +14,51 @@ import (
 
 // FromAvro reads the schema of a commit. Meta columns in it are dropped.
 func FromAvro(text string) (*Schema, error) {
-	root, err := parseRecord(text)
+	record, root, unwritable, err := readAvro(text)
 	if err != nil {
 		return nil, err
 	}
-	all := fieldsOf(root)
-	data := slices.DeleteFunc(slices.Clone(all), func(f any) bool { return slices.Contains(metaNames, textOf(f, "name")) })
-	if len(data) < len(all) {
-		root["fields"] = data
-		return fromTree(root)
-	}
-	r := avroReader{named: map[string]definition{}}
-	t, _, err := r.read("", root, "", 0)
+	stored, err := notesOf(record)
 	if err != nil {
-		return nil, fmt.Errorf("the table's schema: %w", err)
+		return nil, err
 	}
-	return newSchema(text, t.(*arrow.StructType).Fields(), r.unwritable), nil
+	stored.apply(root)
+	return newSchema(record, root, max(stored.LastID, len(metaNames)), unwritable)
+}
+
+// FromCommits reads a table's current schema. Another engine's commit drops our
+// notes on the fields, so they come from own, the last schema that Weir wrote.
+func FromCommits(current, own string) (*Schema, error) {
+	if own == current || own == "" {
+		return FromAvro(current)
+	}
+	earlier, err := FromAvro(own)
+	if err != nil {
+		return nil, err
+	}
+	record, root, unwritable, err := readAvro(current)
+	if err != nil {
+		return nil, err
+	}
+	notes{}.apply(root)
+	root.inherit(earlier.root)
+	return newSchema(record, root, earlier.lastID, unwritable)
+}
+
+// readAvro returns a record and its fields, both without the meta columns.
+func readAvro(text string) (record object, root *field, unwritable, err error) {
+	record, err = parseRecord(text)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	isMeta := func(f any) bool { return slices.Contains(metaNames, textOf(f, "name")) }
+	record["fields"] = slices.DeleteFunc(fieldsOf(record), isMeta)
+	r := newAvroReader()
+	root, err = r.read("", "", record, "", 0)
+	if err != nil {
+		return nil, nil, nil, fmt.Errorf("the table's schema: %w", err)
+	}
+	return record, root, r.unwritable, nil
 }
 
 func parseRecord(text string) (object, error) {
@@ -83,85 +112,94 @@ type definition struct {
 
 type avroReader struct {
 	limits
-	named      map[string]definition
+	named map[string]definition
+	// redefines is set if two types have one name, which Avro forbids.
+	redefines  bool
 	unwritable error
 }
 
-func (r *avroReader) read(path string, node any, namespace string, depth int) (_ arrow.DataType, nullable bool, _ error) {
+func newAvroReader() *avroReader { return &avroReader{named: map[string]definition{}} }
+
+// read returns the field of a name below the dotted path parent.
+func (r *avroReader) read(parent, name string, node any, namespace string, depth int) (*field, error) {
+	path := join(parent, name)
 	if depth > 0 {
 		if err := r.enter(path, depth); err != nil {
-			return nil, false, err
+			return nil, err
 		}
 	}
+	f := &field{name: name, header: name}
 	if union, ok := node.([]any); ok {
 		others := slices.DeleteFunc(slices.Clone(union), func(branch any) bool { return branch == "null" })
 		if len(others) != 1 {
-			return nil, false, fmt.Errorf("column %q is a union of %d types, which Weir cannot read", path, len(others))
+			return nil, fmt.Errorf("column %q is a union of %d types, which Weir cannot read", path, len(others))
 		}
-		node, nullable = others[0], len(union) > 1
+		node = others[0]
+		f.nullable = len(union) > 1
 	}
-	o, _ := node.(object)
-	if name, ok := node.(string); ok {
-		o = object{"type": name}
-		for _, candidate := range []string{name, join(namespace, name)} {
-			if d, ok := r.named[candidate]; ok && primitives[name] == nil {
-				o, namespace = d.node, d.namespace
+	avroType, namespace := r.resolve(node, namespace)
+	switch textOf(avroType, "type") {
+	case "record":
+		children, err := r.readFields(path, avroType, namespace, depth)
+		return f.asStruct(children), err
+	case "array":
+		element, err := r.read(path, elementName, avroType["items"], namespace, depth+1)
+		return f.asList(element), err
+	case "map":
+		value, err := r.read(path, valueName, avroType["values"], namespace, depth+1)
+		return f.asMap(value), err
+	}
+	flat, writable := readValue(avroType)
+	spelled := strings.TrimSpace(textOf(avroType, "type") + " " + textOf(avroType, "logicalType"))
+	if flat == nil {
+		return nil, fmt.Errorf("column %q has the Avro type %q, which Weir cannot read", path, spelled)
+	}
+	if !writable && r.unwritable == nil {
+		r.unwritable = fmt.Errorf("column %q has the Avro type %q, which Weir reads but cannot write", path, spelled)
+	}
+	f.flat = flat
+	return f, nil
+}
+
+// resolve returns a type as an object, and the namespace of what it holds. It
+// looks up a type that is given by its name, and records one that has a name.
+func (r *avroReader) resolve(node any, namespace string) (avroType object, inner string) {
+	avroType, _ = node.(object)
+	reference, isReference := node.(string)
+	if isReference {
+		avroType = object{"type": reference}
+		for _, candidate := range []string{reference, join(namespace, reference)} {
+			if d, ok := r.named[candidate]; ok && primitives[reference] == nil {
+				avroType, namespace = d.node, d.namespace
 			}
 		}
 	}
-	t, err := r.readType(path, o, namespace, depth)
-	return t, nullable, err
+	if kind := textOf(avroType, "type"); kind != "record" && kind != "fixed" && kind != "enum" {
+		return avroType, namespace
+	}
+	name, inner := fullName(avroType, namespace)
+	if _, defined := r.named[name]; defined && !isReference {
+		r.redefines = true
+	}
+	r.named[name] = definition{avroType, namespace}
+	return avroType, inner
 }
 
-func (r *avroReader) readType(path string, node object, namespace string, depth int) (arrow.DataType, error) {
-	kind := textOf(node, "type")
-	if kind == "record" || kind == "fixed" || kind == "enum" {
-		name, inner := fullName(node, namespace)
-		r.named[name], namespace = definition{node, namespace}, inner
-	}
-	switch kind {
-	case "record":
-		return r.readRecord(path, node, namespace, depth)
-	case "array":
-		element, nullable, err := r.read(path+".element", node["items"], namespace, depth+1)
+func (r *avroReader) readFields(path string, record object, namespace string, depth int) ([]*field, error) {
+	var fields []*field
+	for _, node := range fieldsOf(record) {
+		o, _ := node.(object)
+		f, err := r.read(path, textOf(o, "name"), o["type"], namespace, depth+1)
 		if err != nil {
-			return nil, err
-		}
-		return listOf(element, nullable), nil
-	case "map":
-		value, nullable, err := r.read(path+".value", node["values"], namespace, depth+1)
-		if err != nil {
-			return nil, err
-		}
-		return mapOf(value, nullable), nil
-	}
-	t, writable := readValue(node)
-	avro := strings.TrimSpace(kind + " " + textOf(node, "logicalType"))
-	if t == nil {
-		return nil, fmt.Errorf("column %q has the Avro type %q, which Weir cannot read", path, avro)
-	}
-	if !writable {
-		r.unwritable = cmp.Or(r.unwritable, fmt.Errorf("column %q has the Avro type %q, which Weir reads but cannot write", path, avro))
-	}
-	return t, nil
-}
-
-func (r *avroReader) readRecord(path string, node object, namespace string, depth int) (arrow.DataType, error) {
-	var fields []arrow.Field
-	for _, field := range fieldsOf(node) {
-		o, _ := field.(object)
-		f := arrow.Field{Name: textOf(o, "name")}
-		var err error
-		if f.Type, f.Nullable, err = r.read(join(path, f.Name), o["type"], namespace, depth+1); err != nil {
 			return nil, err
 		}
 		fields = append(fields, f)
 	}
 	if len(fields) == 0 {
-		return nil, fmt.Errorf("record %q has no fields", textOf(node, "name"))
+		return nil, fmt.Errorf("record %q has no fields", textOf(record, "name"))
 	}
 	r.unwritable = cmp.Or(r.unwritable, checkNames(path, fields))
-	return arrow.StructOf(fields...), nil
+	return fields, nil
 }
 
 // readValue maps a flat type. It is writable if our Parquet form of the Arrow
@@ -194,5 +232,3 @@ func readValue(node object) (_ arrow.DataType, writable bool) {
 	}
 	return primitives[kind], true
 }
-
-func shortName(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }

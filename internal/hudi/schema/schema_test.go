@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/twmb/avro"
 
@@ -18,6 +19,7 @@ var (
 	i32, i64 = arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64
 	f32, f64 = arrow.PrimitiveTypes.Float32, arrow.PrimitiveTypes.Float64
 	text     = arrow.BinaryTypes.String
+	plain    schema.Rules
 )
 
 func of(fields ...arrow.Field) *arrow.Schema { return arrow.NewSchema(fields, nil) }
@@ -56,11 +58,11 @@ func TestRandomSchemasRoundTripAndGrow(t *testing.T) {
 			t.Fatalf("seed %d: got %s, want %s", seed, s.Arrow(), want)
 		}
 		dressed := testrows.Dress(rng, memory.DefaultAllocator, testrows.Batch(memory.DefaultAllocator, want, nil))
-		if valid(t)(s.Evolve(dressed.Schema())) != s {
+		if valid(t)(s.Evolve(dressed.Schema(), plain)) != s {
 			t.Fatalf("seed %d: another layout changed the schema", seed)
 		}
 		small := valid(t)(schema.FromArrow("9 my-table", of(want.Fields()[:2]...)))
-		if grown := valid(t)(small.Evolve(of(want.Fields()[1:]...))); grown.Avro() != s.Avro() {
+		if grown := valid(t)(small.Evolve(of(want.Fields()[1:]...), plain)); grown.Avro() != s.Avro() {
 			t.Fatalf("seed %d: grew to %s, want %s", seed, grown.Avro(), s.Avro())
 		}
 	}
@@ -69,7 +71,8 @@ func TestRandomSchemasRoundTripAndGrow(t *testing.T) {
 func TestInputTypesBecomeCanonical(t *testing.T) {
 	p := arrow.PrimitiveTypes
 	for from, want := range map[arrow.DataType]arrow.DataType{
-		p.Int8: i32, p.Uint16: i32, p.Uint32: i64, p.Uint64: i64, arrow.FixedWidthTypes.Float16: f32, p.Date64: p.Date32, arrow.Null: text,
+		p.Int8: i32, p.Uint16: i32, p.Uint32: i64, p.Uint64: i64, p.Date64: p.Date32,
+		arrow.FixedWidthTypes.Float16: f32, arrow.FixedWidthTypes.Time64ns: text, extensions.NewUUIDType(): text,
 		&arrow.FixedSizeBinaryType{ByteWidth: 3}:                            arrow.BinaryTypes.Binary,
 		&arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: "Asia/Baku"}: arrow.FixedWidthTypes.Timestamp_us,
 		&arrow.Decimal256Type{Precision: 60, Scale: 4}:                      decimal(38, 4),
@@ -93,19 +96,13 @@ func TestRefusals(t *testing.T) {
 	}
 	valid(t)(schema.FromArrow("t", of(field("v", deep.(*arrow.ListType).Elem()))))
 	table := valid(t)(schema.FromArrow("t", of(wide[1:]...)))
-	_, err := table.Evolve(of(wide[0]))
+	_, err := table.Evolve(of(wide[0]), plain)
 	wantError(t, err, "more than 20000 fields")
 	table = valid(t)(schema.FromArrow("t", of(field("id", text))))
-	_, err = table.Evolve(of(field("ID", text)))
-	wantError(t, err, "differ only by case")
 	for want, s := range map[string]*arrow.Schema{
 		"no columns":             of(),
-		`"a b": Hudi's names`:    of(field("a b", i32)),
-		`"s.1": Hudi's names`:    of(field("s", arrow.StructOf(field("1", i32)))),
 		"meta column":            of(field("_HOODIE_file_name", text)),
 		"needs a bool":           of(field(schema.IsDeleted, text)),
-		"differ only by case":    of(field("a", i32), field("A", i32)),
-		"appears twice":          of(field("a", i32), field("a", i32)),
 		"struct without fields":  of(field("a", arrow.StructOf())),
 		"map keys of type int32": of(field("a", arrow.MapOf(i32, i32))),
 		"cannot hold":            of(field("a", arrow.FixedWidthTypes.Duration_s)),
@@ -114,29 +111,8 @@ func TestRefusals(t *testing.T) {
 	} {
 		_, err := schema.FromArrow("t", s)
 		wantError(t, err, want)
-		_, err = table.Evolve(s)
+		_, err = table.Evolve(s, plain)
 		wantError(t, err, want)
-	}
-}
-
-func TestWidening(t *testing.T) {
-	for _, c := range [][3]arrow.DataType{ // stored, input, result
-		{i32, i64, i64}, {i64, i32, i64}, {i32, f32, f64}, {i64, f64, f64}, {f32, f64, f64}, {f32, i64, f32}, {i64, text, text},
-		{text, i64, text}, {text, arrow.BinaryTypes.Binary, text}, {i64, arrow.Null, i64}, {i32, arrow.ListOf(i32), i32},
-		{decimal(5, 2), decimal(20, 2), decimal(20, 2)}, {decimal(5, 2), decimal(20, 3), decimal(5, 2)},
-		{testrows.ListOf(i32), arrow.LargeListOf(i64), testrows.ListOf(i64)},
-		{arrow.MapOf(text, f32), arrow.MapOf(text, f64), arrow.MapOf(text, f64)},
-		{arrow.StructOf(field("a", i32)), arrow.StructOf(field("b", text), field("a", i64)), arrow.StructOf(field("a", i64), field("b", text))},
-	} {
-		s := valid(t)(schema.FromArrow("t", of(field("v", c[0]))))
-		got := valid(t)(s.Evolve(of(field("v", c[1]))))
-		if !got.Arrow().Equal(of(field("v", c[2]))) || (got == s) != arrow.TypeEqual(c[0], c[2]) || got.Writable() != nil {
-			t.Errorf("%s with %s became %s", c[0], c[1], got.Arrow())
-		}
-	}
-	s := valid(t)(schema.FromArrow("t", of(field("s", arrow.StructOf(field("id", i32))))))
-	if valid(t)(s.Evolve(of(field("s", arrow.StructOf(field("id", i64)))), "s.id")) != s {
-		t.Error("a fixed column changed")
 	}
 }
 
@@ -148,7 +124,8 @@ func TestEvolveKeepsWhatSparkWrote(t *testing.T) {
 	s := valid(t)(schema.FromAvro(record(`{"name":"_hoodie_record_key","type":["null","string"]},
 		{"name":"n","type":"int","doc":"a count"},{"name":"big","type":"long","default":9007199254740993},
 		{"name":"at","type":[{"type":"record","name":"Place","fields":[{"name":"x","type":"double"}]},"null"]}`)))
-	got := valid(t)(s.Evolve(of(field("at", arrow.StructOf(field("cost", decimal(10, 2)))), field("n", i64))))
+	at := field("at", arrow.StructOf(field("cost", decimal(10, 2))))
+	got := valid(t)(s.Evolve(of(at, field("n", i64)), plain))
 	for _, part := range []string{
 		`{"doc":"a count","name":"n","type":"long"}`, `9007199254740993`, `"name":"Place"`,
 		`"name":"fixed","namespace":"hoodie.trips.Place.cost","precision":10,"scale":2,"size":5`,
@@ -162,15 +139,32 @@ func TestEvolveKeepsWhatSparkWrote(t *testing.T) {
 	}
 }
 
-func TestSharedAvroTypesAreReadButNotChanged(t *testing.T) {
-	s := valid(t)(schema.FromAvro(record(`{"name":"a","type":{"type":"record","name":"P","fields":[{"name":"x","type":"int"}]}},{"name":"b","type":"P"}`)))
-	if !arrow.TypeEqual(s.Arrow().Field(0).Type, s.Arrow().Field(1).Type) {
-		t.Fatal(s.Arrow())
+func TestOneOfTwoColumnsThatShareAnAvroTypeChanges(t *testing.T) {
+	s := valid(t)(schema.FromAvro(record(`{"name":"a","type":{"type":"record","name":"P","fields":[
+		{"name":"x","type":"int"}]}},{"name":"b","type":"P"}`)))
+	for changed, name := range []string{"a", "b"} {
+		evolved := valid(t)(s.Evolve(of(field(name, arrow.StructOf(field("y", i32)))), plain))
+		read := valid(t)(schema.FromAvro(evolved.Avro())).Arrow()
+		if read.Field(changed).Type.(*arrow.StructType).NumFields() != 2 ||
+			!read.Field(1-changed).Equal(s.Arrow().Field(1-changed)) {
+			t.Error(read)
+		}
 	}
-	for _, name := range []string{"a", "b"} {
-		_, err := s.Evolve(of(field(name, arrow.StructOf(field("y", i32)))))
-		wantError(t, err, "share its Avro type")
-	}
+}
+
+func FuzzFromAvro(f *testing.F) {
+	f.Add(record(`{"name":"a","type":["null",{"type":"array","items":{"type":"map","values":"long"}}]}`))
+	f.Add(`{"type":"record","name":"r","fields":[{"name":"a","type":"int"}],"weir.fields":{"ids":{"a":9}}}`)
+	f.Fuzz(func(t *testing.T, avro string) {
+		s, err := schema.FromAvro(avro)
+		if err != nil || s.Writable() != nil {
+			return
+		}
+		again, err := schema.FromAvro(s.Avro())
+		if err != nil || !again.SameColumns(s) {
+			t.Fatalf("%s does not read back: %v", s.Avro(), err)
+		}
+	})
 }
 
 func TestForeignAvro(t *testing.T) {
@@ -178,7 +172,8 @@ func TestForeignAvro(t *testing.T) {
 		`{"type":"long","logicalType":"timestamp-millis"}`, `{"type":"enum","name":"E","symbols":["A"]}`,
 		`{"type":"fixed","name":"F","size":4}`, `{"type":"bytes","logicalType":"decimal","precision":4}`,
 	} {
-		wantError(t, valid(t)(schema.FromAvro(record(`{"name":"v","type":`+avro+`}`))).Writable(), "reads but cannot write")
+		s := valid(t)(schema.FromAvro(record(`{"name":"v","type":` + avro + `}`)))
+		wantError(t, s.Writable(), "reads but cannot write")
 	}
 	for want, avro := range map[string]string{
 		"not Avro JSON": `{`, "not an Avro record": `{"type":"int"}`, "no fields": record(``), `type ""`: record(`7`),
