@@ -75,7 +75,7 @@ func (c *sqlImport) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer target.close()
-	c.source.Key = c.config.Key
+	c.source.Key, c.source.OrderBy = c.config.Key, c.config.OrderBy
 	source, err := sqlsource.Open(ctx, db, target.table, c.source)
 	if err != nil {
 		return err

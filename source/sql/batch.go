@@ -3,12 +3,12 @@ package sqlsource
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
-	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weirlake/weir/internal/errs"
 )
 
 const (
@@ -21,14 +21,14 @@ const (
 // exact copies, so that a write's budget counts all that its input holds.
 type batch struct {
 	schema      *arrow.Schema
-	fields      []field
+	fields      []*field
 	columns     []*column
 	rows, bytes int
-	emit        func(arrow.RecordBatch) error
+	emit        emitFunc
 }
 
-func newBatch(schema *arrow.Schema, fields []field) *batch {
-	b := &batch{schema: schema, fields: fields}
+func newBatch(fields []*field) *batch {
+	b := &batch{schema: schemaOf(fields), fields: fields}
 	for _, f := range fields {
 		b.columns = append(b.columns, newColumn(f.kind))
 	}
@@ -38,7 +38,8 @@ func newBatch(schema *arrow.Schema, fields []field) *batch {
 // endRow follows the values of a row, which took up size bytes.
 func (b *batch) endRow(size int) error {
 	b.rows++
-	if b.bytes += size + valueBytes*len(b.columns); b.bytes < batchBytes {
+	b.bytes += size + valueBytes*len(b.columns)
+	if b.bytes < batchBytes {
 		return nil
 	}
 	return b.flush()
@@ -58,7 +59,8 @@ func (b *batch) flush() error {
 }
 
 func (b *batch) badValue(column int, err error) error {
-	return fmt.Errorf("column %q: %w: in a query, cast the column to text or replace the value", b.fields[column].name, err)
+	return errs.BadInput("column %q: %w: in a query, cast the column to text or replace the value",
+		b.fields[column].header, err)
 }
 
 // A column holds values in Arrow's layout.
@@ -74,8 +76,10 @@ type column struct {
 func newColumn(kind arrow.DataType) *column {
 	c := &column{kind: kind}
 	switch kind := kind.(type) {
+	case *arrow.NullType:
 	case *arrow.ListType:
-		c.offsets, c.elements = []int32{0}, newColumn(kind.Elem())
+		c.offsets = []int32{0}
+		c.elements = newColumn(kind.Elem())
 	case arrow.FixedWidthDataType:
 		c.width = kind.BitWidth() / 8
 	default:
@@ -122,63 +126,21 @@ func (c *column) put64(v uint64) { c.data = binary.NativeEndian.AppendUint64(c.d
 func (c *column) take() arrow.ArrayData {
 	copied := func(b []byte) *memory.Buffer { return memory.NewBufferBytes(bytes.Clone(b)) }
 	buffers := []*memory.Buffer{nil}
-	if c.nulls > 0 {
+	if c.nulls > 0 && c.kind.ID() != arrow.NULL {
 		buffers[0] = copied(c.valid)
 	}
 	if c.offsets != nil {
-		buffers, c.offsets = append(buffers, copied(arrow.GetBytes(c.offsets))), c.offsets[:1]
+		buffers = append(buffers, copied(arrow.GetBytes(c.offsets)))
+		c.offsets = c.offsets[:1]
 	}
 	var children []arrow.ArrayData
 	if c.elements != nil {
 		children = append(children, c.elements.take())
-	} else {
+	} else if c.kind.ID() != arrow.NULL {
 		buffers = append(buffers, copied(c.data))
 	}
 	data := array.NewData(c.kind, c.rows, buffers, children, c.nulls, 0)
-	c.rows, c.nulls, c.valid, c.data = 0, 0, c.valid[:0], c.data[:0]
+	c.rows, c.nulls = 0, 0
+	c.valid, c.data = c.valid[:0], c.data[:0]
 	return data
-}
-
-const maxPrecision = 38
-
-// decimalType holds any NUMERIC(precision, scale). It is text if no decimal can.
-func decimalType(precision, scale int32) arrow.DataType {
-	precision, scale = max(precision-min(scale, 0), scale), max(scale, 0)
-	if precision < 1 || precision > maxPrecision {
-		return arrow.BinaryTypes.String
-	}
-	return &arrow.Decimal128Type{Precision: precision, Scale: scale}
-}
-
-// putDecimal takes digits with a sign and a point. Arrow's parser would round
-// them, and allocates.
-func (c *column) putDecimal(text []byte) error {
-	kind := c.kind.(*arrow.Decimal128Type)
-	digits, negative := bytes.CutPrefix(text, []byte("-"))
-	whole, fraction, _ := bytes.Cut(digits, []byte("."))
-	whole = bytes.TrimLeft(whole, "0")
-	fits := len(whole) <= int(kind.Precision-kind.Scale) && len(fraction) <= int(kind.Scale)
-	var high, low uint64
-	for i := 0; fits && i < len(whole)+int(kind.Scale); i++ {
-		var digit byte
-		if i < len(whole) {
-			digit = whole[i] - '0'
-		} else if i-len(whole) < len(fraction) {
-			digit = fraction[i-len(whole)] - '0'
-		}
-		over, tens := bits.Mul64(low, 10)
-		sum, carry := bits.Add64(tens, uint64(digit), 0)
-		high, low, fits = high*10+over+carry, sum, digit <= 9
-	}
-	if !fits {
-		return fmt.Errorf("%s is not a %s", text, kind)
-	}
-	if negative {
-		var borrow uint64
-		low, borrow = bits.Sub64(0, low, 0)
-		high = -high - borrow
-	}
-	c.put64(low)
-	c.put64(high)
-	return nil
 }

@@ -5,26 +5,34 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// database is what differs between servers, inside an open snapshot.
+// database is what differs between servers. All but quoteTable follow begin.
 type database interface {
-	// lookUp returns a table's quoted name and its primary key.
-	lookUp(ctx context.Context, table string) (quoted string, primary []string, err error)
-	describe(ctx context.Context, from string) ([]field, error)
+	// quoteTable returns a table's name as it stands in a query.
+	quoteTable(ctx context.Context, table string) (string, error)
+	// begin starts the transaction that holds a snapshot of what from reads.
+	begin(ctx context.Context, from string) error
+	// checkSnapshot fails if the queries so far may have seen less than the snapshot's rows.
+	checkSnapshot(ctx context.Context) error
+
+	// describe returns the columns, with their headers and types.
+	describe(ctx context.Context, from string) ([]*field, error)
+	primaryKey(ctx context.Context, table string) ([]string, error)
 	// identity tells this database from others. It holds no credentials.
 	identity(ctx context.Context) (string, error)
+
 	// bounds returns a watermark's highest value, and the lowest that a row which
 	// is yet to be committed could have. Both are nil if it has no values.
-	bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error)
+	bounds(ctx context.Context, from string, watermark *field, lookback string) (low, high any, err error)
 	// oldestOpen returns the first transaction that the snapshot may miss. It is 0
 	// unless the table's rows name the transaction that wrote them.
 	oldestOpen(ctx context.Context) (int64, error)
+
+	// scatters reports whether a range of a column's values lies all over the
+	// table, so that ranges of positions are quicker to read.
+	scatters(ctx context.Context, from, column string) (bool, error)
 	// sample returns what follows FROM to pick a random share of the rows. It
 	// ends in a WHERE clause.
 	sample(from string, share float64) string
@@ -40,24 +48,15 @@ type syntax struct {
 	position  string // the hidden column that follows a table's order on disk
 }
 
-// A field is a column of the source.
-type field struct {
-	name string
-	kind arrow.DataType
-	cast string  // follows the name in a SELECT
-	wire decoder // on PostgreSQL
-}
-
-// begin starts the snapshot's transaction.
-func begin(ctx context.Context, db *sql.DB, conn *sql.Conn) (database, error) {
+// identify returns the kind of database that a connection leads to.
+func identify(ctx context.Context, db *sql.DB, conn *sql.Conn) (database, error) {
 	if isPostgres(conn) {
-		return beginPostgres(ctx, db, conn)
+		return &postgres{db: db, conn: conn}, nil
 	}
 	if _, err := conn.ExecContext(ctx, "SELECT sqlite_version()"); err != nil {
 		return nil, fmt.Errorf("the database must be SQLite, or PostgreSQL through pgx/v5/stdlib: %w", err)
 	}
-	_, err := conn.ExecContext(ctx, "BEGIN")
-	return sqlite{conn}, err
+	return sqlite{conn}, nil
 }
 
 // end gives a connection back without its transaction, or else has it dropped.
@@ -106,35 +105,4 @@ func targets[T any](n int) (values []T, pointers []any) {
 		pointers = append(pointers, &values[i])
 	}
 	return values, pointers
-}
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-// A condition picks rows. Its values are parameters, never part of its text.
-type condition struct {
-	text string
-	args []any
-}
-
-var everyRow = condition{text: "1 = 1"}
-
-// and narrows a condition. The text may end in a comment.
-func (c condition) and(text string) condition {
-	return condition{c.text + " AND (" + text + "\n)", c.args}
-}
-
-// compare returns the text of a comparison, and adds its parameter to c.
-func (s *Source) compare(c *condition, column, operator string, value any) string {
-	c.args = append(slices.Clip(c.args), value)
-	return quote(column) + " " + operator + " " + fmt.Sprintf(s.db.syntax().parameter, len(c.args))
-}
-
-// bounded narrows a condition by a comparison.
-func (s *Source) bounded(c condition, column, operator string, value any) condition {
-	text := s.compare(&c, column, operator, value)
-	return c.and(text)
-}
-
-func (s *Source) selecting(what string, c condition) string {
-	return "SELECT " + what + " FROM " + s.from + " WHERE " + c.text
 }

@@ -86,7 +86,8 @@ func (f *fixture) open(options Options) *Source {
 func (f *fixture) write(source *Source) (_ *table.Result, err error) {
 	defer source.Close()
 	if f.target == nil {
-		f.target, err = table.Create(f.Context(), filepath.Join(f.TempDir(), "target"), source.Schema(), table.Config{Key: source.Key()}, nil)
+		cfg := table.Config{Key: source.Key(), OrderBy: source.options.OrderBy}
+		f.target, err = table.Create(f.Context(), filepath.Join(f.TempDir(), "target"), source.Schema(), cfg, nil)
 		must(f.T, err)
 	}
 	return f.target.UpsertStreams(f.Context(), source.Streams(f.Context()), &table.WriteOptions{Checkpoint: source.Checkpoint()})

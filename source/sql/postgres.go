@@ -16,8 +16,11 @@ import (
 const (
 	beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 	// These make text exact and the same on every server. The time zone stays,
-	// since the user's SQL may depend on it. A range that queues behind a change of
-	// the table waits for a lock that the snapshot holds, hence the lock timeout.
+	// since the user's SQL may depend on it.
+	//
+	// An ALTER TABLE waits for the snapshot's locks, and a range that comes later
+	// waits behind it. The server cannot see that the snapshot in turn waits for
+	// the range, so only the lock timeout ends that.
 	settings = `SET LOCAL client_encoding = 'UTF8'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
 		SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex';
 		SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '30s'`
@@ -29,6 +32,7 @@ type postgres struct {
 	db       *sql.DB
 	conn     *sql.Conn
 	snapshot string
+	columns  []pgconn.FieldDescription
 	// horizon is the start of the oldest transaction that the snapshot may miss.
 	horizon any
 	// plain means a table that holds all its rows itself: no view, query or parent.
@@ -48,79 +52,142 @@ func raw(conn *sql.Conn, use func(*pgconn.PgConn) error) error {
 	})
 }
 
-func beginPostgres(ctx context.Context, db *sql.DB, conn *sql.Conn) (database, error) {
-	if db.Stats().MaxOpenConnections == 1 {
-		return nil, errors.New("the pool allows one connection: allow one for the snapshot and at least one for ranges")
-	}
-	p := &postgres{db: db, conn: conn}
-	// This comes before the snapshot, or a commit between the two would be in neither.
-	const oldest = `SELECT least(now(), min(xact_start)) FROM pg_catalog.pg_stat_activity
-		WHERE datname = current_database() AND backend_type <> 'autovacuum worker'`
-	if err := conn.QueryRowContext(ctx, oldest).Scan(&p.horizon); err != nil {
-		return nil, err
-	}
-	if _, err := conn.ExecContext(ctx, beginReading+settings); err != nil {
-		return nil, err
-	}
-	return p, conn.QueryRowContext(ctx, "SELECT pg_export_snapshot()").Scan(&p.snapshot)
-}
-
 func (*postgres) syntax() syntax {
 	return syntax{parameter: "$%d", portable: "CAST(%s AS text)", position: "ctid"}
 }
 
-func (p *postgres) lookUp(ctx context.Context, table string) (quoted string, primary []string, err error) {
-	// The server quotes the name. It is taken as it stands, or else as SQL reads it.
-	const name = `SELECT oid::regclass::text, relkind = 'r' AND NOT relhassubclass FROM pg_catalog.pg_class
-		WHERE oid = (SELECT coalesce(to_regclass(quote_ident($1)), $1::text::regclass))`
-	if err := p.conn.QueryRowContext(ctx, name, table).Scan(&quoted, &p.plain); err != nil {
-		return "", nil, err
-	}
-	primary, err = list[string](ctx, p.conn, `SELECT attname FROM pg_catalog.pg_constraint
-		JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
-		WHERE conrelid = $1::text::regclass AND contype = 'p' ORDER BY array_position(conkey, attnum)`, quoted)
-	return quoted, primary, err
+// tableOID is the table that parameter 1 names as it stands, or else as SQL reads it.
+const tableOID = "(SELECT coalesce(to_regclass(quote_ident($1)), $1::text::regclass))"
+
+func (p *postgres) quoteTable(ctx context.Context, table string) (quoted string, err error) {
+	const query = `SELECT oid::regclass::text, relkind = 'r' AND NOT relhassubclass
+		FROM pg_catalog.pg_class WHERE oid = ` + tableOID
+	err = p.conn.QueryRowContext(ctx, query, table).Scan(&quoted, &p.plain)
+	return quoted, err
 }
 
-func (p *postgres) describe(ctx context.Context, from string) (fields []field, err error) {
-	var columns []pgconn.FieldDescription
-	err = raw(p.conn, func(c *pgconn.PgConn) error {
+// begin locks the tables that from reads, and only then takes the snapshot.
+//
+// TRUNCATE and an ALTER that rewrites a table give it new files, in which an
+// older snapshot sees no row at all. A query takes its snapshot first and waits
+// for its locks second, so it would find such a table empty.
+//
+// LOCK TABLE takes no snapshot, but it needs a list of tables and refuses some
+// kinds. So a second connection plans the query, which locks every table, view
+// and partition in it, and holds on until the snapshot has the same locks.
+func (p *postgres) begin(ctx context.Context, from string) error {
+	if p.db.Stats().MaxOpenConnections == 1 {
+		return errors.New("the pool allows one connection: allow one for the snapshot and at least one for ranges")
+	}
+	locker, err := p.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer end(locker)
+	if _, err := locker.ExecContext(ctx, beginReading+settings); err != nil {
+		return err
+	}
+	if _, err := lockAndDescribe(ctx, locker, from); err != nil {
+		return err
+	}
+
+	// This comes before the snapshot, or a commit between the two would be in neither.
+	const oldest = `SELECT least(now(), min(xact_start)) FROM pg_catalog.pg_stat_activity
+		WHERE datname = current_database() AND backend_type <> 'autovacuum worker'`
+	if err := p.conn.QueryRowContext(ctx, oldest).Scan(&p.horizon); err != nil {
+		return err
+	}
+	if _, err := p.conn.ExecContext(ctx, beginReading+settings); err != nil {
+		return err
+	}
+	if err := p.conn.QueryRowContext(ctx, "SELECT pg_export_snapshot()").Scan(&p.snapshot); err != nil {
+		return err
+	}
+	p.columns, err = lockAndDescribe(ctx, p.conn, from)
+	return err
+}
+
+// lockAndDescribe runs a query for none of its rows, and returns its columns.
+// The locks that it takes last as long as the connection's transaction.
+func lockAndDescribe(ctx context.Context, conn *sql.Conn, from string) (columns []pgconn.FieldDescription, err error) {
+	err = raw(conn, func(c *pgconn.PgConn) error {
 		result := c.ExecParams(ctx, "SELECT * FROM "+from+" LIMIT 0", nil, nil, nil, nil)
 		columns = append(columns, result.FieldDescriptions()...)
 		_, err := result.Close()
 		return err
 	})
-	if err != nil {
-		return nil, err
+	return columns, err
+}
+
+// checkSnapshot covers the tables that a function reads, which are locked only
+// once it runs. pg_class shows a table's file as of the snapshot, and
+// pg_relation_filenode the one that it has now.
+func (p *postgres) checkSnapshot(ctx context.Context) error {
+	rewritten, err := list[string](ctx, p.conn, `SELECT relname::text FROM pg_catalog.pg_locks
+		JOIN pg_catalog.pg_class ON pg_class.oid = relation
+		WHERE pid = pg_backend_pid() AND relkind = 'r' AND relfilenode NOT IN (0, pg_relation_filenode(relation))`)
+	if len(rewritten) > 0 {
+		return fmt.Errorf("the table %q was truncated or rewritten as the import began: run it again", rewritten[0])
 	}
+	return err
+}
+
+func (p *postgres) primaryKey(ctx context.Context, table string) ([]string, error) {
+	return list[string](ctx, p.conn, `SELECT attname FROM pg_catalog.pg_constraint
+		JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+		WHERE conrelid = `+tableOID+` AND contype = 'p' ORDER BY array_position(conkey, attnum)`, table)
+}
+
+func (p *postgres) describe(ctx context.Context, _ string) (fields []*field, err error) {
 	var oids []uint32
-	for _, c := range columns {
+	for _, c := range p.columns {
 		oids = append(oids, c.DataTypeOID)
 	}
 	elements, err := list[uint32](ctx, p.conn, `SELECT coalesce(element.oid, 0)::int8
 		FROM unnest($1::oid[]) WITH ORDINALITY AS c(oid, i)
 		LEFT JOIN pg_catalog.pg_type AS element ON element.typarray = c.oid ORDER BY i`, oids)
 	for i, element := range elements {
-		fields = append(fields, postgresField(columns[i], element))
+		fields = append(fields, postgresField(p.columns[i], element))
 	}
 	return fields, err
 }
 
+// scatters goes by the statistics of ANALYZE, and takes a table without any to
+// be scattered. Before version 14 each range of positions reads the whole table.
+func (p *postgres) scatters(ctx context.Context, from, column string) (scattered bool, err error) {
+	if !p.plain {
+		return false, nil
+	}
+	const query = `SELECT current_setting('server_version_num')::int >= 140000 AND NOT EXISTS (
+		SELECT FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace ON pg_namespace.oid = relnamespace
+		JOIN pg_catalog.pg_stats ON schemaname = nspname AND tablename = relname
+		WHERE pg_class.oid = $1::text::regclass AND attname = $2 AND abs(correlation) >= 0.9)`
+	err = p.conn.QueryRowContext(ctx, query, from, column).Scan(&scattered)
+	return scattered, err
+}
+
 func (p *postgres) identity(ctx context.Context) (identity string, err error) {
-	const query = "SELECT ROW(system_identifier, current_database(), current_schemas(false))::text FROM pg_control_system()"
+	const query = `SELECT ROW(system_identifier, current_database(), current_schemas(false))::text
+		FROM pg_control_system()`
 	err = p.conn.QueryRowContext(ctx, query).Scan(&identity)
 	return identity, err
 }
 
-func (p *postgres) bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error) {
-	lowest, args := "high", []any{}
-	if name := timeTypeName(watermark.kind); name != "" {
-		lowest = "CAST(least(high, high - $1::text::interval, $2::timestamptz) AS " + name + ")"
+func (p *postgres) bounds(
+	ctx context.Context, from string, watermark *field, lookback string,
+) (low, high any, err error) {
+	lowest := "high"
+	var args []any
+	switch timeType := timeTypeName(watermark.kind); {
+	case timeType != "":
+		lowest = "CAST(least(high, high - $1::text::interval, $2::timestamptz) AS " + timeType + ")"
 		args = []any{cmp.Or(lookback, "0"), p.horizon}
-	} else if lookback != "" {
-		lowest, args = "least(high, high - $1)", []any{lookback}
+	case lookback != "":
+		lowest = "least(high, high - $1)"
+		args = []any{lookback}
 	}
-	query := fmt.Sprintf("SELECT %s::text, high::text FROM (SELECT max(%s) AS high FROM %s) AS highest", lowest, quote(watermark.name), from)
+	query := fmt.Sprintf("SELECT %s::text, high::text FROM (SELECT max(%s) AS high FROM %s) AS highest",
+		lowest, quote(watermark.name), from)
 	err = p.conn.QueryRowContext(ctx, query, args...).Scan(&low, &high)
 	if high == nil {
 		low = nil

@@ -97,10 +97,8 @@ func TestPostgresNamesAndUUIDKeys(t *testing.T) {
 	must(t, f.db.QueryRowContext(t.Context(), "SELECT current_schema()").Scan(&schema))
 	f.imports(Options{Table: "Mixed", Ranges: 7}, 500, 0)
 	f.imports(Options{Table: schema + `."Mixed"`, SplitBy: "at", Ranges: 7}, 0, 500)
-	_, err := f.try(Options{Query: "SELECT 1 AS id, 2 AS id"})
-	wantError(t, err, "two columns")
 	f.db.SetMaxOpenConns(1)
-	_, err = f.try(Options{Table: "Mixed"})
+	_, err := f.try(Options{Table: "Mixed"})
 	wantError(t, err, "one connection")
 }
 

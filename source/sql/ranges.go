@@ -28,17 +28,21 @@ func defaultRanges(rows int64, cores int) int {
 	return max(2*cores, int(min((rows+rangeRows-1)/rangeRows, MaxRanges)))
 }
 
-// split divides some rows at the quantiles of a column.
-func (s *Source) split(ctx context.Context, rows condition, column string) error {
-	if _, err := s.field(column); err != nil && (column != s.db.syntax().position || s.options.Table == "") {
+// planRanges counts some rows and divides them into ranges.
+func (s *Source) planRanges(ctx context.Context, rows condition, primary []*field) error {
+	if len(s.options.Conditions) > 0 {
+		return s.useConditions(ctx, rows)
+	}
+	column, err := s.splitColumn(ctx, primary)
+	if err != nil {
 		return err
 	}
 	if err := s.conn.QueryRowContext(ctx, s.selecting("count(*)", rows), rows.args...).Scan(&s.rows); err != nil {
 		return fmt.Errorf("counting the rows: %w", err)
 	}
 	var bounds []any
-	if n := cmp.Or(s.options.Ranges, defaultRanges(s.rows, runtime.GOMAXPROCS(0))); n > 1 && s.rows > 1 {
-		var err error
+	n := cmp.Or(s.options.Ranges, defaultRanges(s.rows, runtime.GOMAXPROCS(0)))
+	if n > 1 && s.rows > 1 {
 		if bounds, err = s.quantiles(ctx, rows, column, n); err != nil {
 			return fmt.Errorf("splitting by %q: %w", column, err)
 		}
@@ -47,12 +51,35 @@ func (s *Source) split(ctx context.Context, rows condition, column string) error
 	return nil
 }
 
+// splitColumn returns the name of the column that bounds the ranges.
+func (s *Source) splitColumn(ctx context.Context, primary []*field) (string, error) {
+	position := s.db.syntax().position
+	if s.options.SplitBy == position && s.options.Table != "" {
+		return position, nil
+	}
+	if s.options.SplitBy != "" {
+		f, err := s.field(s.options.SplitBy)
+		if err != nil {
+			return "", err
+		}
+		return f.name, nil
+	}
+	first := slices.Concat(primary, s.key)[0].name
+	scattered, err := s.db.scatters(ctx, s.from, first)
+	if scattered {
+		return position, err
+	}
+	return first, err
+}
+
 // quantiles returns the last value of each range but the final one, with NULL
 // lowest. The database sorts them, so that they rise in the column's collation.
 func (s *Source) quantiles(ctx context.Context, rows condition, column string, n int) ([]any, error) {
 	sample := s.db.sample(s.from, min(1, float64(n)*samplesPerRange/float64(s.rows)))
+	// Row i of the sorted sample ends a range if i*n/total has just gone up.
 	query := fmt.Sprintf(`SELECT %[1]s FROM (
-		SELECT %[2]s AS v, row_number() OVER (ORDER BY %[2]s NULLS FIRST) AS i, count(*) OVER () AS total FROM %[3]s AND %[4]s
+			SELECT %[2]s AS v, row_number() OVER (ORDER BY %[2]s NULLS FIRST) AS i, count(*) OVER () AS total
+			FROM %[3]s AND %[4]s
 		) AS ranked WHERE i < total AND i * %[5]d / total > (i - 1) * %[5]d / total ORDER BY i`,
 		fmt.Sprintf(s.db.syntax().portable, "v"), quote(column), sample, rows.text, n)
 	bounds, err := list[any](ctx, s.conn, query, rows.args...)
@@ -61,18 +88,21 @@ func (s *Source) quantiles(ctx context.Context, rows condition, column string, n
 
 // between makes the ranges that end at each bound, and the one after them.
 func (s *Source) between(rows condition, column string, bounds []any) (ranges []condition) {
+	// A position is never null, and asking would cost a scan of the whole table.
+	nullable := slices.ContainsFunc(s.fields, func(f *field) bool { return f.name == column })
 	rest := rows
 	for i, bound := range bounds {
-		isNull := quote(column) + " IS NULL"
 		if bound == nil {
-			ranges, rest = append(ranges, rows.and(isNull)), rows.and("NOT "+isNull)
+			ranges = append(ranges, rows.and(isNull(column)))
+			rest = rows.and("NOT " + isNull(column))
 			continue
 		}
-		upTo := s.compare(&rest, column, "<=", bound)
-		if i == 0 && s.schema.HasField(column) { // a position is never null, and OR would cost a full scan
-			upTo += " OR " + isNull
+		var orNull []string
+		if i == 0 && nullable {
+			orNull = []string{isNull(column)}
 		}
-		ranges, rest = append(ranges, rest.and(upTo)), s.bounded(rows, column, ">", bound)
+		ranges = append(ranges, s.compare(rest, column, "<=", bound, orNull...))
+		rest = s.compare(rows, column, ">", bound)
 	}
 	return append(ranges, rest)
 }
@@ -85,8 +115,10 @@ func (s *Source) useConditions(ctx context.Context, rows condition) error {
 		met = append(met, "CASE WHEN ("+text+"\n) THEN 1 ELSE 0 END")
 		unknown = append(unknown, "CASE WHEN ("+text+"\n) IS NULL THEN 1 ELSE 0 END")
 	}
-	tally := s.selecting(fmt.Sprintf("%s AS met, %s AS nulls, %s AS k", sum(met), sum(unknown), quote(s.key[0])), rows)
-	query := "SELECT met, nulls > 0, count(*), min(CASE WHEN met <> 1 THEN CAST(k AS text) END) FROM (" + tally + ") AS tally GROUP BY 1, 2 ORDER BY 1, 2"
+	key := s.key[0]
+	tally := s.selecting(fmt.Sprintf("%s AS met, %s AS nulls, %s AS k", sum(met), sum(unknown), quote(key.name)), rows)
+	query := "SELECT met, nulls > 0, count(*), min(CASE WHEN met <> 1 THEN CAST(k AS text) END) " +
+		"FROM (" + tally + ") AS tally GROUP BY 1, 2 ORDER BY 1, 2"
 	var (
 		matches, count int64
 		hasNull        bool
@@ -94,13 +126,15 @@ func (s *Source) useConditions(ctx context.Context, rows condition) error {
 		faults         []string
 	)
 	err := eachRow(ctx, s.conn, query, rows.args, []any{&matches, &hasNull, &count, &example}, func() error {
-		if s.rows += count; matches != 1 {
-			fault := fmt.Sprintf("%d of the rows %s", count, coverageFault(matches, hasNull))
-			if example != nil {
-				fault += fmt.Sprintf(", such as %s = %q", s.key[0], *example)
-			}
-			faults = append(faults, fault)
+		s.rows += count
+		if matches == 1 {
+			return nil
 		}
+		fault := fmt.Sprintf("%d of the rows %s", count, coverageFault(matches, hasNull))
+		if example != nil {
+			fault += fmt.Sprintf(", such as %s = %q", key.header, *example)
+		}
+		faults = append(faults, fault)
 		return nil
 	})
 	if err != nil {

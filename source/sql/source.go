@@ -7,12 +7,10 @@
 package sqlsource
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -32,10 +30,14 @@ type Options struct {
 	// Key names the columns that identify a row. The default is the key of the
 	// target table, or else the primary key.
 	Key []string
+	// OrderBy names the ordering columns of a target that does not exist yet, so
+	// that Open can refuse one which would be compared as text by accident.
+	OrderBy []string
 
-	// SplitBy is the column whose sampled quantiles bound the ranges. It defaults
-	// to the first column of the primary key, or else of Key. On a PostgreSQL
-	// table it may be "ctid", which splits by position on disk.
+	// SplitBy is the column whose sampled quantiles bound the ranges. On a
+	// PostgreSQL table it may be "ctid", which splits by position on disk. The
+	// default is the first column of the primary key, or else of Key; where the
+	// rows on disk do not follow that column's order, it is "ctid".
 	SplitBy string
 	// Ranges defaults to the number of cores for a small table. A larger one gets
 	// at least twice that, with about 40,000 rows in each.
@@ -61,7 +63,8 @@ func (o *Options) check() error {
 	case o.Ranges < 0 || max(o.Ranges, len(o.Conditions)) > MaxRanges:
 		return fmt.Errorf("the number of ranges must be from 1 to %d", MaxRanges)
 	case len(o.Conditions) > 0 && (o.SplitBy != "" || o.Ranges > 0):
-		return errors.New("range conditions take the place of a split column and a number of ranges: give one or the other")
+		return errors.New("range conditions take the place of a split column and a number of ranges: " +
+			"give one or the other")
 	case o.Watermark == "" && (o.Lookback != "" || o.Name != ""):
 		return errors.New("a lookback or a checkpoint name needs a watermark column")
 	}
@@ -70,18 +73,26 @@ func (o *Options) check() error {
 
 // Source is one snapshot of a table or a query.
 type Source struct {
-	options    Options
-	db         database
-	conn       *sql.Conn // holds the snapshot
-	from       string    // the FROM clause
-	fields     []field
-	schema     *arrow.Schema
-	key        []string
+	options Options
+	db      database
+	conn    *sql.Conn // holds the snapshot
+	from    string    // the FROM clause
+
+	fields []*field
+	schema *arrow.Schema
+	key    []*field
+	// watermark is nil without that option.
+	watermark *field
+
+	// rows is the number of rows in the ranges.
 	rows       int64
 	ranges     []condition
 	checkpoint *table.Checkpoint
-	streams    []array.RecordReader
-	batches    sync.Pool
+
+	// streams are those that were handed out, and batches is the buffers that
+	// one range leaves to the next.
+	streams []array.RecordReader
+	batches sync.Pool
 }
 
 // Open takes a snapshot and plans its ranges. target is the table that the rows
@@ -103,87 +114,56 @@ func Open(ctx context.Context, db *sql.DB, target *table.Table, options Options)
 }
 
 func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err error) {
-	if s.db, err = begin(ctx, db, s.conn); err != nil {
+	if s.db, err = identify(ctx, db, s.conn); err != nil {
 		return err
 	}
-	primary, err := s.describe(ctx)
+	if s.from, err = s.fromClause(ctx); err != nil {
+		return err
+	}
+	if err := s.db.begin(ctx, s.from); err != nil {
+		return fmt.Errorf("taking a snapshot of the source: %w", err)
+	}
+	if err := s.describe(ctx); err != nil {
+		return err
+	}
+	primary, err := s.primaryKey(ctx)
 	if err != nil {
 		return err
 	}
 	if err := s.chooseKey(target, primary); err != nil {
 		return err
 	}
+	if err := s.checkOrdering(target); err != nil {
+		return err
+	}
 	changed, err := s.changed(ctx, target)
 	if err != nil {
 		return err
 	}
-	if len(s.options.Conditions) > 0 {
-		err = s.useConditions(ctx, changed)
-	} else {
-		err = s.split(ctx, changed, cmp.Or(s.options.SplitBy, slices.Concat(primary, s.key)[0]))
+	if err := s.planRanges(ctx, changed, primary); err != nil {
+		return err
 	}
-	return err
+	return s.db.checkSnapshot(ctx)
 }
 
-// describe finds the columns, and returns those of the primary key.
-func (s *Source) describe(ctx context.Context) (primary []string, err error) {
-	// The line break ends a trailing comment.
-	s.from = "(" + strings.TrimRight(s.options.Query, "; \t\r\n") + "\n) AS source"
-	if s.options.Table != "" {
-		if s.from, primary, err = s.db.lookUp(ctx, s.options.Table); err != nil {
-			return nil, fmt.Errorf("finding the table %q: %w", s.options.Table, err)
-		}
+// fromClause returns the table or the query as it stands after FROM.
+func (s *Source) fromClause(ctx context.Context) (string, error) {
+	if s.options.Table == "" {
+		// The line break ends a trailing comment.
+		return "(" + strings.TrimRight(s.options.Query, "; \t\r\n") + "\n) AS source", nil
 	}
-	if s.fields, err = s.db.describe(ctx, s.from); err != nil {
-		return nil, fmt.Errorf("finding the source's columns: %w", err)
+	quoted, err := s.db.quoteTable(ctx, s.options.Table)
+	if err != nil {
+		return "", fmt.Errorf("finding the table %q: %w", s.options.Table, err)
 	}
-	fields := make([]arrow.Field, len(s.fields))
-	for i, f := range s.fields {
-		fields[i] = arrow.Field{Name: f.name, Type: f.kind, Nullable: true}
-	}
-	s.schema = arrow.NewSchema(fields, nil)
-	for _, f := range s.fields {
-		if len(s.schema.FieldIndices(f.name)) > 1 {
-			return nil, fmt.Errorf("the query has two columns named %q: rename one with AS", f.name)
-		}
-	}
-	return primary, nil
-}
-
-func (s *Source) chooseKey(target *table.Table, primary []string) error {
-	if s.key = s.options.Key; len(s.key) == 0 && target != nil {
-		s.key = target.Config().Key
-	}
-	if len(s.key) == 0 {
-		s.key = primary
-	}
-	if len(s.key) == 0 {
-		return errors.New("the source has no primary key: name the key columns")
-	}
-	for _, name := range s.key {
-		if _, err := s.field(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// field guards every name of a column: SQLite takes an unknown one for text.
-func (s *Source) field(name string) (field, error) {
-	names := make([]string, len(s.fields))
-	for i, f := range s.fields {
-		if names[i] = f.name; f.name == name {
-			return f, nil
-		}
-	}
-	return field{}, fmt.Errorf("the source has no column %q: it has %s", name, strings.Join(names, ", "))
+	return quoted, nil
 }
 
 // Schema returns the columns of the streams.
 func (s *Source) Schema() *arrow.Schema { return s.schema }
 
 // Key returns the columns that identify a row.
-func (s *Source) Key() []string { return slices.Clone(s.key) }
+func (s *Source) Key() []string { return headersOf(s.key) }
 
 // Rows returns the number of rows in all the streams.
 func (s *Source) Rows() int64 { return s.rows }

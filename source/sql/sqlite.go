@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -23,9 +24,20 @@ func (sqlite) syntax() syntax {
 	return syntax{parameter: "?%d", portable: "+%s", position: "rowid"}
 }
 
-func (s sqlite) lookUp(ctx context.Context, table string) (string, []string, error) {
-	primary, err := list[string](ctx, s.conn, "SELECT name FROM pragma_table_info(?1) WHERE pk > 0 ORDER BY pk", table)
-	return quote(table), primary, err
+func (sqlite) quoteTable(_ context.Context, table string) (string, error) { return quote(table), nil }
+
+// begin needs no lock: a snapshot of SQLite covers changes of the schema too.
+func (s sqlite) begin(ctx context.Context, _ string) error {
+	_, err := s.conn.ExecContext(ctx, "BEGIN")
+	return err
+}
+
+func (sqlite) checkSnapshot(context.Context) error { return nil }
+
+func (sqlite) scatters(context.Context, string, string) (bool, error) { return false, nil }
+
+func (s sqlite) primaryKey(ctx context.Context, table string) ([]string, error) {
+	return list[string](ctx, s.conn, "SELECT name FROM pragma_table_info(?1) WHERE pk > 0 ORDER BY pk", table)
 }
 
 func (s sqlite) identity(ctx context.Context) (file string, err error) {
@@ -40,7 +52,7 @@ func (sqlite) sample(from string, share float64) string {
 }
 
 // bounds leaves no room for late commits, as SQLite has one writer at a time.
-func (s sqlite) bounds(ctx context.Context, from string, watermark field, lookback string) (low, high any, err error) {
+func (s sqlite) bounds(ctx context.Context, from string, watermark *field, lookback string) (low, high any, err error) {
 	if lookback != "" {
 		return nil, nil, errors.New("a lookback needs PostgreSQL")
 	}
@@ -51,19 +63,21 @@ func (s sqlite) bounds(ctx context.Context, from string, watermark field, lookba
 	return high, high, err
 }
 
-func (s sqlite) describe(ctx context.Context, from string) (fields []field, err error) {
+func (s sqlite) describe(ctx context.Context, from string) (fields []*field, err error) {
 	rows, err := s.conn.QueryContext(ctx, "SELECT * FROM "+from+" LIMIT 0")
 	if err != nil {
 		return nil, err
 	}
 	columns, err := rows.ColumnTypes()
-	if err = errors.Join(err, rows.Close()); err != nil {
+	if err := errors.Join(err, rows.Close()); err != nil {
 		return nil, err
 	}
 	for _, c := range columns {
-		f := field{name: c.Name(), kind: declaredType(strings.ToUpper(c.DatabaseTypeName()))}
+		declared := strings.ToUpper(c.DatabaseTypeName())
+		f := &field{header: c.Name(), kind: declaredType(declared)}
+		f.textByAccident = f.kind == arrow.BinaryTypes.String && !declaresText(declared)
 		if f.kind == nil {
-			if f.kind, err = s.storedType(ctx, from, f.name); err != nil {
+			if err := s.typeByValues(ctx, from, declared, f); err != nil {
 				return nil, err
 			}
 		}
@@ -72,49 +86,59 @@ func (s sqlite) describe(ctx context.Context, from string) (fields []field, err 
 	return fields, nil
 }
 
+func containsAny(name string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
+}
+
+func declaresText(name string) bool { return containsAny(name, "CHAR", "CLOB", "TEXT") }
+
 // declaredType follows SQLite's rules of affinity. It is nil if they do not say.
 func declaredType(name string) arrow.DataType {
-	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
-	}
 	var precision, scale int32
 	_, size, _ := strings.Cut(strings.ReplaceAll(name, " ", ""), "(")
 	_, _ = fmt.Sscanf(size, "%d,%d", &precision, &scale) // either may be left out
 	switch {
-	case has("INT"):
+	case containsAny(name, "INT"):
 		return arrow.PrimitiveTypes.Int64
-	case has("CHAR", "CLOB", "TEXT"):
+	case declaresText(name):
 		return arrow.BinaryTypes.String
-	case has("BLOB"):
+	case containsAny(name, "BLOB"):
 		return arrow.BinaryTypes.Binary
-	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // as SQLite matches DOUBLE
+	case containsAny(name, "REAL", "FLOA", "DOUB"): //nolint:misspell // as SQLite matches DOUBLE
 		return arrow.PrimitiveTypes.Float64
-	case has("BOOL"):
+	case containsAny(name, "BOOL"):
 		return arrow.FixedWidthTypes.Boolean
 	case name == "DATE":
 		return arrow.FixedWidthTypes.Date32
 	case name == "DATETIME", name == "TIMESTAMP":
 		return utcTime
-	case has("DECIMAL", "NUMERIC") && precision > 0:
+	case containsAny(name, "DECIMAL", "NUMERIC") && precision > 0:
 		return decimalType(precision, scale)
 	}
 	return nil
 }
 
-// storedType is the type that holds all of a column's values.
-func (s sqlite) storedType(ctx context.Context, from, name string) (arrow.DataType, error) {
-	classes, err := list[string](ctx, s.conn, "SELECT DISTINCT typeof("+quote(name)+") FROM "+from)
+// typeByValues gives a field the type that holds all of its values.
+func (s sqlite) typeByValues(ctx context.Context, from, declared string, f *field) error {
+	column := quote(f.header)
+	classes, err := list[string](ctx, s.conn,
+		"SELECT DISTINCT typeof("+column+") FROM "+from+" WHERE "+column+" IS NOT NULL")
 	switch {
+	case len(classes) == 0:
+		f.kind = arrow.Null
+	case declared == "UUID" && slices.Equal(classes, []string{"blob"}):
+		f.kind = extensions.NewUUIDType()
 	case slices.Contains(classes, "blob"):
-		return arrow.BinaryTypes.Binary, err
+		f.kind = arrow.BinaryTypes.Binary
 	case slices.Contains(classes, "text"):
-		return arrow.BinaryTypes.String, err
+		f.kind = arrow.BinaryTypes.String
+		f.textByAccident = len(classes) > 1
 	case slices.Contains(classes, "real"):
-		return arrow.PrimitiveTypes.Float64, err
-	case slices.Contains(classes, "integer"):
-		return arrow.PrimitiveTypes.Int64, err
+		f.kind = arrow.PrimitiveTypes.Float64
+	default:
+		f.kind = arrow.PrimitiveTypes.Int64
 	}
-	return arrow.BinaryTypes.String, err
+	return err
 }
 
 func (s sqlite) read(ctx context.Context, query string, args []any, into *batch) error {
@@ -123,14 +147,15 @@ func (s sqlite) read(ctx context.Context, query string, args []any, into *batch)
 		size := 0
 		for i, value := range values {
 			c := into.columns[i]
-			before := len(c.data)
 			if value == nil {
 				c.addNull()
-			} else if putStored(c, value) {
-				c.endValue(true)
-			} else {
+				continue
+			}
+			before := len(c.data)
+			if !putStored(c, value, into.fields[i].inKey) {
 				return into.badValue(i, fmt.Errorf("%s cannot hold the value %.60q", c.kind, fmt.Sprint(value)))
 			}
+			c.endValue(true)
 			size += len(c.data) - before
 		}
 		return into.endRow(size)
@@ -139,7 +164,7 @@ func (s sqlite) read(ctx context.Context, query string, args []any, into *batch)
 
 // putStored reports whether the column holds the value exactly. SQLite lets any
 // column have a value of any type.
-func putStored(c *column, value any) bool {
+func putStored(c *column, value any, inKey bool) bool {
 	switch v := value.(type) {
 	case int64:
 		return putStoredInt(c, v)
@@ -160,9 +185,11 @@ func putStored(c *column, value any) bool {
 		return c.offsets != nil
 	case []byte:
 		c.data = append(c.data, v...)
-		return c.offsets != nil
+		isUUID := c.kind.ID() == arrow.EXTENSION && len(v) == c.width
+		return c.offsets != nil || isUUID
 	case time.Time:
-		return putStoredTime(c, v)
+		// A time is cut to microseconds, unless that could make two keys one.
+		return putStoredTime(c, v) && (!inKey || v.Nanosecond()%1000 == 0)
 	}
 	return false
 }
@@ -199,5 +226,5 @@ func putStoredTime(c *column, v time.Time) bool {
 		return seconds%secondsPerDay == 0 && v.Nanosecond() == 0
 	}
 	c.put64(uint64(v.UnixMicro()))
-	return c.kind.ID() == arrow.TIMESTAMP && v.Nanosecond()%1000 == 0
+	return c.kind.ID() == arrow.TIMESTAMP
 }

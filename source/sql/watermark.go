@@ -32,15 +32,26 @@ const comparableIDs = 1 << 30
 func parsePosition(text string) (p position, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	err = decoder.Decode(&p)
-	for _, bound := range []*any{&p.Low, &p.High} {
-		if number, ok := (*bound).(json.Number); ok && err == nil {
-			if *bound, err = number.Int64(); err != nil {
-				*bound, err = number.Float64()
-			}
-		}
+	if err := decoder.Decode(&p); err != nil {
+		return p, err
 	}
+	if p.Low, err = asParameter(p.Low); err != nil {
+		return p, err
+	}
+	p.High, err = asParameter(p.High)
 	return p, err
+}
+
+// asParameter turns a number of JSON into an integer if it is one, so that no digit is lost.
+func asParameter(bound any) (any, error) {
+	number, ok := bound.(json.Number)
+	if !ok {
+		return bound, nil
+	}
+	if whole, err := number.Int64(); err == nil {
+		return whole, nil
+	}
+	return number.Float64()
 }
 
 // changed returns the rows that the target may lack, and sets the checkpoint.
@@ -48,42 +59,32 @@ func (s *Source) changed(ctx context.Context, target *table.Table) (rows conditi
 	if s.options.Watermark == "" {
 		return everyRow, nil
 	}
-	var c table.Checkpoint
+	if s.watermark, err = s.field(s.options.Watermark); err != nil {
+		return rows, err
+	}
 	now, err := s.position(ctx)
 	if err != nil {
 		return rows, fmt.Errorf("the watermark: %w", err)
 	}
-	to, err := json.Marshal(now)
-	if err != nil {
-		return rows, fmt.Errorf("the watermark: %w", err)
-	}
-	if c.Name, err = s.checkpointName(ctx); err != nil {
+	if s.checkpoint, err = s.checkpointTo(ctx, target, now); err != nil {
 		return rows, err
 	}
-	if target != nil {
-		if c.From, err = target.Checkpoint(ctx, c.Name); err != nil {
-			return rows, err
-		}
-	}
-	if c.To = string(to); c.To == c.From {
-		return everyRow.and("1 = 0"), nil
-	}
-	if s.checkpoint = &c; c.From == "" {
+	switch s.checkpoint.From {
+	case "":
 		return everyRow, nil
+	case s.checkpoint.To:
+		return noRow, nil
 	}
-	last, err := parsePosition(c.From)
+	last, err := parsePosition(s.checkpoint.From)
 	if err != nil {
-		return rows, fmt.Errorf("the checkpoint %q is not a watermark's: %w", c.Name, err)
+		return rows, fmt.Errorf("the checkpoint %q is not a watermark's: %w", s.checkpoint.Name, err)
 	}
 	return s.since(ctx, last, now)
 }
 
+// position returns where the snapshot stands.
 func (s *Source) position(ctx context.Context) (p position, err error) {
-	watermark, err := s.field(s.options.Watermark)
-	if err != nil {
-		return p, err
-	}
-	if p.Low, p.High, err = s.db.bounds(ctx, s.from, watermark, s.options.Lookback); err != nil {
+	if p.Low, p.High, err = s.db.bounds(ctx, s.from, s.watermark, s.options.Lookback); err != nil {
 		return p, err
 	}
 	if p.Transaction, err = s.db.oldestOpen(ctx); err != nil {
@@ -93,43 +94,60 @@ func (s *Source) position(ctx context.Context) (p position, err error) {
 	return p, err
 }
 
+// checkpointTo returns the move from the target's position to another.
+func (s *Source) checkpointTo(ctx context.Context, target *table.Table, to position) (*table.Checkpoint, error) {
+	text, err := json.Marshal(to)
+	if err != nil {
+		return nil, fmt.Errorf("the watermark: %w", err)
+	}
+	c := &table.Checkpoint{To: string(text)}
+	if c.Name, err = s.checkpointName(ctx); err != nil {
+		return nil, err
+	}
+	if target != nil {
+		c.From, err = target.Checkpoint(ctx, c.Name)
+	}
+	return c, err
+}
+
 // checkpointName differs for each database and source, whose positions say
 // nothing of one another. It differs for a new set of columns too, since adding
 // one changes every row and no watermark.
 func (s *Source) checkpointName(ctx context.Context) (string, error) {
 	identity, err := s.db.identity(ctx)
-	hash := sha256.Sum256(fmt.Appendf(nil, "%q", []string{identity, s.options.Name, s.from, s.options.Watermark, s.schema.Fingerprint()}))
+	parts := []string{identity, s.options.Name, s.from, s.watermark.name, s.schema.Fingerprint()}
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return fmt.Sprintf("sql-%x", hash[:12]), err
 }
 
+// since returns the rows that changed between two positions.
 func (s *Source) since(ctx context.Context, last, now position) (condition, error) {
 	digest, err := s.digest(ctx, last)
-	same := digest == last.Digest
+	if err != nil {
+		return noRow, err
+	}
+	watermark, sameWindow := s.watermark.name, digest == last.Digest
 	switch {
-	case last.High == nil && same:
-		return everyRow.and(quote(s.options.Watermark) + " IS NOT NULL"), err
+	case last.High == nil && sameWindow:
+		return everyRow.and("NOT " + isNull(watermark)), nil
 	case last.High == nil:
-		return everyRow, err
-	case same:
-		return s.bounded(everyRow, s.options.Watermark, ">", last.High), err
+		return everyRow, nil
+	case sameWindow:
+		return s.compare(everyRow, watermark, ">", last.High), nil
 	}
-	rows := s.orNull(everyRow, ">=", last.Low)
-	if passed := now.Transaction - last.Transaction; last.Transaction > 0 && passed >= 0 && passed < comparableIDs {
-		above := s.compare(&rows, s.options.Watermark, ">", last.High)
-		rows = rows.and(above + " OR " + writtenSince(last.Transaction))
+	rows := s.compare(everyRow, watermark, ">=", last.Low, isNull(watermark))
+	passed := now.Transaction - last.Transaction
+	if last.Transaction > 0 && passed >= 0 && passed < comparableIDs {
+		rows = s.compare(rows, watermark, ">", last.High, writtenSince(last.Transaction))
 	}
-	return rows, err
-}
-
-// orNull narrows a condition by a comparison that a null watermark passes.
-func (s *Source) orNull(c condition, operator string, value any) condition {
-	text := s.compare(&c, s.options.Watermark, operator, value)
-	return c.and(text + " OR " + quote(s.options.Watermark) + " IS NULL")
+	return rows, nil
 }
 
 // digest identifies the rows in a position's window, whatever their order.
 func (s *Source) digest(ctx context.Context, p position) (string, error) {
-	window := s.orNull(s.orNull(everyRow, ">=", p.Low), "<=", p.High)
+	watermark := s.watermark.name
+	window := s.compare(everyRow, watermark, ">=", p.Low, isNull(watermark))
+	window = s.compare(window, watermark, "<=", p.High, isNull(watermark))
 	columns := make([]string, len(s.fields))
 	for i, f := range s.fields {
 		columns[i] = fmt.Sprintf(s.db.syntax().portable, quote(f.name))
@@ -137,7 +155,8 @@ func (s *Source) digest(ctx context.Context, p position) (string, error) {
 	values, pointers := targets[sql.NullString](len(columns))
 	var total uint64
 	var row []byte
-	err := eachRow(ctx, s.conn, s.selecting(strings.Join(columns, ", "), window), window.args, pointers, func() error {
+	query := s.selecting(strings.Join(columns, ", "), window)
+	err := eachRow(ctx, s.conn, query, window.args, pointers, func() error {
 		row = row[:0]
 		for _, value := range values {
 			size := int64(len(value.String))

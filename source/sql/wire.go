@@ -22,7 +22,7 @@ var (
 
 	errMalformed = errors.New("the server sent a value of another type")
 	errInfinite  = errors.New("a table cannot hold an infinite time, or one so distant")
-	errShape     = errors.New("a list cannot hold an array with several dimensions, or one that does not start at 1")
+	errShape     = errors.New("a list cannot hold an array that has several dimensions or does not start at 1")
 )
 
 // A decoder reads one type from PostgreSQL's protocol.
@@ -64,20 +64,33 @@ func addWireRow(b *batch, values [][]byte) error {
 }
 
 // postgresField maps a column. element is the type in an array, or else 0.
-func postgresField(c pgconn.FieldDescription, element uint32) field {
-	f := field{name: c.Name}
+func postgresField(c pgconn.FieldDescription, element uint32) *field {
+	f := &field{header: c.Name}
 	if element == 0 {
 		f.kind, f.wire = scalar(c.DataTypeOID, c.TypeModifier)
+		f.textByAccident = f.kind.ID() == arrow.STRING && !sortsAsText(c.DataTypeOID)
 		return f
 	}
 	kind, elements := scalar(element, c.TypeModifier)
 	if elements.text {
 		f.cast = "::text[]"
 	}
-	f.kind, f.wire.put = arrow.ListOf(kind), elements.putArray
+	f.kind = arrow.ListOf(kind)
+	f.wire.put = elements.putArray
 	return f
 }
 
+// sortsAsText reports whether a type is text, or keeps its order when it is spelled out.
+func sortsAsText(oid uint32) bool {
+	switch oid {
+	case pgtype.BPCharOID, pgtype.TextOID, pgtype.VarcharOID, pgtype.NameOID, pgtype.UUIDOID, pgtype.TimeOID:
+		return true
+	}
+	return false
+}
+
+// scalar returns the Arrow type for a PostgreSQL type, and its decoder. A type
+// that Arrow lacks is text, as the server spells it.
 func scalar(oid uint32, modifier int32) (arrow.DataType, decoder) {
 	switch oid {
 	case pgtype.BoolOID:
@@ -103,19 +116,42 @@ func scalar(oid uint32, modifier int32) (arrow.DataType, decoder) {
 	case pgtype.BPCharOID, pgtype.TextOID, pgtype.VarcharOID:
 		return arrow.BinaryTypes.String, decoder{put: putBytes}
 	case pgtype.NumericOID:
-		// Less 4, the modifier has the precision above bit 16 and a signed scale of 11 bits.
-		modifier -= 4
-		if kind := decimalType(modifier>>16, modifier<<21>>21); modifier >= 0 && kind.ID() == arrow.DECIMAL128 {
+		if kind := numericType(modifier); kind.ID() == arrow.DECIMAL128 {
 			return kind, decoder{put: (*column).putDecimal, text: true}
 		}
 	}
 	return arrow.BinaryTypes.String, decoder{put: putBytes, text: true}
 }
 
-func putBytes(c *column, v []byte) error { c.data = append(c.data, v...); return nil }
-func putBool(c *column, v []byte) error  { c.putBool(v[0] != 0); return nil }
-func put32(c *column, v []byte) error    { c.put32(binary.BigEndian.Uint32(v)); return nil }
-func put64(c *column, v []byte) error    { c.put64(binary.BigEndian.Uint64(v)); return nil }
+// numericType reads the modifier of numeric(p, s). After an offset of 4, it has
+// the precision above bit 16 and a signed scale in its lowest 11 bits.
+func numericType(modifier int32) arrow.DataType {
+	modifier -= 4
+	if modifier < 0 { // a plain numeric, whose values have any size
+		return arrow.BinaryTypes.String
+	}
+	return decimalType(modifier>>16, modifier<<21>>21)
+}
+
+func putBytes(c *column, v []byte) error {
+	c.data = append(c.data, v...)
+	return nil
+}
+
+func putBool(c *column, v []byte) error {
+	c.putBool(v[0] != 0)
+	return nil
+}
+
+func put32(c *column, v []byte) error {
+	c.put32(binary.BigEndian.Uint32(v))
+	return nil
+}
+
+func put64(c *column, v []byte) error {
+	c.put64(binary.BigEndian.Uint64(v))
+	return nil
+}
 
 func putInt16(c *column, v []byte) error {
 	c.put32(uint32(int16(binary.BigEndian.Uint16(v))))
