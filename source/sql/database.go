@@ -8,23 +8,28 @@ import (
 	"time"
 )
 
-// database is what differs between servers. All but quoteTable follow begin.
+// database is what differs between servers. The first four methods are called in
+// this order, and the others work inside the snapshot.
 type database interface {
 	// quoteTable returns a table's name as it stands in a query.
 	quoteTable(ctx context.Context, table string) (string, error)
-	// begin starts the transaction that holds a snapshot of what from reads.
-	begin(ctx context.Context, from string) error
-	// checkSnapshot fails if the queries so far may have seen less than the snapshot's rows.
-	checkSnapshot(ctx context.Context) error
-
+	// lock keeps the tables that from reads from being altered, until release.
+	lock(ctx context.Context, from string) (release func(), err error)
 	// describe returns the columns, with their headers and types.
 	describe(ctx context.Context, from string) ([]*field, error)
+	// snapshot takes the snapshot, which holds its own locks from then on. The
+	// watermark may be nil.
+	snapshot(ctx context.Context, from string, watermark *field, lookback string) error
+
+	// checkSnapshot fails if the queries so far may have seen less than the snapshot's rows.
+	checkSnapshot(ctx context.Context) error
 	primaryKey(ctx context.Context, table string) ([]string, error)
 	// identity tells this database from others. It holds no credentials.
 	identity(ctx context.Context) (string, error)
 
 	// bounds returns a watermark's highest value, and the lowest that a row which
-	// is yet to be committed could have. Both are nil if it has no values.
+	// is yet to be committed could have. Both are nil if it has no values, and
+	// the lowest is nil if it is not known.
 	bounds(ctx context.Context, from string, watermark *field, lookback string) (low, high any, err error)
 	// oldestOpen returns the first transaction that the snapshot may miss. It is 0
 	// unless the table's rows name the transaction that wrote them.

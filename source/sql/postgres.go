@@ -1,14 +1,12 @@
 package sqlsource
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 )
@@ -23,18 +21,23 @@ const (
 	// the range, so only the lock timeout ends that.
 	settings = `SET LOCAL client_encoding = 'UTF8'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
 		SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex';
-		SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '30s'`
+		SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '30s';
+		SET LOCAL application_name = '` + applicationName + "'"
+	// applicationName lets one import tell that another's transactions only read.
+	applicationName = "weir import"
 	// Ranges are parallel already, and too short to repay compiling.
 	rangeSettings = "; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off"
 )
 
 type postgres struct {
-	db       *sql.DB
+	db *sql.DB
+	// conn holds the snapshot, which other connections join by its exported name.
 	conn     *sql.Conn
-	snapshot string
-	columns  []pgconn.FieldDescription
-	// horizon is the start of the oldest transaction that the snapshot may miss.
-	horizon any
+	exported string
+	// locker holds the locks until the snapshot is taken.
+	locker  *sql.Conn
+	columns []pgconn.FieldDescription
+	floor   floor
 	// plain means a table that holds all its rows itself: no view, query or parent.
 	plain bool
 }
@@ -66,7 +69,7 @@ func (p *postgres) quoteTable(ctx context.Context, table string) (quoted string,
 	return quoted, err
 }
 
-// begin locks the tables that from reads, and only then takes the snapshot.
+// lock takes the locks that must precede the snapshot.
 //
 // TRUNCATE and an ALTER that rewrites a table give it new files, in which an
 // older snapshot sees no row at all. A query takes its snapshot first and waits
@@ -75,35 +78,36 @@ func (p *postgres) quoteTable(ctx context.Context, table string) (quoted string,
 // LOCK TABLE takes no snapshot, but it needs a list of tables and refuses some
 // kinds. So a second connection plans the query, which locks every table, view
 // and partition in it, and holds on until the snapshot has the same locks.
-func (p *postgres) begin(ctx context.Context, from string) error {
+func (p *postgres) lock(ctx context.Context, from string) (release func(), err error) {
 	if p.db.Stats().MaxOpenConnections == 1 {
-		return errors.New("the pool allows one connection: allow one for the snapshot and at least one for ranges")
+		return nil, errors.New("the pool allows one connection: allow one for the snapshot and at least one for ranges")
 	}
-	locker, err := p.db.Conn(ctx)
+	if p.locker, err = p.db.Conn(ctx); err != nil {
+		return nil, err
+	}
+	if _, err = p.locker.ExecContext(ctx, beginReading+settings); err == nil {
+		p.columns, err = lockAndDescribe(ctx, p.locker, from)
+	}
 	if err != nil {
-		return err
+		end(p.locker)
+		return nil, err
 	}
-	defer end(locker)
-	if _, err := locker.ExecContext(ctx, beginReading+settings); err != nil {
-		return err
-	}
-	if _, err := lockAndDescribe(ctx, locker, from); err != nil {
-		return err
-	}
+	return func() { end(p.locker) }, nil
+}
 
-	// This comes before the snapshot, or a commit between the two would be in neither.
-	const oldest = `SELECT least(now(), min(xact_start)) FROM pg_catalog.pg_stat_activity
-		WHERE datname = current_database() AND backend_type <> 'autovacuum worker'`
-	if err := p.conn.QueryRowContext(ctx, oldest).Scan(&p.horizon); err != nil {
-		return err
+func (p *postgres) snapshot(ctx context.Context, from string, watermark *field, lookback string) error {
+	if watermark != nil {
+		if err := p.findFloor(ctx, from, watermark, lookback); err != nil {
+			return err
+		}
 	}
 	if _, err := p.conn.ExecContext(ctx, beginReading+settings); err != nil {
 		return err
 	}
-	if err := p.conn.QueryRowContext(ctx, "SELECT pg_export_snapshot()").Scan(&p.snapshot); err != nil {
+	if err := p.conn.QueryRowContext(ctx, "SELECT pg_export_snapshot()").Scan(&p.exported); err != nil {
 		return err
 	}
-	p.columns, err = lockAndDescribe(ctx, p.conn, from)
+	_, err := lockAndDescribe(ctx, p.conn, from)
 	return err
 }
 
@@ -173,58 +177,11 @@ func (p *postgres) identity(ctx context.Context) (identity string, err error) {
 	return identity, err
 }
 
-func (p *postgres) bounds(
-	ctx context.Context, from string, watermark *field, lookback string,
-) (low, high any, err error) {
-	lowest := "high"
-	var args []any
-	switch timeType := timeTypeName(watermark.kind); {
-	case timeType != "":
-		lowest = "CAST(least(high, high - $1::text::interval, $2::timestamptz) AS " + timeType + ")"
-		args = []any{cmp.Or(lookback, "0"), p.horizon}
-	case lookback != "":
-		lowest = "least(high, high - $1)"
-		args = []any{lookback}
-	}
-	query := fmt.Sprintf("SELECT %s::text, high::text FROM (SELECT max(%s) AS high FROM %s) AS highest",
-		lowest, quote(watermark.name), from)
-	err = p.conn.QueryRowContext(ctx, query, args...).Scan(&low, &high)
-	if high == nil {
-		low = nil
-	}
-	return low, high, err
-}
-
 func (p *postgres) sample(from string, share float64) string {
 	if p.plain { // this skips the other rows unread
 		return fmt.Sprintf("%s TABLESAMPLE BERNOULLI (%g) WHERE true", from, 100*share)
 	}
 	return fmt.Sprintf("%s WHERE random() < %g", from, share)
-}
-
-func (p *postgres) oldestOpen(ctx context.Context) (id int64, err error) {
-	if p.plain {
-		err = p.conn.QueryRowContext(ctx, "SELECT txid_snapshot_xmin(txid_current_snapshot())").Scan(&id)
-	}
-	return id, err
-}
-
-// writtenSince picks the rows of a transaction and of later ones. Rows have only
-// the low 32 bits of its id, so a very old row may pass too.
-func writtenSince(id int64) string {
-	return fmt.Sprintf("((xmin::text::int8 - %d) & 2147483648) = 0", id)
-}
-
-func timeTypeName(kind arrow.DataType) string {
-	switch kind {
-	case arrow.FixedWidthTypes.Date32:
-		return "date"
-	case localTime:
-		return "timestamp"
-	case utcTime:
-		return "timestamptz"
-	}
-	return ""
 }
 
 func (p *postgres) read(ctx context.Context, query string, args []any, into *batch) error {
@@ -233,7 +190,7 @@ func (p *postgres) read(ctx context.Context, query string, args []any, into *bat
 		return err
 	}
 	defer end(conn)
-	join := "SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(p.snapshot, "'", "''") + "';"
+	join := "SET TRANSACTION SNAPSHOT '" + strings.ReplaceAll(p.exported, "'", "''") + "';"
 	if _, err := conn.ExecContext(ctx, beginReading+join+settings+rangeSettings); err != nil {
 		return fmt.Errorf("joining the snapshot, which needs every connection to reach one server: %w", err)
 	}

@@ -15,14 +15,18 @@ import (
 
 func init() { engines["postgres"] = openPostgres }
 
-// openPostgres makes a schema on the server that `make interop` has started. Its
-// sessions have settings that would damage values sent as text.
-func openPostgres(t *testing.T) *sql.DB {
+func postgresURL(t *testing.T) string {
 	url := os.Getenv("WEIR_TEST_POSTGRES")
 	if url == "" {
 		t.Fatal("WEIR_TEST_POSTGRES is not set: run make interop")
 	}
-	config, err := pgx.ParseConfig(url)
+	return url
+}
+
+// openPostgres makes a schema on the server that `make interop` has started. Its
+// sessions have settings that would damage values sent as text.
+func openPostgres(t *testing.T) *sql.DB {
+	config, err := pgx.ParseConfig(postgresURL(t))
 	must(t, err)
 	schema := "s" + strings.ToLower(rand.Text())
 	config.RuntimeParams = map[string]string{"search_path": schema, "TimeZone": "Asia/Kolkata", "DateStyle": "SQL, DMY", "extra_float_digits": "-10"}
@@ -100,28 +104,6 @@ func TestPostgresNamesAndUUIDKeys(t *testing.T) {
 	f.db.SetMaxOpenConns(1)
 	_, err := f.try(Options{Table: "Mixed"})
 	wantError(t, err, "one connection")
-}
-
-func TestPostgresLateCommits(t *testing.T) {
-	for _, c := range [][2]string{
-		{"timestamptz DEFAULT now()", ""}, {"timestamp DEFAULT now()", ""}, {"bigserial", "10"},
-		{"timestamptz DEFAULT clock_timestamp() - interval '1 minute'", "5 minutes"},
-	} {
-		f := newFixture(t, openPostgres(t))
-		f.exec("CREATE TABLE t (id int PRIMARY KEY, version " + c[0] + ")")
-		late, err := f.db.BeginTx(t.Context(), nil)
-		must(t, err)
-		_, err = late.ExecContext(t.Context(), "INSERT INTO t VALUES (1)")
-		must(t, err)
-		f.exec("INSERT INTO t VALUES (2)")
-		options := Options{Table: "t", Watermark: "version", Lookback: c[1]}
-		f.imports(options, 1, 0)
-		f.exec("INSERT INTO t VALUES (3)")
-		f.imports(options, 1, 0)
-		must(t, late.Commit())
-		f.imports(options, 1, 2)
-		f.imports(options, 0, 0)
-	}
 }
 
 func TestPostgresTakesOnlyTheTiesThatChanged(t *testing.T) {

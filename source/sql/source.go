@@ -50,7 +50,8 @@ type Options struct {
 	// has only the rows that changed since the target table's checkpoint.
 	Watermark string
 	// Lookback is how far below the watermark's highest value a PostgreSQL row may
-	// still arrive: an interval such as "15 minutes", or a number.
+	// still arrive: an interval such as "15 minutes", or a number. Without it,
+	// Open waits up to two seconds for the transactions that are open.
 	Lookback string
 	// Name tells this source's checkpoint from that of a clone of its database.
 	Name string
@@ -117,13 +118,7 @@ func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err
 	if s.db, err = identify(ctx, db, s.conn); err != nil {
 		return err
 	}
-	if s.from, err = s.fromClause(ctx); err != nil {
-		return err
-	}
-	if err := s.db.begin(ctx, s.from); err != nil {
-		return fmt.Errorf("taking a snapshot of the source: %w", err)
-	}
-	if err := s.describe(ctx); err != nil {
+	if err := s.takeSnapshot(ctx); err != nil {
 		return err
 	}
 	primary, err := s.primaryKey(ctx)
@@ -144,6 +139,30 @@ func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err
 		return err
 	}
 	return s.db.checkSnapshot(ctx)
+}
+
+// takeSnapshot finds the source and its columns, and takes a snapshot of its rows.
+func (s *Source) takeSnapshot(ctx context.Context) (err error) {
+	if s.from, err = s.fromClause(ctx); err != nil {
+		return err
+	}
+	release, err := s.db.lock(ctx, s.from)
+	if err != nil {
+		return fmt.Errorf("opening the source: %w", err)
+	}
+	defer release()
+	if err := s.describe(ctx); err != nil {
+		return err
+	}
+	if s.options.Watermark != "" {
+		if s.watermark, err = s.field(s.options.Watermark); err != nil {
+			return err
+		}
+	}
+	if err := s.db.snapshot(ctx, s.from, s.watermark, s.options.Lookback); err != nil {
+		return fmt.Errorf("taking a snapshot of the source: %w", err)
+	}
+	return nil
 }
 
 // fromClause returns the table or the query as it stands after FROM.

@@ -26,11 +26,13 @@ func (sqlite) syntax() syntax {
 
 func (sqlite) quoteTable(_ context.Context, table string) (string, error) { return quote(table), nil }
 
-// begin needs no lock: a snapshot of SQLite covers changes of the schema too.
-func (s sqlite) begin(ctx context.Context, _ string) error {
-	_, err := s.conn.ExecContext(ctx, "BEGIN")
-	return err
+// lock begins the transaction, whose snapshot covers changes of the schema too.
+func (s sqlite) lock(ctx context.Context, _ string) (release func(), err error) {
+	_, err = s.conn.ExecContext(ctx, "BEGIN")
+	return func() {}, err
 }
+
+func (sqlite) snapshot(context.Context, string, *field, string) error { return nil }
 
 func (sqlite) checkSnapshot(context.Context) error { return nil }
 

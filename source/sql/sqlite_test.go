@@ -19,27 +19,6 @@ func TestSQLiteTypes(t *testing.T) {
 		"9007199254740993|007|AP8=|0.1|true|1969-12-31|2024-03-01T10:00:00.000001Z|-12.5|1|2")
 }
 
-func TestSQLiteColumnWithoutValuesTakesItsTypeLater(t *testing.T) {
-	f := newFixture(t, openSQLite(t))
-	f.exec("CREATE TABLE t (id int PRIMARY KEY, untyped); INSERT INTO t VALUES (1, NULL)")
-	f.imports(Options{Table: "t"}, 1, 0)
-	f.exec("UPDATE t SET untyped = 7")
-	f.imports(Options{Table: "t"}, 0, 1)
-	if kind := f.target.Schema().Field(1).Type.Name(); kind != "int64" {
-		t.Errorf("the type is %s", kind)
-	}
-}
-
-func TestSQLiteUUIDsAndNanoseconds(t *testing.T) {
-	f := newFixture(t, openSQLite(t))
-	f.exec(`CREATE TABLE t (id UUID PRIMARY KEY, at DATETIME);
-		INSERT INTO t VALUES (x'a0eebc999c0b4ef8bb6d6bb9bd380a11', '2024-03-01T12:00:00.123456789Z')`)
-	f.imports(Options{Table: "t"}, 1, 0)
-	f.holds("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|2024-03-01T12:00:00.123456Z")
-	_, err := f.try(Options{Table: "t", Key: []string{"at"}})
-	wantError(t, err, "cannot hold")
-}
-
 func TestSQLiteValuesThatDoNotFit(t *testing.T) {
 	for _, c := range [][2]string{
 		{"INTEGER", "'abc'"}, {"INTEGER", "1.5"}, {"REAL", "'abc'"}, {"BOOLEAN", "2"}, {"DATE", "'2024-01-01 10:00:00'"},

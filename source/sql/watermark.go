@@ -26,6 +26,10 @@ type position struct {
 	Transaction int64 `json:"transaction,omitempty"`
 }
 
+// bottomless reports whether a late row could have any watermark. The window is
+// then the whole source, which is taken again without a digest.
+func (p position) bottomless() bool { return p.Low == nil && p.High != nil }
+
 // comparableIDs is a distance at which PostgreSQL's transaction ids cannot have wrapped.
 const comparableIDs = 1 << 30
 
@@ -56,58 +60,60 @@ func asParameter(bound any) (any, error) {
 
 // changed returns the rows that the target may lack, and sets the checkpoint.
 func (s *Source) changed(ctx context.Context, target *table.Table) (rows condition, err error) {
-	if s.options.Watermark == "" {
+	if s.watermark == nil {
 		return everyRow, nil
 	}
-	if s.watermark, err = s.field(s.options.Watermark); err != nil {
+	last, err := s.lastPosition(ctx, target)
+	if err != nil {
 		return rows, err
 	}
-	now, err := s.position(ctx)
+	now, err := s.position(ctx, last)
 	if err != nil {
 		return rows, fmt.Errorf("the watermark: %w", err)
 	}
-	if s.checkpoint, err = s.checkpointTo(ctx, target, now); err != nil {
-		return rows, err
+	to, err := json.Marshal(now)
+	if err != nil {
+		return rows, fmt.Errorf("the watermark: %w", err)
 	}
+	s.checkpoint.To = string(to)
 	switch s.checkpoint.From {
 	case "":
 		return everyRow, nil
 	case s.checkpoint.To:
 		return noRow, nil
 	}
-	last, err := parsePosition(s.checkpoint.From)
-	if err != nil {
-		return rows, fmt.Errorf("the checkpoint %q is not a watermark's: %w", s.checkpoint.Name, err)
-	}
 	return s.since(ctx, last, now)
 }
 
+// lastPosition starts the checkpoint at the target's position, and returns that.
+func (s *Source) lastPosition(ctx context.Context, target *table.Table) (last position, err error) {
+	c := new(table.Checkpoint)
+	s.checkpoint = c
+	if c.Name, err = s.checkpointName(ctx); err != nil || target == nil {
+		return last, err
+	}
+	if c.From, err = target.Checkpoint(ctx, c.Name); err != nil || c.From == "" {
+		return last, err
+	}
+	if last, err = parsePosition(c.From); err != nil {
+		return last, fmt.Errorf("the checkpoint %q is not a watermark's: %w", c.Name, err)
+	}
+	return last, nil
+}
+
 // position returns where the snapshot stands.
-func (s *Source) position(ctx context.Context) (p position, err error) {
+func (s *Source) position(ctx context.Context, last position) (p position, err error) {
 	if p.Low, p.High, err = s.db.bounds(ctx, s.from, s.watermark, s.options.Lookback); err != nil {
 		return p, err
 	}
-	if p.Transaction, err = s.db.oldestOpen(ctx); err != nil {
+	if p.Low == nil && p.High != nil {
+		p.Low = last.Low // no row was to come below it then, so none is now
+	}
+	if p.Transaction, err = s.db.oldestOpen(ctx); err != nil || p.bottomless() {
 		return p, err
 	}
 	p.Digest, err = s.digest(ctx, p)
 	return p, err
-}
-
-// checkpointTo returns the move from the target's position to another.
-func (s *Source) checkpointTo(ctx context.Context, target *table.Table, to position) (*table.Checkpoint, error) {
-	text, err := json.Marshal(to)
-	if err != nil {
-		return nil, fmt.Errorf("the watermark: %w", err)
-	}
-	c := &table.Checkpoint{To: string(text)}
-	if c.Name, err = s.checkpointName(ctx); err != nil {
-		return nil, err
-	}
-	if target != nil {
-		c.From, err = target.Checkpoint(ctx, c.Name)
-	}
-	return c, err
 }
 
 // checkpointName differs for each database and source, whose positions say
@@ -122,20 +128,23 @@ func (s *Source) checkpointName(ctx context.Context) (string, error) {
 
 // since returns the rows that changed between two positions.
 func (s *Source) since(ctx context.Context, last, now position) (condition, error) {
-	digest, err := s.digest(ctx, last)
-	if err != nil {
-		return noRow, err
+	watermark := s.watermark.name
+	rows := everyRow
+	if !last.bottomless() {
+		digest, err := s.digest(ctx, last)
+		if err != nil {
+			return noRow, err
+		}
+		switch sameWindow := digest == last.Digest; {
+		case last.High == nil && sameWindow:
+			return everyRow.and("NOT " + isNull(watermark)), nil
+		case last.High == nil:
+			return everyRow, nil
+		case sameWindow:
+			return s.compare(everyRow, watermark, ">", last.High), nil
+		}
+		rows = s.compare(everyRow, watermark, ">=", last.Low, isNull(watermark))
 	}
-	watermark, sameWindow := s.watermark.name, digest == last.Digest
-	switch {
-	case last.High == nil && sameWindow:
-		return everyRow.and("NOT " + isNull(watermark)), nil
-	case last.High == nil:
-		return everyRow, nil
-	case sameWindow:
-		return s.compare(everyRow, watermark, ">", last.High), nil
-	}
-	rows := s.compare(everyRow, watermark, ">=", last.Low, isNull(watermark))
 	passed := now.Transaction - last.Transaction
 	if last.Transaction > 0 && passed >= 0 && passed < comparableIDs {
 		rows = s.compare(rows, watermark, ">", last.High, writtenSince(last.Transaction))
