@@ -37,3 +37,16 @@ func TestOptionsFindTheirColumnsByTheNamingRule(t *testing.T) {
 		}
 	})
 }
+
+func TestOddAndRepeatedNamesLoad(t *testing.T) {
+	onEachEngine(t, func(f *fixture) {
+		f.exec(`CREATE TABLE a ("Order ID" int, "größe" int); INSERT INTO a VALUES (1, 2);
+			CREATE TABLE b ("Order ID" int, "größe" int); INSERT INTO b VALUES (1, 3)`)
+		options := Options{Query: `SELECT * FROM a JOIN b ON a."Order ID" = b."Order ID"`, Key: []string{"Order ID"}}
+		f.imports(options, 1, 0)
+		f.exec(`UPDATE b SET "größe" = 4`)
+		options.Key = nil // the table's own key finds its column
+		f.imports(options, 0, 1)
+		f.holds("1|2|1|4")
+	})
+}

@@ -54,3 +54,24 @@ func TestDecimalsAgreeWithBigNumbers(t *testing.T) {
 		}
 	}
 }
+
+func TestSQLiteColumnWithoutValuesTakesItsTypeLater(t *testing.T) {
+	f := newFixture(t, openSQLite(t))
+	f.exec("CREATE TABLE t (id int PRIMARY KEY, untyped); INSERT INTO t VALUES (1, NULL)")
+	f.imports(Options{Table: "t"}, 1, 0)
+	f.exec("UPDATE t SET untyped = 7")
+	f.imports(Options{Table: "t"}, 0, 1)
+	if kind := f.target.Schema().Field(1).Type.Name(); kind != "int64" {
+		t.Errorf("the type is %s", kind)
+	}
+}
+
+func TestSQLiteUUIDsAndNanoseconds(t *testing.T) {
+	f := newFixture(t, openSQLite(t))
+	f.exec(`CREATE TABLE t (id UUID PRIMARY KEY, at DATETIME);
+		INSERT INTO t VALUES (x'a0eebc999c0b4ef8bb6d6bb9bd380a11', '2024-03-01T12:00:00.123456789Z')`)
+	f.imports(Options{Table: "t"}, 1, 0)
+	f.holds("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|2024-03-01T12:00:00.123456Z")
+	_, err := f.try(Options{Table: "t", Key: []string{"at"}})
+	wantError(t, err, "cannot hold")
+}
