@@ -38,7 +38,9 @@ func (s shuffle) emit(to int, part []byte) error {
 }
 
 func (f *fixture) engine(seed uint64, s *arrow.Schema, inputs ...[]row) *engine {
-	return &engine{fixture: f, rng: testrows.Rand(seed), schema: s, inputs: inputs, buckets: shuffle{}, targets: shuffle{}}
+	return &engine{
+		fixture: f, rng: testrows.Rand(seed), schema: s, inputs: inputs, buckets: shuffle{}, targets: shuffle{},
+	}
 }
 
 // distribute runs all stages, and calls last before the job is committed.
@@ -74,7 +76,8 @@ func (e *engine) shuffled(values [][]byte) func(func([]byte) bool) {
 
 func (e *engine) start(job string) {
 	e.job = job
-	e.workers = []*table.Worker{e.join(e.options.Store), e.join(storetest.Wrap(e.options.Store, storetest.Options{Remote: true}))}
+	remote := storetest.Wrap(e.options.Store, storetest.Options{Remote: true})
+	e.workers = []*table.Worker{e.join(e.options.Store), e.join(remote)}
 }
 
 // splitInto makes one attempt at an input whose position is 0.
@@ -101,7 +104,9 @@ func (e *engine) resolve(job string) {
 		})
 	}
 	for _, file := range e.workers[0].Searches(e.partitions) {
-		e.attempt(e.buckets, func(w *table.Worker, emit table.Emit) ([]byte, error) { return w.Search(ctx, file, emit) })
+		e.attempt(e.buckets, func(w *table.Worker, emit table.Emit) ([]byte, error) {
+			return w.Search(ctx, file, emit)
+		})
 	}
 	for _, bucket := range slices.Sorted(maps.Keys(e.buckets)) {
 		e.attempt(e.targets, func(w *table.Worker, emit table.Emit) ([]byte, error) {
@@ -135,7 +140,8 @@ func (e *engine) zombie() (wake func(dies bool) error) {
 	paused, fate, ended := make(chan struct{}), make(chan bool), make(chan error)
 	st.SetHook(func(c storetest.Call) storetest.Fault {
 		if c.Op == storetest.Publish {
-			if close(paused); <-fate {
+			close(paused)
+			if <-fate {
 				st.SetHook(func(storetest.Call) storetest.Fault { return storetest.CrashBefore })
 			}
 		}

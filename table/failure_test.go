@@ -41,6 +41,10 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 	good := serialEvents(0, 1500, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
+	textualTime := schemaOf(field("id", text), field("ts", text), field("v", text))
+	endingIn := func(atEnd func() error) array.RecordReader {
+		return &endingReader{RecordReader: f.reader(events, good...), atEnd: atEnd}
+	}
 	for _, c := range []struct {
 		rows  array.RecordReader
 		cause []string
@@ -48,12 +52,12 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		{f.reader(events, append(good[:1500:1500], row{nil, int64(1), "x"})...), []string{`"id"`, "1500", "null"}},
 		{f.reader(events, event("b", 1, "x"), row{"c", nil, "x"}), []string{`"ts"`, "row 1", "null"}},
 		{f.reader(events, event(strings.Repeat("k", 40000), 1, "x")), []string{"row 0", "32767 bytes"}},
-		{f.reader(schemaOf(field("id", text), field("ts", text), field("v", text)), row{"b", "1", "x"}), []string{`"ts"`, "int64"}},
+		{f.reader(textualTime, row{"b", "1", "x"}), []string{`"ts"`, "int64"}},
 		{f.reader(schemaOf(field("id", text), field("ts", int64s)), row{"a", int64(2)}), []string{`"v"`}},
-		{&endingReader{RecordReader: f.reader(events, good...), atEnd: func() error { return errors.New("cable cut") }}, []string{"1500 rows", "cable cut"}},
-		{&endingReader{RecordReader: f.reader(events, good...), atEnd: func() error { panic("bad reader") }}, []string{"bad reader"}},
+		{endingIn(func() error { return errors.New("cable cut") }), []string{"1500 rows", "cable cut"}},
+		{endingIn(func() error { panic("bad reader") }), []string{"bad reader"}},
 		{nil, []string{"nil"}},
-		{&endingReader{RecordReader: f.reader(events, good...), atEnd: func() error { cancel(); return nil }}, []string{"context canceled"}},
+		{endingIn(func() error { cancel(); return nil }), []string{"context canceled"}},
 	} {
 		_, err := f.Upsert(ctx, c.rows, nil)
 		wantErrorNaming(t, err, c.cause...)
@@ -160,7 +164,8 @@ func TestBadInputLeavesNoNewTable(t *testing.T) {
 
 func TestAPanicInProgressFailsTheWrite(t *testing.T) {
 	f := create(t, events, byID, table.Options{})
-	_, err := f.Upsert(t.Context(), f.reader(events, event("a", 1, "x")), &table.WriteOptions{Progress: func(table.Progress) { panic("bad bar") }})
+	options := &table.WriteOptions{Progress: func(table.Progress) { panic("bad bar") }}
+	_, err := f.Upsert(t.Context(), f.reader(events, event("a", 1, "x")), options)
 	wantErrorNaming(t, err, "bad bar")
 	f.want()
 }
@@ -186,12 +191,14 @@ func TestADamagedPageFailsScansChecksAndEdits(t *testing.T) {
 }
 
 func TestATableWhoseKeysAreSpelledInTwoWaysIsRefused(t *testing.T) {
-	const settings, spelling = ".hoodie/hoodie.properties", "hoodie.table.complex.keygenerator.encoding=FIELD_PREFIXED\n"
+	const settings = ".hoodie/hoodie.properties"
+	const spelling = "hoodie.table.complex.keygenerator.encoding=FIELD_PREFIXED\n"
 	st := store.NewMemory(nil)
 	upsert := func(r row) error {
 		rows := testrows.Reader(arrowmemory.DefaultAllocator, events, []row{r}, 1)
 		defer rows.Release()
-		_, err := table.Upsert(t.Context(), "", rows, table.Config{Key: []string{"id"}, PartitionBy: []string{"ts", "v"}}, &table.Options{Store: st})
+		cfg := table.Config{Key: []string{"id"}, PartitionBy: []string{"ts", "v"}}
+		_, err := table.Upsert(t.Context(), "", rows, cfg, &table.Options{Store: st})
 		return err
 	}
 	replace := func(name, old, replacement string) {

@@ -74,21 +74,25 @@ func Upsert(ctx context.Context, url string, rows array.RecordReader, cfg Config
 	if rows == nil {
 		return nil, errNoReader
 	}
-	return Write(ctx, url, rows.Schema(), cfg, opts, func(t *Table) (*Result, error) { return t.Upsert(ctx, rows, nil) })
+	upsert := func(t *Table) (*Result, error) { return t.Upsert(ctx, rows, nil) }
+	return Write(ctx, url, rows.Schema(), cfg, opts, upsert)
 }
 
 // connect puts a Table together around find, which opens or creates it.
 func connect(ctx context.Context, url string, opts *Options, find func(*Table) error) (_ *Table, err error) {
 	t := new(Table)
-	if t.options, err = opts.withDefaults(); err != nil {
+	t.options, err = opts.withDefaults()
+	if err != nil {
 		return nil, err
 	}
-	if t.telemetry, err = newTelemetry(t.options); err != nil {
+	t.telemetry, err = newTelemetry(t.options)
+	if err != nil {
 		return nil, err
 	}
 	t.store = t.options.Store
 	if t.store == nil {
-		if t.store, err = store.Open(ctx, url); err != nil {
+		t.store, err = store.Open(ctx, url)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +107,8 @@ func connect(ctx context.Context, url string, opts *Options, find func(*Table) e
 		return nil, err
 	}
 	// The writer comes last, since its default codec is the table's.
-	if t.writer, err = t.options.writer(t.store, t.ops.Properties().Get(props.CompressionKey)); err != nil {
+	t.writer, err = t.options.writer(t.store, t.ops.Properties().Get(props.CompressionKey))
+	if err != nil {
 		return nil, err
 	}
 	t.ops.Writer = t.writer

@@ -117,7 +117,12 @@ func (given *Options) withDefaults() (o Options, err error) {
 }
 
 func (o Options) engine() engine.Options {
-	return engine.Options{Now: o.Now, Logger: o.Logger, Retention: (*engine.Retention)(o.Retention), ManualUpkeep: o.ManualUpkeep}
+	return engine.Options{
+		Now:          o.Now,
+		Logger:       o.Logger,
+		Retention:    (*engine.Retention)(o.Retention),
+		ManualUpkeep: o.ManualUpkeep,
+	}
 }
 
 func (o Options) writer(st store.Store, storedCompression string) (*write.Writer, error) {

@@ -49,7 +49,8 @@ func TestCompactionKeepsRowsAndTheirCommitTimes(t *testing.T) {
 	for _, want := range [][2]int{{3, 1}, {0, 0}} {
 		result, err := f.Compact(t.Context(), nil)
 		must(t, err)
-		if diff := testrows.DiffSets(f.scan(carried), before); diff != "" || [2]int{result.Replaced, result.Files} != want {
+		diff := testrows.DiffSets(f.scan(carried), before)
+		if diff != "" || [2]int{result.Replaced, result.Files} != want {
 			t.Fatalf("replaced %d files by %d; %s", result.Replaced, result.Files, diff)
 		}
 	}
@@ -59,7 +60,8 @@ func TestADryRunPlansAndWritesNothing(t *testing.T) {
 	f := create(t, events, byIDInV, table.Options{})
 	f.upsert(event("a", 1, "p"), event("b", 1, "untouched"))
 	before := f.baseFiles()
-	result, err := f.Upsert(t.Context(), f.reader(events, event("a", 2, "p"), event("n", 1, "q")), &table.WriteOptions{DryRun: true})
+	rows := f.reader(events, event("a", 2, "p"), event("n", 1, "q"))
+	result, err := f.Upsert(t.Context(), rows, &table.WriteOptions{DryRun: true})
 	must(t, err)
 	wantCounts(t, result, counts{inserted: 1, updated: 1})
 	if p := result.Plan; len(p) != 2 || p[0].Bytes != int64(len(before[p[0].Replaces])) || p[1].Partition != "v=q" {

@@ -35,13 +35,16 @@ func TestALoserRetriesFromTheNewSnapshot(t *testing.T) {
 			func(f *fixture) { f.delete(events, b) }, []row{event("a", 6, "p")}, 2, []row{event("a", 6, "p")},
 		},
 		"the same new key elsewhere": {
-			func(f *fixture) { f.upsert(event("n", 1, "q")) }, []row{event("n", 2, "r")}, 2, []row{a, b, event("n", 2, "r")},
+			func(f *fixture) { f.upsert(event("n", 1, "q")) }, []row{event("n", 2, "r")}, 2,
+			[]row{a, b, event("n", 2, "r")},
 		},
 		"a delete of the row that made ours late": {
-			func(f *fixture) { f.delete(events, a) }, []row{event("a", 1, "p"), event("n", 1, "r")}, 2, []row{event("a", 1, "p"), b, event("n", 1, "r")},
+			func(f *fixture) { f.delete(events, a) }, []row{event("a", 1, "p"), event("n", 1, "r")}, 2,
+			[]row{event("a", 1, "p"), b, event("n", 1, "r")},
 		},
 		"other keys elsewhere": {
-			func(f *fixture) { f.upsert(event("m", 1, "q")) }, []row{event("n", 1, "r")}, 1, []row{a, b, event("m", 1, "q"), event("n", 1, "r")},
+			func(f *fixture) { f.upsert(event("m", 1, "q")) }, []row{event("n", 1, "r")}, 1,
+			[]row{a, b, event("m", 1, "q"), event("n", 1, "r")},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -49,7 +52,8 @@ func TestALoserRetriesFromTheNewSnapshot(t *testing.T) {
 			f.upsert(a, b)
 			result, err := f.overtaken(func() { c.rival(f) }, nil, c.rows...)
 			must(t, err)
-			if f.want(c.want...); result.Attempts != c.attempts {
+			f.want(c.want...)
+			if result.Attempts != c.attempts {
 				t.Fatalf("%d attempts", result.Attempts)
 			}
 		})
@@ -97,7 +101,8 @@ func TestCheckpointsMakeWritesHappenOnce(t *testing.T) {
 	write(&table.Checkpoint{Name: "log", To: "0:5"}, true, event("a", 1, "again"))
 
 	_, err := f.overtaken(func() { write(&table.Checkpoint{Name: "log", From: "0:5", To: "0:7"}, false) },
-		&table.WriteOptions{Checkpoint: &table.Checkpoint{Name: "log", From: "0:5", To: "0:9"}}, event("b", 1, "replica"))
+		&table.WriteOptions{Checkpoint: &table.Checkpoint{Name: "log", From: "0:5", To: "0:9"}},
+		event("b", 1, "replica"))
 	storetest.WantError(t, err, table.ErrCheckpointMoved)
 	f.want(event("a", 1, "ten"))
 	if position, err := f.Checkpoint(t.Context(), "log"); position != "0:7" || err != nil {

@@ -68,8 +68,14 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 	if err != nil {
 		return nil, err
 	}
-	o := scan.Options{Allocator: t.options.Allocator, Budget: t.options.Budget, Workers: t.options.Workers, AnyOrder: true}
-	if o.Keys, err = t.recordKeys(ctx, snapshot, s, opts.Keys); err != nil {
+	o := scan.Options{
+		Allocator: t.options.Allocator,
+		Budget:    t.options.Budget,
+		Workers:   t.options.Workers,
+		AnyOrder:  true,
+	}
+	o.Keys, err = t.recordKeys(ctx, snapshot, s, opts.Keys)
+	if err != nil {
 		return nil, fmt.Errorf("look up keys: %w", err)
 	}
 	files, err := opts.files(ctx, snapshot, s, &o)
@@ -87,8 +93,8 @@ func (t *Table) scannable(ctx context.Context, snapshot *engine.Snapshot, opts *
 	// Files are read by column name, so a renamed column would come back null.
 	history, err := t.store.Walk(ctx, props.SchemaHistoryDir)
 	if err == nil && len(history) > 0 {
-		return fmt.Errorf("%w: schema-on-read, under which columns can be renamed (there are files in %s); read it with Spark",
-			ErrUnsupported, props.SchemaHistoryDir)
+		return fmt.Errorf("%w: schema-on-read, under which columns can be renamed "+
+			"(there are files in %s); read it with Spark", ErrUnsupported, props.SchemaHistoryDir)
 	}
 	return err
 }
@@ -104,6 +110,7 @@ func (t *Table) Position(ctx context.Context) (string, error) {
 	return snapshot.Position(ctx)
 }
 
+// asOf returns the table at a moment, "" being now.
 func (t *Table) asOf(ctx context.Context, moment string) (*engine.Snapshot, *schema.Schema, error) {
 	snapshot, s, err := t.current(ctx)
 	if err != nil || moment == "" {
@@ -113,7 +120,8 @@ func (t *Table) asOf(ctx context.Context, moment string) (*engine.Snapshot, *sch
 	if err != nil {
 		return nil, nil, err
 	}
-	if snapshot, err = snapshot.AsOf(ctx, instant); err != nil {
+	snapshot, err = snapshot.AsOf(ctx, instant)
+	if err != nil {
 		return nil, nil, err
 	}
 	s, err = schema.FromAvro(snapshot.Schema())
@@ -125,12 +133,16 @@ func instantOf(snapshot *engine.Snapshot, moment string) (string, error) {
 		return snapshot.Time(at), nil
 	}
 	if _, err := timeline.ParseTime(moment, time.UTC); err != nil {
-		return "", fmt.Errorf("%q is neither an instant, such as 20240115093000000, nor a time, such as 2024-01-15T09:30:00Z", moment)
+		return "", fmt.Errorf("%q is neither an instant, such as 20240115093000000, "+
+			"nor a time, such as 2024-01-15T09:30:00Z", moment)
 	}
 	return moment, nil
 }
 
-func (t *Table) recordKeys(ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, keys [][]any) ([]string, error) {
+// recordKeys spells the values of keys as the table's files do.
+func (t *Table) recordKeys(
+	ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, keys [][]any,
+) ([]string, error) {
 	if keys == nil {
 		return nil, nil
 	}
@@ -142,7 +154,9 @@ func (t *Table) recordKeys(ctx context.Context, snapshot *engine.Snapshot, s *sc
 }
 
 // files returns the files that can hold wanted rows, and adds Since to the row filter.
-func (o *ScanOptions) files(ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, rows *scan.Options) ([]fileview.File, error) {
+func (o *ScanOptions) files(
+	ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, rows *scan.Options,
+) ([]fileview.File, error) {
 	partitions, err := scan.ChoosePartitions(snapshot.Properties(), s, o.Partitions, o.PartitionValues)
 	if err != nil {
 		return nil, err
@@ -160,10 +174,13 @@ func (o *ScanOptions) files(ctx context.Context, snapshot *engine.Snapshot, s *s
 	if err != nil {
 		return nil, err
 	}
-	rows.Commits = &scan.Commits{From: slices.Min(append([]string{changes.After + "0"}, changes.Also...)), Includes: changes.Includes}
+	// With a digit added, an instant sorts after itself and before every later one.
+	earliest := slices.Min(append([]string{changes.After + "0"}, changes.Also...))
+	rows.Commits = &scan.Commits{From: earliest, Includes: changes.Includes}
 	return slices.DeleteFunc(changes.Files, unwanted), nil
 }
 
+// project returns the columns that the scan gives.
 func (o *ScanOptions) project(s *schema.Schema) (*arrow.Schema, error) {
 	if len(o.Columns) == 0 {
 		if o.Meta {
@@ -196,12 +213,16 @@ func (t *Table) Verify(ctx context.Context) error {
 	if err := snapshot.CheckFiles(ctx); err != nil {
 		return err
 	}
-	return verify.Table(ctx, t.store, files, snapshot.Properties(), s, verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir})
+	options := verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir}
+	return verify.Table(ctx, t.store, files, snapshot.Properties(), s, options)
 }
 
-func (t *Table) latest(ctx context.Context) (snapshot *engine.Snapshot, s *schema.Schema, files []fileview.File, err error) {
-	if snapshot, s, err = t.current(ctx); err == nil {
-		files, err = snapshot.Files(ctx, nil)
+// latest is current, with the table's live files.
+func (t *Table) latest(ctx context.Context) (*engine.Snapshot, *schema.Schema, []fileview.File, error) {
+	snapshot, s, err := t.current(ctx)
+	if err != nil {
+		return nil, nil, nil, err
 	}
+	files, err := snapshot.Files(ctx, nil)
 	return snapshot, s, files, err
 }

@@ -52,7 +52,10 @@ func TestScanRefusesWhatItWouldMisread(t *testing.T) {
 func TestScanByPartition(t *testing.T) {
 	s := schemaOf(field("id", text), field("zone", text), field("n", int32s))
 	f := create(t, s, table.Config{Key: []string{"id"}, PartitionBy: []string{"zone", "n"}}, table.Options{})
-	rows := []row{{"0", "a", int32(1)}, {"1", "a", int32(11)}, {"2", "a/b", int32(1)}, {"3", "a%2Fb", int32(1)}, {"4", nil, nil}, {"5", "50%", int32(2)}}
+	rows := []row{
+		{"0", "a", int32(1)}, {"1", "a", int32(11)}, {"2", "a/b", int32(1)},
+		{"3", "a%2Fb", int32(1)}, {"4", nil, nil}, {"5", "50%", int32(2)},
+	}
 	f.upsert(rows...)
 	type values = map[string][]any
 	for _, c := range []struct {
@@ -93,12 +96,21 @@ func TestScanByKey(t *testing.T) {
 		stored, other any
 		same, refused []any
 	}{
-		"string":    {text, "(null)", "a", []any{"(null)"}, []any{7}},
-		"integer":   {int32s, int32(7), int32(8), []any{7, "007", time.July}, []any{1 << 40, 7.5, "x", "(null)"}},
-		"binary":    {arrow.BinaryTypes.Binary, []byte{0xfe}, []byte{1}, []any{[]byte{0xfe}, "FE"}, []any{"x"}},
-		"date":      {arrow.FixedWidthTypes.Date32, arrow.Date32FromTime(at), arrow.Date32(0), []any{at, "2024-01-15"}, []any{"x"}},
-		"timestamp": {arrow.FixedWidthTypes.Timestamp_us, arrow.Timestamp(at.UnixMicro()), arrow.Timestamp(0), []any{at.In(time.FixedZone("", 7200)), "2024-01-16T00:00:00.000005+01:00"}, []any{at.Add(1)}},
-		"decimal":   {&arrow.Decimal128Type{Precision: 5, Scale: 2}, decimal128.FromI64(150), decimal128.FromI64(15), []any{"1.5", 1.5, decimal128.FromI64(150)}, []any{"1.501", 1000}},
+		"string":  {text, "(null)", "a", []any{"(null)"}, []any{7}},
+		"integer": {int32s, int32(7), int32(8), []any{7, "007", time.July}, []any{1 << 40, 7.5, "x", "(null)"}},
+		"binary":  {arrow.BinaryTypes.Binary, []byte{0xfe}, []byte{1}, []any{[]byte{0xfe}, "FE"}, []any{"x"}},
+		"date": {
+			arrow.FixedWidthTypes.Date32, arrow.Date32FromTime(at), arrow.Date32(0),
+			[]any{at, "2024-01-15"}, []any{"x"},
+		},
+		"timestamp": {
+			arrow.FixedWidthTypes.Timestamp_us, arrow.Timestamp(at.UnixMicro()), arrow.Timestamp(0),
+			[]any{at.In(time.FixedZone("", 7200)), "2024-01-16T00:00:00.000005+01:00"}, []any{at.Add(1)},
+		},
+		"decimal": {
+			&arrow.Decimal128Type{Precision: 5, Scale: 2}, decimal128.FromI64(150), decimal128.FromI64(15),
+			[]any{"1.5", 1.5, decimal128.FromI64(150)}, []any{"1.501", 1000},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := schemaOf(field("k", c.kind), field("in", arrow.StructOf(field("v", text), field("part", text))))
@@ -166,7 +178,8 @@ func (c *chronicle) commit() {
 }
 
 func (v pastVersion) writtenAfter(index int) []row {
-	return slices.DeleteFunc(slices.Collect(maps.Values(v.rows)), func(r row) bool { return r[1].(int64) <= int64(index) })
+	older := func(r row) bool { return r[1].(int64) <= int64(index) }
+	return slices.DeleteFunc(slices.Collect(maps.Values(v.rows)), older)
 }
 
 // check reads each version, and the changes since it. Those before the index kept may be gone instead.
@@ -229,7 +242,8 @@ func TestScanHistory(t *testing.T) {
 
 			undone, err := c.Restore(ctx, saved)
 			must(t, err)
-			if c.versions = c.versions[:45]; len(undone) != 6 {
+			c.versions = c.versions[:45]
+			if len(undone) != 6 {
 				t.Fatalf("the restore undid %v", undone)
 			}
 			for _, opts := range []table.ScanOptions{{Since: undone[0]}, {AsOf: undone[0]}, {AsOf: undone[5]}} {

@@ -30,12 +30,15 @@ func newTelemetry(o Options) (*telemetry, error) {
 		tracer: cmp.Or(o.TracerProvider, otel.GetTracerProvider()).Tracer(instrumentation),
 	}
 	meter := cmp.Or(o.MeterProvider, otel.GetMeterProvider()).Meter(instrumentation)
-	var errs [3]error
-	t.duration, errs[0] = meter.Float64Histogram("weir.write.duration", metric.WithUnit("s"), metric.WithDescription("Time of a write"),
+	var durationErr, rowsErr, bytesErr error
+	t.duration, durationErr = meter.Float64Histogram("weir.write.duration",
+		metric.WithUnit("s"), metric.WithDescription("Time of a write"),
 		metric.WithExplicitBucketBoundaries(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300))
-	t.rows, errs[1] = meter.Int64Counter("weir.write.rows", metric.WithUnit("{row}"), metric.WithDescription("Rows, by what became of them"))
-	t.bytes, errs[2] = meter.Int64Counter("weir.write.bytes", metric.WithUnit("By"), metric.WithDescription("Bytes copied, encoded and spilled"))
-	return t, errors.Join(errs[:]...)
+	t.rows, rowsErr = meter.Int64Counter("weir.write.rows",
+		metric.WithUnit("{row}"), metric.WithDescription("Rows, by what became of them"))
+	t.bytes, bytesErr = meter.Int64Counter("weir.write.bytes",
+		metric.WithUnit("By"), metric.WithDescription("Bytes copied, encoded and spilled"))
+	return t, errors.Join(durationErr, rowsErr, bytesErr)
 }
 
 // startWrite returns the context of a write's span, and the function that ends it.
@@ -45,24 +48,33 @@ func (t *telemetry) startWrite(ctx context.Context, url, operation string) (cont
 	ctx, span := t.tracer.Start(ctx, "weir.write", trace.WithAttributes(labels...))
 	return ctx, func(r *Result, err error) {
 		defer span.End()
-		labelled := metric.WithAttributes(labels...)
-		t.duration.Record(ctx, time.Since(start).Seconds(), labelled, metric.WithAttributes(attribute.Bool("error", err != nil)))
+		took, labelled := time.Since(start), metric.WithAttributes(labels...)
+		t.duration.Record(ctx, took.Seconds(), labelled, metric.WithAttributes(attribute.Bool("error", err != nil)))
 		if err != nil {
 			span.SetStatus(codes.Error, err.Error())
 			return
 		}
-		if r == nil || r.Instant == "" { // nil after a panic in the caller's code
+		// There is no result if the caller's own code has panicked.
+		if r == nil || r.Instant == "" {
 			return
 		}
 		span.SetAttributes(attribute.String("weir.instant", r.Instant), attribute.Int("weir.attempts", r.Attempts))
-		count := func(counter metric.Int64Counter, byKind map[string]int64) {
-			for kind, n := range byKind {
-				counter.Add(ctx, n, labelled, metric.WithAttributes(attribute.String("weir.kind", kind)))
-			}
-		}
-		count(t.rows, map[string]int64{"inserted": r.Inserted, "updated": r.Updated, "deleted": r.Deleted, "late": r.Late})
-		count(t.bytes, map[string]int64{"copied": r.BytesCopied, "encoded": r.BytesEncoded, "spilled": r.BytesSpilled})
+		t.count(ctx, r, labelled)
 		t.logger.InfoContext(ctx, "committed", "table", url, "operation", operation, "instant", r.Instant,
-			"inserted", r.Inserted, "updated", r.Updated, "deleted", r.Deleted, "late", r.Late, "took", time.Since(start))
+			"inserted", r.Inserted, "updated", r.Updated, "deleted", r.Deleted, "late", r.Late, "took", took)
 	}
+}
+
+// count adds a commit's rows and bytes to the counters.
+func (t *telemetry) count(ctx context.Context, r *Result, labels metric.AddOption) {
+	add := func(counter metric.Int64Counter, kind string, n int64) {
+		counter.Add(ctx, n, labels, metric.WithAttributes(attribute.String("weir.kind", kind)))
+	}
+	add(t.rows, "inserted", r.Inserted)
+	add(t.rows, "updated", r.Updated)
+	add(t.rows, "deleted", r.Deleted)
+	add(t.rows, "late", r.Late)
+	add(t.bytes, "copied", r.BytesCopied)
+	add(t.bytes, "encoded", r.BytesEncoded)
+	add(t.bytes, "spilled", r.BytesSpilled)
 }

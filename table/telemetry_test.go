@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"log/slog"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -32,7 +31,8 @@ func TestAWriteReportsProgressLogsSpansAndMetrics(t *testing.T) {
 	})
 	must(t, err)
 
-	if want := map[string][2]int64{"read": {5, 0}, "locate": {1, 1}, "merge": {13, 13}}; !reflect.DeepEqual(last, want) {
+	want := map[string][2]int64{"read": {5, 0}, "locate": {1, 1}, "merge": {13, 13}}
+	if !reflect.DeepEqual(last, want) {
 		t.Errorf("progress ended at %v", last)
 	}
 	if !strings.Contains(log.String(), "instant="+result.Instant+" inserted=3 updated=2") {
@@ -42,7 +42,7 @@ func TestAWriteReportsProgressLogsSpansAndMetrics(t *testing.T) {
 	for _, span := range spans.Ended() {
 		names = append(names, span.Name())
 	}
-	if !slices.Equal(names, []string{"weir.prepare", "weir.locate", "weir.plan", "weir.merge", "weir.commit", "weir.write"}) {
+	if strings.Join(names, " ") != "weir.prepare weir.locate weir.plan weir.merge weir.commit weir.write" {
 		t.Errorf("the spans are %v", names)
 	}
 	var collected metricdata.ResourceMetrics

@@ -35,6 +35,10 @@ func eventStreams(t *testing.T, rows ...row) []array.RecordReader {
 	return []array.RecordReader{reader}
 }
 
+func writeEvents(t *testing.T, st store.Store, job func(*table.Table) (*table.Result, error)) (*table.Result, error) {
+	return table.Write(t.Context(), "", events, byID, &table.Options{Store: st}, job)
+}
+
 // A writer that dies leaves work for the next one: a first commit to make, or a
 // decided commit to publish. Calls that only look must leave that work alone.
 func TestInfoAndDryRunsWriteNothingAfterAnyCrash(t *testing.T) {
@@ -43,8 +47,9 @@ func TestInfoAndDryRunsWriteNothingAfterAnyCrash(t *testing.T) {
 	for n := 0; ; n++ {
 		st := store.NewMemory(nil)
 		dying := storetest.Wrap(st, storetest.Options{Hook: storetest.FailAt(n, storetest.CrashAfter)})
-		_, _ = table.Write(ctx, "", events, byID, &table.Options{Store: dying}, func(tbl *table.Table) (*table.Result, error) {
-			return tbl.UpsertStreams(ctx, eventStreams(t, event("a", 1, "x")), &table.WriteOptions{Checkpoint: dry.Checkpoint})
+		_, _ = writeEvents(t, dying, func(tbl *table.Table) (*table.Result, error) {
+			options := &table.WriteOptions{Checkpoint: dry.Checkpoint}
+			return tbl.UpsertStreams(ctx, eventStreams(t, event("a", 1, "x")), options)
 		})
 		if !dying.Crashed() {
 			break
@@ -77,7 +82,7 @@ func TestInfoAndDryRunsWriteNothingAfterAnyCrash(t *testing.T) {
 func TestAFailedInsertLeavesNoTable(t *testing.T) {
 	st := store.NewMemory(nil)
 	insert := func(rows ...row) (*table.Result, error) {
-		return table.Write(t.Context(), "", events, byID, &table.Options{Store: st}, func(tbl *table.Table) (*table.Result, error) {
+		return writeEvents(t, st, func(tbl *table.Table) (*table.Result, error) {
 			return tbl.Insert(t.Context(), eventStreams(t, rows...), nil)
 		})
 	}
@@ -133,7 +138,7 @@ func TestWriteMeetsATableThatARivalHasJustCreated(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			options := table.Options{Store: store.NewMemory(nil)}
 			var f *fixture
-			_, err := table.Write(t.Context(), "", events, byID, &options, func(tbl *table.Table) (*table.Result, error) {
+			_, err := writeEvents(t, options.Store, func(tbl *table.Table) (*table.Result, error) {
 				f = create(t, events, rival.config, options)
 				f.upsert(event("a", 1, "theirs"))
 				return tbl.UpsertStreams(t.Context(), eventStreams(t, event("a", 2, "ours")), nil)

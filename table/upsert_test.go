@@ -22,13 +22,15 @@ import (
 
 func serialEvents(lo, hi, ts int) (rows []row) {
 	for i := lo; i < hi; i++ {
-		rows = append(rows, event(fmt.Sprintf("%06d", i), ts, fmt.Sprintf("%x", rand.New(rand.NewPCG(uint64(i), uint64(ts))).Uint64())))
+		noise := rand.New(rand.NewPCG(uint64(i), uint64(ts))).Uint64()
+		rows = append(rows, event(fmt.Sprintf("%06d", i), ts, fmt.Sprintf("%x", noise)))
 	}
 	return rows
 }
 
 func TestOneCallCreatesAndUpsertsAtEveryURL(t *testing.T) {
-	for _, url := range []string{filepath.Join(t.TempDir(), "a b"), "file://" + t.TempDir(), fmt.Sprint("mem://", rand.Uint64())} {
+	urls := []string{filepath.Join(t.TempDir(), "a b"), "file://" + t.TempDir(), fmt.Sprint("mem://", rand.Uint64())}
+	for _, url := range urls {
 		upsert := func(cfg table.Config, rows ...row) (*table.Result, error) {
 			reader := testrows.Reader(arrowmemory.DefaultAllocator, events, rows, 10)
 			defer reader.Release()
@@ -63,7 +65,8 @@ func TestTheDeleteFlagNeedNotBeAColumn(t *testing.T) {
 	f := create(t, events, byID, table.Options{})
 	f.upsert(event("a", 1, "x"))
 	flagged := schemaOf(append(events.Fields(), field("_hoodie_is_deleted", arrow.FixedWidthTypes.Boolean))...)
-	_, err := f.Upsert(t.Context(), f.reader(flagged, append(event("a", 2, ""), true), append(event("b", 2, "y"), false)), nil)
+	rows := f.reader(flagged, append(event("a", 2, ""), true), append(event("b", 2, "y"), false))
+	_, err := f.Upsert(t.Context(), rows, nil)
 	must(t, err)
 	f.want(event("b", 2, "y"))
 }
@@ -82,7 +85,7 @@ func TestSeveralOrderingFieldsCompareLeftToRight(t *testing.T) {
 }
 
 func TestARowMovesBetweenPartitions(t *testing.T) {
-	f := create(t, events, table.Config{Key: []string{"id"}, OrderBy: []string{"ts"}, PartitionBy: []string{"v"}}, table.Options{})
+	f := create(t, events, byIDInV, table.Options{})
 	for ts, zone := range []string{"north", "east", "west"} {
 		f.upsert(event("a", ts, zone))
 	}
@@ -115,7 +118,8 @@ func TestAnEmptyBatchReadsNoDataAndCommitsNothing(t *testing.T) {
 }
 
 func TestEditsCopyMostBytes(t *testing.T) {
-	s := schemaOf(field("id", int64s), field("note", text), field("vector", testrows.ListOf(arrow.PrimitiveTypes.Float32)))
+	s := schemaOf(field("id", int64s), field("note", text),
+		field("vector", testrows.ListOf(arrow.PrimitiveTypes.Float32)))
 	rng := testrows.Rand(1)
 	newRow := func(id int) row {
 		r := row{int64(id), nil, []any{rng.Float32(), nil, rng.Float32(), rng.Float32()}}
@@ -165,12 +169,14 @@ func TestInsertsFillSmallFilesUpToTheTarget(t *testing.T) {
 		f.upsert(serialEvents(3000*i, 3000*(i+1), 1)...)
 	}
 	_, sizes := f.liveFiles()
-	if slices.Sort(sizes); len(sizes) < 3 || sizes[1] < target*3/4 || slices.Max(sizes) > target*5/4 {
+	slices.Sort(sizes)
+	if len(sizes) < 3 || sizes[1] < target*3/4 || slices.Max(sizes) > target*5/4 {
 		t.Fatalf("file sizes are %v", sizes)
 	}
 	f.upsert(serialEvents(12000, 12010, 2)...)
 	f.upsert(serialEvents(29990, 30010, 2)...)
-	f.want(slices.Concat(serialEvents(0, 12000, 1), serialEvents(12000, 12010, 2), serialEvents(12010, 29990, 1), serialEvents(29990, 30010, 2))...)
+	f.want(slices.Concat(serialEvents(0, 12000, 1), serialEvents(12000, 12010, 2),
+		serialEvents(12010, 29990, 1), serialEvents(29990, 30010, 2))...)
 }
 
 func TestRowGroupsStayNearTheTargetAsRowsGrowAndGo(t *testing.T) {
@@ -214,7 +220,8 @@ func TestTheBloomFilterStaysAccurateAsAFileGrowsAndShrinks(t *testing.T) {
 		files, _ := f.liveFiles()
 		filter, err := bloom.Parse(string(files[0].Value(bloom.TypeKey)), string(files[0].Value(bloom.FooterKey)))
 		must(t, err)
-		passed := slices.DeleteFunc(slices.Clone(absent), func(r row) bool { return !filter.MayContain([]byte(r[0].(string))) })
+		ruledOut := func(r row) bool { return !filter.MayContain([]byte(r[0].(string))) }
+		passed := slices.DeleteFunc(slices.Clone(absent), ruledOut)
 		if 50*len(passed) > len(absent) {
 			t.Fatalf("%d of %d absent keys pass", len(passed), len(absent))
 		}
@@ -245,7 +252,8 @@ func TestAnotherCodecRewritesWhatItTouches(t *testing.T) {
 func TestAnUpsertLeavesOneRowOfAKeyThatInsertsRepeated(t *testing.T) {
 	f := create(t, events, byID, table.Options{})
 	_, err := f.Insert(t.Context(), []array.RecordReader{
-		f.reader(events, event("a", 1, "x"), event("a", 2, "y")), f.reader(events, event("a", 3, "z"), event("b", 1, "z")),
+		f.reader(events, event("a", 1, "x"), event("a", 2, "y")),
+		f.reader(events, event("a", 3, "z"), event("b", 1, "z")),
 	}, nil)
 	must(t, err)
 	_, err = f.Upsert(t.Context(), f.reader(events, event("a", 4, "new")), nil)
@@ -255,7 +263,7 @@ func TestAnUpsertLeavesOneRowOfAKeyThatInsertsRepeated(t *testing.T) {
 
 func TestAnInsertRefusesAnOrderingValueOverTheLimit(t *testing.T) {
 	f := create(t, events, table.Config{Key: byID.Key, OrderBy: []string{"v"}}, table.Options{})
-	_, err := f.Insert(t.Context(), []array.RecordReader{f.reader(events, event("a", 1, strings.Repeat("x", 1<<15)))}, nil)
+	_, err := f.Insert(t.Context(), eventStreams(t, event("a", 1, strings.Repeat("x", 1<<15))), nil)
 	wantErrorNaming(t, err, "row 0", "32767 bytes")
 	f.want()
 }

@@ -82,7 +82,9 @@ func (t *Table) Overwrite(ctx context.Context, streams []array.RecordReader, opt
 
 // OverwritePartitions replaces the partitions that the streams have rows for.
 // Where keys are unique in the table, one stored in another partition is upserted.
-func (t *Table) OverwritePartitions(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
+func (t *Table) OverwritePartitions(
+	ctx context.Context, streams []array.RecordReader, opts *WriteOptions,
+) (*Result, error) {
 	return t.run(ctx, ops.OverwritePartitions(streams), opts)
 }
 

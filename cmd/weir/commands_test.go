@@ -31,7 +31,8 @@ func expect(t *testing.T, code int, stdin string, args ...string) string {
 func expectRows(t *testing.T, want string, args ...string) {
 	t.Helper()
 	lines := strings.Fields(expect(t, exitOK, "", append([]string{"scan"}, args...)...))[1:]
-	if slices.Sort(lines); strings.Join(lines, " ") != want {
+	slices.Sort(lines)
+	if strings.Join(lines, " ") != want {
 		t.Fatalf("scan %v gave %v, want %s", args, lines, want)
 	}
 	expect(t, exitOK, "", "verify", args[0])
@@ -86,7 +87,8 @@ func TestClosedPipeAndInterruption(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if code := run(ctx, []string{"upsert", dir, "-"}, strings.NewReader("id\n2\n"), io.Discard, io.Discard); code != exitInterrupted {
+	code := run(ctx, []string{"upsert", dir, "-"}, strings.NewReader("id\n2\n"), io.Discard, io.Discard)
+	if code != exitInterrupted {
 		t.Errorf("an interruption gave %d", code)
 	}
 	expectRows(t, "1", dir)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
 )
 
@@ -20,6 +21,7 @@ const (
 	exitUnsupported   = 4
 	exitConflict      = 5
 	exitCommitUnknown = 6
+	exitUnavailable   = 7
 	exitInterrupted   = 130
 )
 
@@ -54,8 +56,11 @@ func exitCode(ctx context.Context, err error) int {
 		return exitNoTable
 	case errors.Is(err, table.ErrUnsupported):
 		return exitUnsupported
-	case errors.Is(err, table.ErrConflict), errors.Is(err, table.ErrCheckpointMoved):
+	case errors.Is(err, table.ErrConflict), errors.Is(err, table.ErrCheckpointMoved),
+		errors.Is(err, table.ErrSchemaChanged):
 		return exitConflict
+	case errors.Is(err, store.ErrUnavailable):
+		return exitUnavailable
 	}
 	return exitFailed
 }

@@ -30,7 +30,8 @@ func (f *tableFlags) addRead(cmd *cobra.Command) {
 // addWrite adds the flags of a command that writes base files.
 func (f *tableFlags) addWrite(cmd *cobra.Command) {
 	f.addRead(cmd)
-	addChoice(cmd, &f.compression, "compression", "codec of new files (default: the table's, or zstd)", "zstd", "snappy", "gzip", "none")
+	addChoice(cmd, &f.compression, "compression", "codec of new files (default: the table's, or zstd)",
+		"zstd", "snappy", "gzip", "none")
 	cmd.Flags().StringVar(&f.tempDir, "temp-dir", "", "`directory` for input that exceeds the memory")
 }
 
@@ -41,8 +42,10 @@ func (f *tableFlags) options(cmd *cobra.Command) *table.Options {
 		level = slog.LevelDebug
 	}
 	return &table.Options{
-		Budget: f.memory.budget(), Compression: f.compression, TempDir: f.tempDir,
-		Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})),
+		Budget:      f.memory.budget(),
+		Compression: f.compression,
+		TempDir:     f.tempDir,
+		Logger:      slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})),
 	}
 }
 
@@ -67,8 +70,10 @@ func closeTable(cmd *cobra.Command, t *table.Table) {
 func addConfigFlags(cmd *cobra.Command, cfg *table.Config) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&cfg.Key, "key", nil, "`columns` that identify a row in a new table")
-	flags.StringSliceVar(&cfg.OrderBy, "order-by", nil, "`columns` whose greater value wins between rows of one key (default: the later row)")
-	flags.StringSliceVar(&cfg.PartitionBy, "partition-by", nil, "`columns` that choose a row's directory, or day(column), with hour, month or year too")
+	flags.StringSliceVar(&cfg.OrderBy, "order-by", nil,
+		"`columns` whose greater value wins between rows of one key (default: the later row)")
+	flags.StringSliceVar(&cfg.PartitionBy, "partition-by", nil,
+		"`columns` that choose a row's directory, or day(column), with hour, month or year too")
 	flags.BoolVar(&cfg.KeysPerPartition, "keys-per-partition", false, "make a key unique only within its partition")
 	flags.IntVar(&cfg.Version, "table-version", 0, "Hudi table `version` of a new table: 9 (default), 8 or 6")
 }
@@ -81,14 +86,16 @@ type choice struct {
 
 func addChoice(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
 	cmd.Flags().Var(choice{value, allowed}, name, usage)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+	complete := cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
 }
 
 func (c choice) String() string { return *c.value }
 func (c choice) Type() string   { return strings.Join(c.allowed, "|") }
 
 func (c choice) Set(text string) error {
-	if text = strings.ToLower(text); !slices.Contains(c.allowed, text) {
+	text = strings.ToLower(text)
+	if !slices.Contains(c.allowed, text) {
 		return fmt.Errorf("use one of: %s", strings.Join(c.allowed, " "))
 	}
 	*c.value = text

@@ -46,12 +46,17 @@ The key of a new table is the primary key, unless --key names another.`,
 	flags := cmd.Flags()
 	flags.StringVar(&c.source.Table, "table", "", "`name` of the table or view to read")
 	flags.StringVar(&c.source.Query, "query", "", "`SELECT` to read")
-	flags.StringVar(&c.source.SplitBy, "split-by", "", "`column` that bounds the ranges, or ctid on PostgreSQL (default: the primary key)")
+	flags.StringVar(&c.source.SplitBy, "split-by", "",
+		"`column` that bounds the ranges, or ctid on PostgreSQL (default: the primary key or ctid)")
 	flags.IntVar(&c.source.Ranges, "ranges", 0, "`number` of ranges (default: by cores and rows)")
-	flags.StringArrayVar(&c.source.Conditions, "range", nil, "SQL `condition` of one range; repeat it so that every row meets exactly one")
-	flags.StringVar(&c.source.Watermark, "watermark", "", "`column` that rises when a row changes: later runs take only changes")
-	flags.StringVar(&c.source.Lookback, "lookback", "", "`distance` below the watermark at which rows may still arrive, such as '15 minutes' or 1000")
-	flags.StringVar(&c.source.Name, "checkpoint-name", "", "`name` that keeps this source's watermark apart; a new one reads every row again")
+	flags.StringArrayVar(&c.source.Conditions, "range", nil,
+		"SQL `condition` of one range; repeat it so that every row meets exactly one")
+	flags.StringVar(&c.source.Watermark, "watermark", "",
+		"`column` that rises when a row changes: later runs take only changes")
+	flags.StringVar(&c.source.Lookback, "lookback", "",
+		"`distance` below the watermark at which rows may still arrive, such as '15 minutes' or 1000")
+	flags.StringVar(&c.source.Name, "checkpoint-name", "",
+		"`name` that keeps this source's watermark apart; a new one reads every row again")
 	addDryRun(cmd, &c.write)
 	cmd.MarkFlagsOneRequired("table", "query")
 	cmd.MarkFlagsMutuallyExclusive("table", "query")
@@ -93,7 +98,8 @@ func (c *sqlImport) run(cmd *cobra.Command, args []string) error {
 	result, err := target.write(source.Schema(), func(t *table.Table) (*table.Result, error) {
 		return t.UpsertStreams(ctx, source.Streams(ctx), &c.write)
 	})
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return err
 	}
 	return c.out.result(result, began)
@@ -101,21 +107,30 @@ func (c *sqlImport) run(cmd *cobra.Command, args []string) error {
 
 // openDatabase never repeats an address that could hold a password.
 func openDatabase(address string) (*sql.DB, error) {
-	switch scheme, rest, _ := strings.Cut(address, ":"); {
+	scheme, rest, _ := strings.Cut(address, ":")
+	location, isURL := strings.CutPrefix(rest, "//")
+	switch {
 	case scheme == "sqlite":
-		return openSQLite(strings.TrimPrefix(rest, "//"))
-	case (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(rest, "//"):
-		// With a bare @, / or ?, part of a password would pass for a host or a name.
-		login, after, hasLogin := strings.Cut(rest[len("//"):], "@")
-		config, err := pgx.ParseConfig(address)
-		if err != nil || hasLogin && (strings.ContainsAny(login, "/?#") || strings.Contains(after, "@")) {
-			return nil, usagef("the PostgreSQL URL is not valid: check its port, parameters and certificate files, and percent-encode @ / ? # %% & in its values")
-		}
-		db := stdlib.OpenDB(*config)
-		db.SetMaxIdleConns(sqlsource.MaxRanges) // each reader keeps its connection between ranges
-		return db, nil
+		return openSQLite(location)
+	case isURL && (scheme == "postgres" || scheme == "postgresql"):
+		return openPostgres(address, location)
 	}
 	return nil, usagef("DATABASE must start with postgres:// or sqlite:")
+}
+
+// openPostgres takes a URL, and the part of it that follows the scheme.
+func openPostgres(address, location string) (*sql.DB, error) {
+	// With a bare @, / or ?, part of a password would pass for a host or a name.
+	login, after, hasLogin := strings.Cut(location, "@")
+	ambiguous := hasLogin && (strings.ContainsAny(login, "/?#") || strings.Contains(after, "@"))
+	config, err := pgx.ParseConfig(address)
+	if err != nil || ambiguous {
+		return nil, usagef("the PostgreSQL URL is not valid: check its port, parameters and certificate files, " +
+			"and percent-encode @ / ? # %% & in its values")
+	}
+	db := stdlib.OpenDB(*config)
+	db.SetMaxIdleConns(sqlsource.MaxRanges) // each reader keeps its connection between ranges
+	return db, nil
 }
 
 func openSQLite(file string) (*sql.DB, error) {

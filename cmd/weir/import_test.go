@@ -12,7 +12,8 @@ import (
 func wantImport(t *testing.T, code int, part string, args ...string) string {
 	t.Helper()
 	var out strings.Builder
-	if got := run(t.Context(), append([]string{"import"}, args...), nil, &out, &out); got != code || !strings.Contains(out.String(), part) {
+	got := run(t.Context(), append([]string{"import"}, args...), nil, &out, &out)
+	if got != code || !strings.Contains(out.String(), part) {
 		t.Fatalf("exit code %d and %q, want %d and %q", got, out.String(), code, part)
 	}
 	return out.String()
@@ -35,7 +36,8 @@ func TestImportFromSQLite(t *testing.T) {
 	}
 
 	wantImport(t, exitFailed, "no such file", with()...)
-	execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, version INTEGER); INSERT INTO orders VALUES (1, 1), (2, 2), (3, 3)")
+	execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, version INTEGER)")
+	execute("INSERT INTO orders VALUES (1, 1), (2, 2), (3, 3)")
 	wantImport(t, exitUsage, "query", with("--query", "SELECT 1")...)
 	wantImport(t, exitFailed, "gap", with("--range", "id IN (1, 4)", "--range", "id = 3")...)
 	wantImport(t, exitOK, "nothing committed: 3 inserted", with("--dry-run", "--ranges", "2")...)
@@ -64,7 +66,8 @@ func TestImportRepeatsNoPassword(t *testing.T) {
 		{"postgres://app:hunter2@127.0.0.1/shop", t.TempDir()},
 		{t.TempDir(), "orders", "postgres://app:hunter2@127.0.0.1/shop"},
 	} {
-		if out := wantImport(t, exitUsage, "weir: ", append(args, "--table", "orders")...); strings.Contains(out, "hunter2") {
+		out := wantImport(t, exitUsage, "weir: ", append(args, "--table", "orders")...)
+		if strings.Contains(out, "hunter2") {
 			t.Errorf("the password is in %q", out)
 		}
 	}

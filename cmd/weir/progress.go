@@ -45,7 +45,8 @@ func (p *progressBar) update(at table.Progress) {
 	}
 	if at.Stage != p.stage {
 		p.erase()
-		p.stage, p.bar = at.Stage, progressbar.NewOptions64(at.Total,
+		p.stage = at.Stage
+		p.bar = progressbar.NewOptions64(at.Total,
 			progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription(at.Stage),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}

@@ -36,7 +36,8 @@ func (r *run) attempt(ctx context.Context, state State, txn *engine.Txn) (err er
 		}
 	}()
 	a.change.Operation = r.op.name
-	if a.change.Checkpoint, err = r.options.Checkpoint.step(state); err != nil {
+	a.change.Checkpoint, err = r.options.Checkpoint.step(state)
+	if err != nil {
 		return err
 	}
 	if r.input == nil {

@@ -44,7 +44,8 @@ func (r *run) checkRows(ctx context.Context, in *input, rows arrow.RecordBatch) 
 	}
 	defer reader.Release()
 	writer, state := r.table.Writer, in.boundTo
-	streams, release := keys.Derive(writer.Allocator, state.Properties, state.Schema.Arrow(), []array.RecordReader{reader})
+	streams := []array.RecordReader{reader}
+	streams, release := keys.Derive(writer.Allocator, state.Properties, state.Schema.Arrow(), streams)
 	defer release()
 	request := in.request
 	request.Streams, request.Meter = streams, new(write.Meter)

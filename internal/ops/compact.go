@@ -34,7 +34,8 @@ func cluster(ctx context.Context, a *attempt) error {
 	if err != nil {
 		return err
 	}
-	if a.change.Written, err = a.writer.Compact(ctx, layout, groups, seed, a.txn, a.run.meter); err != nil {
+	a.change.Written, err = a.writer.Compact(ctx, layout, groups, seed, a.txn, a.run.meter)
+	if err != nil {
 		return err
 	}
 	return a.commit(ctx)

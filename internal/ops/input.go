@@ -66,7 +66,8 @@ func (in *input) schema() *schema.Schema { return in.request.Layout.Schema }
 
 // prepare reads the input to its end.
 func (r *run) prepare(ctx context.Context, state State, in *input) (err error) {
-	if in.prepared, err = r.table.Writer.Prepare(ctx, &in.request); err != nil {
+	in.prepared, err = r.table.Writer.Prepare(ctx, &in.request)
+	if err != nil {
 		return err
 	}
 	r.clock.lap(ctx, "prepare", &r.outcome.Stages.Prepare)

@@ -34,7 +34,8 @@ func insert(ctx context.Context, a *attempt) error {
 	if err != nil {
 		return err
 	}
-	if a.change.Written, err = a.writer.Insert(ctx, &a.input.request, seed, a.txn); err != nil {
+	a.change.Written, err = a.writer.Insert(ctx, &a.input.request, seed, a.txn)
+	if err != nil {
 		return err
 	}
 	var partitions []string

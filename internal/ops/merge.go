@@ -50,7 +50,8 @@ func (a *attempt) mergeInto(ctx context.Context, files []fileview.File) error {
 		a.outcome.Plan = plan.Files()
 		return a.commit(ctx)
 	}
-	if a.change.Written, err = plan.Merge(ctx, a.txn); err != nil {
+	a.change.Written, err = plan.Merge(ctx, a.txn)
+	if err != nil {
 		return err
 	}
 	a.change.Read = append(a.change.Read, located.Hits()...)

@@ -22,7 +22,8 @@ func Overwrite(streams []array.RecordReader) Operation {
 }
 
 func overwriteTable(ctx context.Context, a *attempt) (err error) {
-	if a.change.Replaced, err = a.state.files(ctx, nil); err != nil {
+	a.change.Replaced, err = a.state.files(ctx, nil)
+	if err != nil {
 		return err
 	}
 	return a.mergeInto(ctx, nil)

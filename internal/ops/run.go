@@ -79,7 +79,8 @@ func (r *run) run(ctx context.Context) error {
 	}
 	r.meter.Begin("read", 0)
 	if r.op.reading != noStreams {
-		if r.input, err = r.openInput(ctx, state, r.op.streams); err != nil {
+		r.input, err = r.openInput(ctx, state, r.op.streams)
+		if err != nil {
 			return err
 		}
 		defer r.input.close()

@@ -48,7 +48,8 @@ func schemaOf(fields []*field) *arrow.Schema {
 
 // describe finds the source's columns.
 func (s *Source) describe(ctx context.Context) (err error) {
-	if s.fields, err = s.db.describe(ctx, s.from); err != nil {
+	s.fields, err = s.db.describe(ctx, s.from)
+	if err != nil {
 		return fmt.Errorf("finding the source's columns: %w", err)
 	}
 	s.schema = schemaOf(s.fields)
@@ -77,10 +78,11 @@ func (s *Source) field(given string) (*field, error) {
 	return s.fieldAt(names.Given([]string{given}), 0, given)
 }
 
-// fieldFor returns the column that the table takes one of its own from.
-func (s *Source) fieldFor(target *table.Table, stored string) (*field, error) {
+// fieldsFor returns a function from a column of the table to the one that fills it.
+func (s *Source) fieldsFor(target *table.Table) func(stored string) (*field, error) {
 	columns := target.Schema()
-	return s.fieldAt(names.Columns(columns), slices.Index(names.Of(columns.Fields()), stored), stored)
+	index, all := names.Columns(columns), names.Of(columns.Fields())
+	return func(stored string) (*field, error) { return s.fieldAt(index, slices.Index(all, stored), stored) }
 }
 
 // fieldAt returns the column that matches the name at a position of an index.
@@ -122,7 +124,7 @@ func (s *Source) chooseKey(target *table.Table, primary []*field) (err error) {
 	case len(s.options.Key) > 0:
 		s.key, err = fieldsBy(s.field, s.options.Key)
 	case target != nil && len(target.Config().Key) > 0:
-		s.key, err = fieldsBy(func(name string) (*field, error) { return s.fieldFor(target, name) }, target.Config().Key)
+		s.key, err = fieldsBy(s.fieldsFor(target), target.Config().Key)
 	case len(primary) > 0:
 		s.key = primary
 	default:
@@ -139,7 +141,7 @@ func (s *Source) chooseKey(target *table.Table, primary []*field) (err error) {
 func (s *Source) checkOrdering(target *table.Table) error {
 	find, orderBy := s.field, s.options.OrderBy
 	if target != nil {
-		find = func(name string) (*field, error) { return s.fieldFor(target, name) }
+		find = s.fieldsFor(target)
 		orderBy = target.Config().OrderBy
 	}
 	fields, err := fieldsBy(find, orderBy)

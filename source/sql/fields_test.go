@@ -29,7 +29,7 @@ func TestOrderingIsNeverTextByAccident(t *testing.T) {
 func TestOptionsFindTheirColumnsByTheNamingRule(t *testing.T) {
 	onEachEngine(t, func(f *fixture) {
 		f.exec("CREATE TABLE t (order_id int, changed_at int); INSERT INTO t VALUES (1, 1), (2, 2)")
-		options := Options{Table: "t", Key: []string{"Order ID"}, SplitBy: "ORDER_ID", Watermark: "changedAt", Ranges: 2}
+		options := Options{Table: "t", Key: []string{"Order ID"}, SplitBy: "ORDER_ID", Watermark: "changedAt"}
 		f.imports(options, 2, 0)
 		f.imports(options, 0, 0)
 		if key := f.target.Config().Key; !slices.Equal(key, []string{"order_id"}) {

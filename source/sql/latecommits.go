@@ -82,7 +82,7 @@ func (p *postgres) bounds(
 	lowest, args := "least(high, $1)", []any{p.floor.settled}
 	switch timeType := timeTypeName(watermark.kind); {
 	case timeType != "":
-		lowest = fmt.Sprintf("least(high, $1::text::%[1]s, high - $2::text::interval, $3::timestamptz)::%[1]s", timeType)
+		lowest = "least(high, $1::text::" + timeType + ", high - $2::text::interval, $3::timestamptz)::" + timeType
 		args = append(args, cmp.Or(lookback, "0"), p.floor.started)
 	case lookback != "":
 		lowest, args = "least(high, high - $1)", []any{lookback}

@@ -27,7 +27,7 @@ func (f *fixture) asReader() *fixture {
 
 func TestPostgresLateCommits(t *testing.T) {
 	view := Options{Table: "v", Key: []string{"id"}, Watermark: "version"}
-	lookingBack := func(distance string) Options { return Options{Table: "t", Watermark: "version", Lookback: distance} }
+	lookingBack := func(by string) Options { return Options{Table: "t", Watermark: "version", Lookback: by} }
 	for name, c := range map[string]struct {
 		column  string
 		options Options

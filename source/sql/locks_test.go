@@ -88,7 +88,8 @@ func TestPostgresRewriteBehindAFunctionIsRefused(t *testing.T) {
 func TestPostgresSplitsByPositionUnlessTheKeyFollowsIt(t *testing.T) {
 	for key, byPosition := range map[string]bool{"i": false, "i * 7919 % 10007": true} {
 		f := newFixture(t, openPostgres(t))
-		f.exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT " + key + " FROM " + series(2000) + "; ANALYZE t")
+		f.exec("CREATE TABLE t (id int PRIMARY KEY)")
+		f.exec("INSERT INTO t SELECT " + key + " FROM " + series(2000) + "; ANALYZE t")
 		source := f.open(Options{Table: "t", Ranges: 2})
 		if first := source.ranges[0].text; strings.Contains(first, "ctid") != byPosition {
 			t.Errorf("with the key %s, the first range is %s", key, first)

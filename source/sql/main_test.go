@@ -18,7 +18,8 @@ import (
 var engines = map[string]func(*testing.T) *sql.DB{"sqlite": openSQLite}
 
 func openSQLite(t *testing.T) *sql.DB {
-	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "test.db")+"?_pragma=journal_mode(wal)&_pragma=synchronous(off)")
+	const pragmas = "?_pragma=journal_mode(wal)&_pragma=synchronous(off)"
+	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "test.db")+pragmas)
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
 	return db
@@ -72,7 +73,8 @@ func (f *fixture) exec(statements string) {
 
 // series is a FROM clause whose column i counts from 1 to n.
 func series(n int) string {
-	return fmt.Sprintf("(WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < %d) SELECT i FROM s) AS series", n)
+	return fmt.Sprintf("(WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < %d) "+
+		"SELECT i FROM s) AS series", n)
 }
 
 func (f *fixture) open(options Options) *Source {
@@ -90,7 +92,8 @@ func (f *fixture) write(source *Source) (_ *table.Result, err error) {
 		f.target, err = table.Create(f.Context(), filepath.Join(f.TempDir(), "target"), source.Schema(), cfg, nil)
 		must(f.T, err)
 	}
-	return f.target.UpsertStreams(f.Context(), source.Streams(f.Context()), &table.WriteOptions{Checkpoint: source.Checkpoint()})
+	options := &table.WriteOptions{Checkpoint: source.Checkpoint()}
+	return f.target.UpsertStreams(f.Context(), source.Streams(f.Context()), options)
 }
 
 func (f *fixture) try(options Options) (*table.Result, error) {
@@ -107,7 +110,8 @@ func (f *fixture) imports(options Options, inserted, updated int64) {
 	result, err := f.try(options)
 	must(f.T, err)
 	if result.Inserted != inserted || result.Updated != updated || (result.Instant == "") != (inserted+updated == 0) {
-		f.Fatalf("commit %q inserted %d and updated %d, want %d and %d", result.Instant, result.Inserted, result.Updated, inserted, updated)
+		f.Fatalf("commit %q inserted %d and updated %d, want %d and %d",
+			result.Instant, result.Inserted, result.Updated, inserted, updated)
 	}
 }
 

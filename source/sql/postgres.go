@@ -82,7 +82,8 @@ func (p *postgres) lock(ctx context.Context, from string) (release func(), err e
 	if p.db.Stats().MaxOpenConnections == 1 {
 		return nil, errors.New("the pool allows one connection: allow one for the snapshot and at least one for ranges")
 	}
-	if p.locker, err = p.db.Conn(ctx); err != nil {
+	p.locker, err = p.db.Conn(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if _, err = p.locker.ExecContext(ctx, beginReading+settings); err == nil {

@@ -29,7 +29,9 @@ func openPostgres(t *testing.T) *sql.DB {
 	config, err := pgx.ParseConfig(postgresURL(t))
 	must(t, err)
 	schema := "s" + strings.ToLower(rand.Text())
-	config.RuntimeParams = map[string]string{"search_path": schema, "TimeZone": "Asia/Kolkata", "DateStyle": "SQL, DMY", "extra_float_digits": "-10"}
+	config.RuntimeParams = map[string]string{
+		"search_path": schema, "TimeZone": "Asia/Kolkata", "DateStyle": "SQL, DMY", "extra_float_digits": "-10",
+	}
 	db := stdlib.OpenDB(*config)
 	t.Cleanup(func() { must(t, db.Close()) })
 	_, err = db.ExecContext(t.Context(), "CREATE SCHEMA "+schema)
@@ -38,13 +40,14 @@ func openPostgres(t *testing.T) *sql.DB {
 }
 
 func TestPostgresTypes(t *testing.T) {
+	const widest = "-1234567890123456789012345678.0123456789"
 	for _, c := range [][3]string{
 		{"(-32768)::int2", "int32", "-32768"},
 		{"9007199254740993", "int64", "9007199254740993"},
 		{"0.1::float4", "float32", "0.1"},
 		{"0.1::float8 + 0.2::float8", "float64", "0.30000000000000004"},
 		{"true", "bool", "true"},
-		{"(-1234567890123456789012345678.0123456789)::numeric(38,10)", "decimal(38, 10)", "-1234567890123456789012345678.0123456789"},
+		{"(" + widest + ")::numeric(38,10)", "decimal(38, 10)", widest},
 		{"12300::numeric(3,-2)", "decimal(5, 0)", "12300"},
 		{"0.00123::numeric(3,5)", "decimal(5, 5)", "0.00123"},
 		{"1.10::numeric", "utf8", "1.10"},
@@ -87,7 +90,8 @@ func TestPostgresValuesThatDoNotFit(t *testing.T) {
 		"1 / (i - 1)": "division by zero",
 	} {
 		f := newFixture(t, openPostgres(t))
-		_, err := f.try(Options{Query: "SELECT i, " + value + " AS v FROM generate_series(1, 3) AS i", Key: []string{"i"}})
+		query := "SELECT i, " + value + " AS v FROM generate_series(1, 3) AS i"
+		_, err := f.try(Options{Query: query, Key: []string{"i"}})
 		wantError(t, err, want)
 		f.holds()
 	}

@@ -43,7 +43,8 @@ func (s *Source) planRanges(ctx context.Context, rows condition, primary []*fiel
 	var bounds []any
 	n := cmp.Or(s.options.Ranges, defaultRanges(s.rows, runtime.GOMAXPROCS(0)))
 	if n > 1 && s.rows > 1 {
-		if bounds, err = s.quantiles(ctx, rows, column, n); err != nil {
+		bounds, err = s.quantiles(ctx, rows, column, n)
+		if err != nil {
 			return fmt.Errorf("splitting by %q: %w", column, err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -21,10 +22,13 @@ func TestDefaultRanges(t *testing.T) {
 func TestRangesAreEvenAndCoverEveryRow(t *testing.T) {
 	const rows, ranges = 6000, 5
 	onEachEngine(t, func(f *fixture) {
-		f.exec(`CREATE TABLE "odd ""name""; --" (id text PRIMARY KEY, skewed bigint, "order" float8, sparse int, day date);
-			INSERT INTO "odd ""name""; --" SELECT 'it''s ' || (i * 7919 % 10007), CAST(i AS bigint) * i * i * i, 1.0 / i,
+		f.exec(`CREATE TABLE "odd ""name""; --" (id text PRIMARY KEY, skewed bigint,
+			"order" float8, sparse int, day date);
+			INSERT INTO "odd ""name""; --" SELECT 'it''s ' || (i * 7919 % 10007),
+			CAST(i AS bigint) * i * i * i, 1.0 / i,
 			CASE WHEN i % 5 > 0 THEN i END, NULL FROM ` + series(rows))
-		for _, column := range []string{"", "skewed", "order", "sparse", f.open(Options{Query: "SELECT 1 AS id", Key: []string{"id"}}).db.syntax().position} {
+		position := f.open(Options{Query: "SELECT 1 AS id", Key: []string{"id"}}).db.syntax().position
+		for _, column := range []string{"", "skewed", "order", "sparse", position} {
 			source := f.open(Options{Table: `odd "name"; --`, SplitBy: column, Ranges: ranges})
 			var all []string
 			for _, stream := range source.Streams(f.Context()) {
@@ -36,7 +40,8 @@ func TestRangesAreEvenAndCoverEveryRow(t *testing.T) {
 				all = append(all, part...)
 			}
 			slices.Sort(all)
-			if distinct := len(slices.Compact(slices.Clone(all))); len(all) != rows || distinct != rows || source.Rows() != rows {
+			distinct := len(slices.Compact(slices.Clone(all)))
+			if len(all) != rows || distinct != rows || source.Rows() != rows {
 				f.Errorf("by %q: %d rows, %d distinct, %d counted", column, len(all), distinct, source.Rows())
 			}
 		}
@@ -47,7 +52,8 @@ func TestRangesAreEvenAndCoverEveryRow(t *testing.T) {
 func TestSplitsByTimesAndRepeatedValues(t *testing.T) {
 	onEachEngine(t, func(f *fixture) {
 		f.exec(`CREATE TABLE t (a int, b int, at timestamp, day date, n numeric(5,2), PRIMARY KEY (b, a));
-			INSERT INTO t VALUES (1, 1, '2024-01-01T10:00:00', '2024-01-01', 1.5), (2, 1, '2024-01-01 11:00:00.000001', '2024-01-02', 1.5),
+			INSERT INTO t VALUES (1, 1, '2024-01-01T10:00:00', '2024-01-01', 1.5),
+			(2, 1, '2024-01-01 11:00:00.000001', '2024-01-02', 1.5),
 			(3, 1, NULL, NULL, NULL), (4, 2, '2023-01-01 00:00:00', '2023-01-02', -2), (5, 2, NULL, NULL, NULL)`)
 		f.imports(Options{Table: "t", Ranges: 50}, 5, 0)
 		if key := f.target.Config().Key; !slices.Equal(key, []string{"b", "a"}) {
@@ -71,7 +77,8 @@ func TestConditionsMustCoverEveryRowOnce(t *testing.T) {
 			`gap, such as id = "3"; 1 of the rows meet 2`:   {"id < 3", "id = 1 OR id = 4"}, // the total is right
 		} {
 			_, err := f.try(Options{Table: "t", Conditions: conditions})
-			if wantError(f.T, err, want); !errors.Is(err, ErrCoverage) {
+			wantError(f.T, err, want)
+			if !errors.Is(err, ErrCoverage) {
 				f.Errorf("%v is not ErrCoverage", err)
 			}
 		}
@@ -105,7 +112,8 @@ func TestRangesReadOneSnapshot(t *testing.T) {
 
 func TestAbandonedStreamsFreeTheirConnections(t *testing.T) {
 	onEachEngine(t, func(f *fixture) {
-		f.exec("CREATE TABLE t (id int PRIMARY KEY, s text); INSERT INTO t SELECT i, '" + string(slices.Repeat([]byte("x"), 4000)) + "' FROM " + series(2000))
+		f.exec("CREATE TABLE t (id int PRIMARY KEY, s text)")
+		f.exec("INSERT INTO t SELECT i, '" + strings.Repeat("x", 4000) + "' FROM " + series(2000))
 		ctx, cancel := context.WithCancel(f.Context())
 		defer cancel()
 		source := f.open(Options{Table: "t", Ranges: 2})
@@ -116,7 +124,8 @@ func TestAbandonedStreamsFreeTheirConnections(t *testing.T) {
 		if !streams[0].Next() || streams[0].RecordBatch().NumRows() > 300 {
 			f.Fatalf("no small batch: %v", streams[0].Err())
 		}
-		if cancel(); streams[1].Next() || !errors.Is(streams[1].Err(), context.Canceled) {
+		cancel()
+		if streams[1].Next() || !errors.Is(streams[1].Err(), context.Canceled) {
 			f.Errorf("after cancelling: %v", streams[1].Err())
 		}
 		source.Close()

@@ -115,7 +115,8 @@ func Open(ctx context.Context, db *sql.DB, target *table.Table, options Options)
 }
 
 func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err error) {
-	if s.db, err = identify(ctx, db, s.conn); err != nil {
+	s.db, err = identify(ctx, db, s.conn)
+	if err != nil {
 		return err
 	}
 	if err := s.takeSnapshot(ctx); err != nil {
@@ -143,7 +144,8 @@ func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err
 
 // takeSnapshot finds the source and its columns, and takes a snapshot of its rows.
 func (s *Source) takeSnapshot(ctx context.Context) (err error) {
-	if s.from, err = s.fromClause(ctx); err != nil {
+	s.from, err = s.fromClause(ctx)
+	if err != nil {
 		return err
 	}
 	release, err := s.db.lock(ctx, s.from)
@@ -155,7 +157,8 @@ func (s *Source) takeSnapshot(ctx context.Context) (err error) {
 		return err
 	}
 	if s.options.Watermark != "" {
-		if s.watermark, err = s.field(s.options.Watermark); err != nil {
+		s.watermark, err = s.field(s.options.Watermark)
+		if err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,10 @@ import (
 
 func TestSQLiteTypes(t *testing.T) {
 	f := newFixture(t, openSQLite(t))
-	f.exec(`CREATE TABLE t (id INTEGER PRIMARY KEY, s VARCHAR(9), b BLOB, r REAL, ok BOOLEAN, day DATE, at DATETIME, d DECIMAL(6, 2), n NUMERIC, mixed);
-		INSERT INTO t VALUES (9007199254740993, '007', x'00ff', 0.1, 1, '1969-12-31', '2024-03-01 12:00:00.000001+02:00', -12.5, 1, 2),
+	f.exec(`CREATE TABLE t (id INTEGER PRIMARY KEY, s VARCHAR(9), b BLOB, r REAL, ok BOOLEAN,
+			day DATE, at DATETIME, d DECIMAL(6, 2), n NUMERIC, mixed);
+		INSERT INTO t VALUES (9007199254740993, '007', x'00ff', 0.1, 1, '1969-12-31',
+			'2024-03-01 12:00:00.000001+02:00', -12.5, 1, 2),
 		(1, '', x'', 2, 0, NULL, NULL, 3, 1.5, 'two'), (2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)`)
 	f.imports(Options{Table: "t"}, 3, 0)
 	f.holds("1|||2|false|(null)|(null)|3|1.5|two", "2"+strings.Repeat("|(null)", 9),
@@ -21,8 +23,10 @@ func TestSQLiteTypes(t *testing.T) {
 
 func TestSQLiteValuesThatDoNotFit(t *testing.T) {
 	for _, c := range [][2]string{
-		{"INTEGER", "'abc'"}, {"INTEGER", "1.5"}, {"REAL", "'abc'"}, {"BOOLEAN", "2"}, {"DATE", "'2024-01-01 10:00:00'"},
-		{"DATETIME", "1700000000"}, {"DATETIME", "'soon'"}, {"DECIMAL(4,2)", "1.005"}, {"DECIMAL(4,2)", "100"}, {"TEXT", "x'ff'"},
+		{"INTEGER", "'abc'"}, {"INTEGER", "1.5"}, {"REAL", "'abc'"}, {"BOOLEAN", "2"},
+		{"DATE", "'2024-01-01 10:00:00'"},
+		{"DATETIME", "1700000000"}, {"DATETIME", "'soon'"},
+		{"DECIMAL(4,2)", "1.005"}, {"DECIMAL(4,2)", "100"}, {"TEXT", "x'ff'"},
 	} {
 		f := newFixture(t, openSQLite(t))
 		f.exec("CREATE TABLE t (id int PRIMARY KEY, bad " + c[0] + "); INSERT INTO t VALUES (1, " + c[1] + ")")

@@ -64,7 +64,8 @@ func (s *Source) checkTotal(rows int64) error {
 		return nil
 	}
 	return fmt.Errorf("%w: they gave %d rows of %d: "+
-		"take the clock, random values and unordered limits out of the SQL, or read one range", ErrCoverage, rows, s.rows)
+		"take the clock, random values and unordered limits out of the SQL, or read one range",
+		ErrCoverage, rows, s.rows)
 }
 
 func (s *Source) readRange(ctx context.Context, rows condition, emit emitFunc) error {

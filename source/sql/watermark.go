@@ -39,7 +39,8 @@ func parsePosition(text string) (p position, err error) {
 	if err := decoder.Decode(&p); err != nil {
 		return p, err
 	}
-	if p.Low, err = asParameter(p.Low); err != nil {
+	p.Low, err = asParameter(p.Low)
+	if err != nil {
 		return p, err
 	}
 	p.High, err = asParameter(p.High)
@@ -89,13 +90,16 @@ func (s *Source) changed(ctx context.Context, target *table.Table) (rows conditi
 func (s *Source) lastPosition(ctx context.Context, target *table.Table) (last position, err error) {
 	c := new(table.Checkpoint)
 	s.checkpoint = c
-	if c.Name, err = s.checkpointName(ctx); err != nil || target == nil {
+	c.Name, err = s.checkpointName(ctx)
+	if err != nil || target == nil {
 		return last, err
 	}
-	if c.From, err = target.Checkpoint(ctx, c.Name); err != nil || c.From == "" {
+	c.From, err = target.Checkpoint(ctx, c.Name)
+	if err != nil || c.From == "" {
 		return last, err
 	}
-	if last, err = parsePosition(c.From); err != nil {
+	last, err = parsePosition(c.From)
+	if err != nil {
 		return last, fmt.Errorf("the checkpoint %q is not a watermark's: %w", c.Name, err)
 	}
 	return last, nil
@@ -103,13 +107,15 @@ func (s *Source) lastPosition(ctx context.Context, target *table.Table) (last po
 
 // position returns where the snapshot stands.
 func (s *Source) position(ctx context.Context, last position) (p position, err error) {
-	if p.Low, p.High, err = s.db.bounds(ctx, s.from, s.watermark, s.options.Lookback); err != nil {
+	p.Low, p.High, err = s.db.bounds(ctx, s.from, s.watermark, s.options.Lookback)
+	if err != nil {
 		return p, err
 	}
 	if p.Low == nil && p.High != nil {
 		p.Low = last.Low // no row was to come below it then, so none is now
 	}
-	if p.Transaction, err = s.db.oldestOpen(ctx); err != nil || p.bottomless() {
+	p.Transaction, err = s.db.oldestOpen(ctx)
+	if err != nil || p.bottomless() {
 		return p, err
 	}
 	p.Digest, err = s.digest(ctx, p)

@@ -43,7 +43,8 @@ func TestWatermarkAgainstModel(t *testing.T) {
 				version = "NULL"
 			}
 			model[id] = step
-			f.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, %s, %d) ON CONFLICT (id) DO UPDATE SET version = excluded.version, v = excluded.v", id, version, step))
+			f.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, %s, %d) "+
+				"ON CONFLICT (id) DO UPDATE SET version = excluded.version, v = excluded.v", id, version, step))
 			if random.IntN(2) == 0 {
 				continue
 			}
@@ -57,7 +58,8 @@ func TestWatermarkAgainstModel(t *testing.T) {
 			rows, err := f.target.Scan(f.Context(), &table.ScanOptions{Columns: []string{"id", "v"}})
 			must(f.T, err)
 			got := lines(f.T, rows)
-			if rows.Release(); !slices.Equal(got, want) {
+			rows.Release()
+			if !slices.Equal(got, want) {
 				f.Fatalf("step %d: got %v, want %v", step, got, want)
 			}
 		}

@@ -2,6 +2,7 @@ package sqlsource
 
 import (
 	"math/big"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -23,17 +24,19 @@ func FuzzWireValue(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
+	values := [][]byte{{}, {1}, {0x80, 0, 0, 0}, []byte("-12.500"), []byte("12345678"), pair, pair[:25]}
 	for kind := range wireTypes {
-		for _, value := range [][]byte{{}, {1}, {0x80, 0, 0, 0}, []byte("-12.500"), []byte("12345678"), pair, pair[:25]} {
+		for _, value := range values {
 			f.Add(uint8(kind), false, value)
 			f.Add(uint8(kind), true, value)
 		}
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, inArray bool, value []byte) {
-		description := pgconn.FieldDescription{DataTypeOID: wireTypes[int(kind)%len(wireTypes)], TypeModifier: numeric12x3}
+		oid := wireTypes[int(kind)%len(wireTypes)]
+		description := pgconn.FieldDescription{DataTypeOID: oid, TypeModifier: numeric12x3}
 		var element uint32
 		if inArray {
-			element = description.DataTypeOID
+			element = oid
 		}
 		field := postgresField(description, element)
 		c := newColumn(field.kind)
@@ -50,7 +53,7 @@ func FuzzWireValue(f *testing.F) {
 }
 
 func FuzzDecimal(f *testing.F) {
-	for _, text := range []string{"0", "-0.001", "999999999.999", "1000000000", "1.2345", "NaN", "-", ".", "1e3", "1.2.3"} {
+	for _, text := range strings.Fields("0 -0.001 999999999.999 1000000000 1.2345 NaN - . 1e3 1.2.3") {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
