@@ -88,14 +88,15 @@ func (j *Journal) decide(ctx context.Context, plan func(*Timeline, *Decision) er
 		if t.torn {
 			continue
 		}
-		if t, err = j.Finish(ctx, t); err != nil {
+		if err := j.guard(t); err != nil {
+			return err
+		}
+		t, err = j.Finish(ctx, t)
+		if err != nil {
 			return err
 		}
 		d := t.draft(j.now())
-		err = j.guard(t)
-		if err == nil {
-			err = plan(t, d)
-		}
+		err = plan(t, d)
 		if err == nil {
 			err = j.enact(ctx, d)
 		}

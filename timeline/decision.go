@@ -33,6 +33,7 @@ type step struct {
 func (t *Timeline) draft(now time.Time) *Decision {
 	d := &Decision{ID: rand.Text(), Ledger: t.last.Ledger, number: t.last.number + 1, base: t, now: now}
 	d.Time = t.lastTime()
+	d.Version = min(d.Version, ledgerVersion)
 	return d
 }
 

@@ -31,43 +31,60 @@ type Group struct{ Partition, ID string }
 // Facts are what a timeline's bodies say about the table as a whole.
 type Facts struct {
 	// Schema is the table's Avro schema, or "" if it has none yet.
-	Schema      string
+	Schema string
+	// OwnSchema is that of Weir's last commit, or else the one the table was created with.
+	OwnSchema   string
 	Checkpoints map[string]string
 	// Clustering holds the groups in other engines' pending clustering plans.
 	Clustering map[Group]bool
 	// Foreign says that the last commit is another engine's.
 	Foreign bool
 
+	// streamer is the Hudi Streamer's last checkpoint.
 	streamer map[string]string
+	// state includes retired files.
+	state []StateFile
 }
 
-// Facts reads the facts of t. After a commit of Weir's they are in one body.
+// Facts reads the facts of t. After a commit of Weir's they are in its decision.
 func (j *Journal) Facts(ctx context.Context, t *Timeline) (*Facts, error) {
-	f := &Facts{Schema: t.props.Get(props.CreateSchemaKey), Checkpoints: t.last.Checkpoints, Clustering: map[Group]bool{}}
+	created := t.props.Get(props.CreateSchemaKey)
+	f := &Facts{Schema: created, OwnSchema: created, Checkpoints: t.last.Checkpoints}
 	return f, fanout.All(
 		func() error { return j.readCommitFacts(ctx, t, f) },
-		func() error {
-			for _, in := range t.Pending(Commit) {
-				plan, err := j.ForeignClustering(ctx, t, in)
-				if err != nil {
-					return err
-				}
-				for _, group := range plan {
-					for _, s := range group.Slices {
-						f.Clustering[Group{s.Partition, s.FileID}] = true
-					}
-				}
-			}
-			return nil
+		func() (err error) {
+			f.state, err = j.readState(ctx, t)
+			return err
+		},
+		func() (err error) {
+			f.Clustering, err = j.readPlannedGroups(ctx, t)
+			return err
 		})
+}
+
+func (j *Journal) readPlannedGroups(ctx context.Context, t *Timeline) (map[Group]bool, error) {
+	planned := map[Group]bool{}
+	for _, in := range t.Pending(Commit) {
+		plan, err := j.ForeignClustering(ctx, t, in)
+		if err != nil {
+			return nil, err
+		}
+		for _, group := range plan {
+			for _, s := range group.Slices {
+				planned[Group{s.Partition, s.FileID}] = true
+			}
+		}
+	}
+	return planned, nil
+}
+
+func byCompletion(a, b Instant) int {
+	return cmp.Or(cmp.Compare(a.Completion, b.Completion), cmp.Compare(a.Time, b.Time))
 }
 
 func (j *Journal) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) error {
 	if len(t.commits) == 0 {
 		return nil
-	}
-	byCompletion := func(a, b Instant) int {
-		return cmp.Or(cmp.Compare(a.Completion, b.Completion), cmp.Compare(a.Time, b.Time))
 	}
 	// The schema goes by time, and checkpoints by completion.
 	commits := []Instant{slices.MaxFunc(t.commits, byCompletion)}
@@ -79,55 +96,41 @@ func (j *Journal) readCommitFacts(ctx context.Context, t *Timeline, f *Facts) er
 		return err
 	}
 	f.Foreign = !bodies[0].ByWeir()
-	inLedger, err := j.stands(ctx, t, t.last.LastCommit)
+	ledgerHolds, err := j.Stands(ctx, t, t.last.LastCommit)
 	if err != nil {
 		return err
 	}
-	if f.Foreign || !inLedger || !bodies[len(bodies)-1].ByWeir() {
+	// Only Weir's commits repeat all facts. Otherwise any commit may hold one.
+	if f.Foreign || !ledgerHolds || !bodies[len(bodies)-1].ByWeir() {
 		commits = t.commits
-		if bodies, err = j.ReadCommits(ctx, t, commits); err != nil {
+		bodies, err = j.ReadCommits(ctx, t, commits)
+		if err != nil {
 			return err
 		}
 	}
-	if !inLedger {
+	if ledgerHolds {
+		f.OwnSchema = cmp.Or(t.last.Schema, f.OwnSchema)
+	} else {
 		f.Checkpoints = lastCheckpoints(bodies)
 	}
-	var streamed Instant
-	for i, body := range bodies {
-		f.Schema = cmp.Or(body.Schema(), f.Schema)
-		if found := body.streamerCheckpoint(); len(found) > 0 && byCompletion(commits[i], streamed) > 0 {
-			f.streamer, streamed = found, commits[i]
-		}
-	}
+	f.learn(commits, bodies)
 	return nil
 }
 
-// stands reports whether a commit is part of the table. Once the timeline
-// starts after it, only the plan of another engine's restore shows that it is not.
-func (j *Journal) stands(ctx context.Context, t *Timeline, commit string) (bool, error) {
-	if commit == "" || !t.Committed(commit) {
-		return false, nil
-	}
-	undone, err := j.Undone(ctx, t, commit)
-	return !undone, err
-}
-
-// Undone reports whether a restore, by any engine, took back a write that the table had at a time.
-func (j *Journal) Undone(ctx context.Context, t *Timeline, time string) (bool, error) {
-	// A restore that is only decided has no plan on the timeline yet.
-	if !t.finished && t.last.Dead.around(time).Through != "" {
-		return true, nil
-	}
-	for _, in := range t.Select(func(in Instant) bool { return in.Action == Restore && in.Time > time }) {
-		plan, err := ReadPlan[RestorePlan](ctx, j, t, in)
-		if err != nil {
-			return false, err
+// learn takes the schemas and the Streamer's checkpoint from commits, which are in order of time.
+func (f *Facts) learn(commits []Instant, bodies []*CommitBody) {
+	var streamed Instant
+	for i, body := range bodies {
+		f.Schema = cmp.Or(body.Schema(), f.Schema)
+		if body.ByWeir() {
+			f.OwnSchema = cmp.Or(body.Schema(), f.OwnSchema)
 		}
-		if slices.ContainsFunc(plan.Targets, func(undone InstantInfo) bool { return undone.Action.Writes() && undone.Time <= time }) {
-			return true, nil
+		found := body.streamerCheckpoint()
+		if len(found) > 0 && byCompletion(commits[i], streamed) > 0 {
+			f.streamer = found
+			streamed = commits[i]
 		}
 	}
-	return false, nil
 }
 
 // Unplanned returns ErrConflict for a group in another engine's pending clustering plan.
@@ -140,10 +143,12 @@ func (f *Facts) Unplanned(g Group) error {
 
 // Schema is the table's schema from this commit on, or "" if it sets none.
 func (b *CommitBody) Schema() string {
-	if schema := b.Extra[SchemaKey]; strings.HasPrefix(schema, "{") && (b.Operation != OpCluster || b.ByWeir()) {
-		return schema
+	schema := b.Extra[SchemaKey]
+	// Another engine's clustering repeats the schema of its plan, which may be out of date.
+	if !strings.HasPrefix(schema, "{") || (b.Operation == OpCluster && !b.ByWeir()) {
+		return ""
 	}
-	return ""
+	return schema
 }
 
 func (b *CommitBody) streamerCheckpoint() map[string]string {
@@ -158,7 +163,9 @@ func (b *CommitBody) streamerCheckpoint() map[string]string {
 
 // lastCheckpoints returns the checkpoints of the last of Weir's commits to complete.
 func lastCheckpoints(bodies []*CommitBody) map[string]string {
-	last := slices.MaxFunc(bodies, func(a, b *CommitBody) int { return cmp.Compare(a.Extra[completionKey], b.Extra[completionKey]) })
+	last := slices.MaxFunc(bodies, func(a, b *CommitBody) int {
+		return cmp.Compare(a.Extra[completionKey], b.Extra[completionKey])
+	})
 	checkpoints := map[string]string{}
 	for key, value := range last.Extra {
 		if name, ok := strings.CutPrefix(key, checkpointPrefix); ok {
@@ -168,13 +175,17 @@ func lastCheckpoints(bodies []*CommitBody) map[string]string {
 	return checkpoints
 }
 
-// Carry puts every checkpoint, after the changes in moved, into a new commit
+// Carry hands the facts on to the commit that d makes, after that commit's own
+// changes: the checkpoints in moved, and state. Checkpoints go into both its body
 // and the ledger, so that archival never takes the last copy.
-func (f *Facts) Carry(body *CommitBody, ledger *Ledger, moved map[string]string) {
-	ledger.Checkpoints = map[string]string{}
-	maps.Copy(ledger.Checkpoints, f.Checkpoints)
-	maps.Copy(ledger.Checkpoints, moved)
-	for name, value := range ledger.Checkpoints {
+func (f *Facts) Carry(d *Decision, body *CommitBody, moved map[string]string, state StateChange) {
+	d.Version = ledgerVersion
+	d.Schema = body.Schema()
+	d.State = f.stateAfter(d.base, d.LastCommit, state)
+	d.Checkpoints = map[string]string{}
+	maps.Copy(d.Checkpoints, f.Checkpoints)
+	maps.Copy(d.Checkpoints, moved)
+	for name, value := range d.Checkpoints {
 		body.Extra[checkpointPrefix+name] = value
 	}
 	maps.Copy(body.Extra, f.streamer)
@@ -195,43 +206,4 @@ func (j *Journal) ForeignClustering(ctx context.Context, t *Timeline, in Instant
 		return nil, err
 	}
 	return plan.Clustering.Groups, nil
-}
-
-// CleanedBefore returns the time before which versions may have been cleaned,
-// by any engine: of those older, only the newest of each file group is sure to exist.
-func (j *Journal) CleanedBefore(ctx context.Context, t *Timeline) (string, error) {
-	cleans := t.Of(Clean)
-	if len(cleans) == 0 {
-		return t.last.Cleaned, nil
-	}
-	last := cleans[len(cleans)-1]
-	plan, err := ReadPlan[CleanPlan](ctx, j, t, last)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	if err != nil || plan.Retain == nil {
-		// It kept a number of versions, or its plan is gone.
-		return max(t.last.Cleaned, last.Time), nil
-	}
-	return max(t.last.Cleaned, plan.Retain.Time), nil
-}
-
-// Completions returns when each active commit completed, by time. For another
-// engine's commit in table version 6 that is not recorded, and its time stands in.
-func (j *Journal) Completions(ctx context.Context, t *Timeline) (map[string]string, error) {
-	times, err := fanout.Map(t.commits, func(in Instant) (string, error) {
-		if in.Completion != "" {
-			return in.Completion, nil
-		}
-		body, err := ReadBody[CommitBody](ctx, j, t, in)
-		if err != nil {
-			return "", err
-		}
-		return cmp.Or(body.Extra[completionKey], in.Time), nil
-	})
-	completions := make(map[string]string, len(times))
-	for i, in := range t.commits {
-		completions[in.Time] = times[i]
-	}
-	return completions, err
 }

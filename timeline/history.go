@@ -142,18 +142,32 @@ func (m *manifest) takeFullLevels() (merged []historyFile, level int) {
 	}
 }
 
-func (j *Journal) encodeHistory(ctx context.Context, t *Timeline, merged []historyFile, rows []archived) ([]byte, error) {
+func (j *Journal) encodeHistory(
+	ctx context.Context, t *Timeline, merged []historyFile, instants []archived,
+) ([]byte, error) {
 	var out bytes.Buffer
-	w := parquet.NewGenericWriter[historyRow](&out, parquet.Compression(&parquet.Gzip), parquet.MaxRowsPerRowGroup(rowsPerGroup),
-		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.SkipPageBounds("metadata"), parquet.SkipPageBounds("plan"))
-	write := func(rows []historyRow) error { _, err := w.Write(rows); return err }
+	w := parquet.NewGenericWriter[historyRow](&out,
+		parquet.Compression(&parquet.Gzip),
+		parquet.MaxRowsPerRowGroup(rowsPerGroup),
+		parquet.DataPageVersion(1),
+		parquet.DefaultEncoding(&parquet.Plain),
+		parquet.SkipPageBounds("metadata"),
+		parquet.SkipPageBounds("plan"))
+	write := func(row historyRow) error {
+		_, err := w.Write([]historyRow{row})
+		return err
+	}
 	for _, f := range merged {
 		if err := readHistory(ctx, j, t, f, write); err != nil {
 			return nil, err
 		}
 	}
-	for _, row := range rows {
-		if err := write([]historyRow{{row.Time, cmp.Or(row.Completion, row.Time), string(row.Action), row.body, row.plan, 1}}); err != nil {
+	for _, in := range instants {
+		row := historyRow{
+			Time: in.Time, Completion: cmp.Or(in.Completion, in.Time), Action: string(in.Action),
+			Body: in.body, Plan: in.plan, Version: 1,
+		}
+		if err := write(row); err != nil {
 			return nil, err
 		}
 	}
@@ -161,8 +175,10 @@ func (j *Journal) encodeHistory(ctx context.Context, t *Timeline, merged []histo
 	return out.Bytes(), err
 }
 
-// readHistory passes the rows of a file to visit, a few at a time.
-func readHistory[Row any](ctx context.Context, j *Journal, t *Timeline, f historyFile, visit func([]Row) error) (err error) {
+// readHistory visits the rows of a file. It holds only a few at a time.
+func readHistory[Row any](
+	ctx context.Context, j *Journal, t *Timeline, f historyFile, visit func(Row) error,
+) (err error) {
 	path := t.archivePath(f.Name)
 	data, err := j.store.Get(ctx, path)
 	if err != nil {
@@ -179,75 +195,22 @@ func readHistory[Row any](ctx context.Context, j *Journal, t *Timeline, f histor
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	r := parquet.NewGenericReader[Row](file)
+	defer func() { _ = r.Close() }() // it only reads memory
 	for {
 		rows := make([]Row, 16)
-		n, err := r.Read(rows)
-		if visitErr := visit(rows[:n]); visitErr != nil || err != nil {
-			if err == io.EOF {
-				err = nil
+		n, readErr := r.Read(rows)
+		for _, row := range rows[:n] {
+			if err := visit(row); err != nil {
+				return err
 			}
-			return errors.Join(visitErr, err, r.Close())
 		}
-	}
-}
-
-// Archived returns the archived instants, by time. Those of table version 6 are not read.
-func (j *Journal) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
-	if t.props.Version == 6 {
-		return nil, nil
-	}
-	type header struct {
-		Time       string `parquet:"instantTime,optional"`
-		Completion string `parquet:"completionTime,optional"`
-		Action     string `parquet:"action,optional"`
-	}
-	m, _, err := j.lastManifest(ctx, t)
-	var instants []Instant
-	for i := 0; err == nil && i < len(m.Files); i++ {
-		err = readHistory(ctx, j, t, m.Files[i], func(rows []header) error {
-			for _, row := range rows {
-				in := Instant{Time: row.Time, Completion: row.Completion, Action: Action(row.Action), State: Completed}
-				if _, active := t.Find(family(in.Action), in.Time); !active {
-					instants = append(instants, in)
-				}
-			}
+		if errors.Is(readErr, io.EOF) {
 			return nil
-		})
-	}
-	slices.SortFunc(instants, func(a, b Instant) int { return byTime(a, b.Time) })
-	return slices.CompactFunc(instants, func(a, b Instant) bool { return a.fileName() == b.fileName() }), err
-}
-
-// ArchivedSchema returns the schema that the archived commits up to a time left,
-// or "" if none set one. The archive of table version 6 is not read.
-func (j *Journal) ArchivedSchema(ctx context.Context, t *Timeline, time string) (schema string, err error) {
-	if t.props.Version == 6 {
-		return "", nil
-	}
-	m, _, err := j.lastManifest(ctx, t)
-	slices.SortFunc(m.Files, func(a, b historyFile) int { return cmp.Compare(b.Name, a.Name) })
-	setBy := ""
-	visit := func(rows []historyRow) error {
-		for _, row := range slices.Backward(rows) {
-			if !Action(row.Action).Writes() || row.Time > time || row.Time < setBy {
-				continue
-			}
-			body, err := decodeNew[CommitBody](row.Body)
-			if err != nil {
-				return fmt.Errorf("archived commit %s: %w", row.Time, err)
-			}
-			if body.Schema() != "" {
-				schema, setBy = body.Schema(), row.Time
-			}
 		}
-		return nil
-	}
-	for _, f := range m.Files {
-		if first, last, _ := f.parts(); err == nil && first <= time && last > setBy {
-			err = readHistory(ctx, j, t, f, visit)
+		if readErr != nil {
+			return fmt.Errorf("%s: %w", path, readErr)
 		}
 	}
-	return schema, err
 }
 
 // sweepHistory points _version_ at the last manifest, and deletes what the last few do not name.

@@ -2,13 +2,26 @@ package timeline
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 )
 
+// ledgerVersion is the version of the ledger that this code writes.
+//
+// A writer drops the fields that it does not know, and stamps no higher version
+// than its own. So a lower version tells a later release which of its fields to
+// work out again. What cannot be worked out again needs a name in Requires.
+const ledgerVersion = 1
+
 // Ledger is what each decision hands on to the next: the facts that Hudi's own
 // files cannot keep safe from a late writer, or keep at all.
 type Ledger struct {
+	// Version is 0 if State, Schema and LiveFiles were never stored or have been dropped.
+	Version int `json:"version,omitempty"`
+	// Requires names the features that a writer must have.
+	Requires []string `json:"requires,omitempty"`
+
 	// Time is the last time that a decision took.
 	Time string `json:"time,omitempty"`
 	// Commits counts Weir's commits, and paces upkeep.
@@ -17,6 +30,13 @@ type Ledger struct {
 	// archival by another engine.
 	Checkpoints map[string]string `json:"checkpoints,omitempty"`
 	LastCommit  string            `json:"lastCommit,omitempty"`
+	// Schema is the Avro schema of LastCommit.
+	Schema string `json:"schema,omitempty"`
+	// State lists Weir's own files as LastCommit left them, retired ones included.
+	State []StateFile `json:"state,omitempty"`
+	// LiveFiles is the root of the stored list of live files. Package fileview gives it meaning.
+	LiveFiles json.RawMessage `json:"liveFiles,omitempty"`
+
 	// Dead are the times of writes whose files must never count.
 	Dead spans `json:"dead,omitempty"`
 	// Disowned are the attempts, as time_token, that shared writes left out of
@@ -36,8 +56,9 @@ type Ledger struct {
 	// savepoints named in Spared in force.
 	Examined string   `json:"examined,omitempty"`
 	Spared   []string `json:"spared,omitempty"`
-	// Every commit before Ageing had completed at AgeingSince. That gives the
-	// cleaner the age of commits that were archived young.
+	// Archival loses a commit's completion time. So the cleaner records that all
+	// commits before instant Ageing were complete at wall time AgeingSince, and
+	// counts their age from then.
 	Ageing      string    `json:"ageing,omitempty"`
 	AgeingSince time.Time `json:"ageingSince,omitzero"`
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/weirlake/weir/internal/fanout"
 )
 
-// Sweep carries out the last decision of t if need be, and removes old decisions
-// and the files of archived and undone instants.
+// Sweep carries out the last decision of t if need be, and removes old decisions,
+// unlisted state files, and the files of archived and undone instants.
 func (j *Journal) Sweep(ctx context.Context, t *Timeline) error {
 	t, err := j.Finish(ctx, t)
 	if err != nil {
@@ -24,6 +24,7 @@ func (j *Journal) Sweep(ctx context.Context, t *Timeline) error {
 			}
 			return j.removeStrays(ctx, t)
 		},
+		func() error { return j.sweepState(ctx, t) },
 		func() error {
 			numbers, err := j.decisionNumbers(ctx)
 			var old []string

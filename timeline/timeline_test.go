@@ -137,4 +137,6 @@ func TestArchivedFilesCountWhenEveryCommitIsSaved(t *testing.T) {
 	}
 }
 
-func testJournal(s store.Store) *Journal { return NewJournal(s, time.Now, slog.New(slog.DiscardHandler)) }
+func testJournal(s store.Store) *Journal {
+	return NewJournal(s, time.Now, slog.New(slog.DiscardHandler))
+}

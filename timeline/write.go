@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weirlake/weir/internal/fanout"
 )
@@ -26,6 +27,8 @@ const maxOpenings = 16
 type Write struct {
 	// Time names the write and its files.
 	Time string
+	// Opened is when the write began, by the store's clock.
+	Opened time.Time
 
 	journal  *Journal
 	base     *Timeline
@@ -39,11 +42,12 @@ type Write struct {
 	pending []string
 	// traces are the paths of the markers and the heartbeat.
 	traces []string
-	// files are the paths that the markers announce.
+	// files are the paths that the markers announce, and those of state files.
 	files    []string
 	disowned []span
 	// lists counts the lists of markers so far.
-	lists int
+	lists      int
+	stateFiles int
 }
 
 // Opening says how a write begins. The zero value is a commit at the next free time.
@@ -98,6 +102,8 @@ func (j *Journal) beginAt(ctx context.Context, base *Timeline, o Opening) (*Writ
 	}
 	t, err := w.open(ctx, markers)
 	if err == nil && w.ownsNewestTime(t) {
+		in, _ := t.Find(Commit, w.Time)
+		w.Opened = in.Modified
 		w.stopBeat = j.beat(ctx, w.Time)
 		return w, nil
 	}

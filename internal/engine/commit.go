@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +44,14 @@ type Change struct {
 	// Rivals gets the live files that others wrote since the snapshot, if there
 	// are any. It returns ErrConflict if they hold one of this write's keys.
 	Rivals func(context.Context, []fileview.File) error
+
+	// State adds and retires files of Weir's own.
+	State StateChange
+	// RivalState is Rivals for the state files that others added.
+	RivalState func(context.Context, []fileview.StateFile) error
+	// Described are files of the snapshot that had no Keys, with the Rows and Keys
+	// of their footers. The list of live files remembers them.
+	Described []fileview.File
 }
 
 // Commit publishes a change. Nil means durable and visible. Every error but
@@ -60,7 +67,7 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	if err := x.settleFiles(ctx, c, delta); err != nil {
 		return err
 	}
-	prepared, err := x.table.prepare(ctx, x.snapshot.timeline, delta)
+	p, err := x.propose(ctx, c, delta)
 	if err != nil {
 		return err
 	}
@@ -70,14 +77,10 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	}
 	defer unlock()
 
-	body := commitBody(delta)
 	due := false
 	err = x.write.Commit(ctx, func(now *timeline.Timeline, d *timeline.Decision) error {
 		due = upkeepDue(now)
-		if err := x.check(ctx, c, body, now, &d.Ledger); err != nil {
-			return err
-		}
-		return prepared.complete(ctx, now, d, body)
+		return p.decide(ctx, now, d)
 	})
 	x.ended = err == nil || errors.Is(err, ErrCommitUnknown)
 	if err == nil {
@@ -98,6 +101,9 @@ func (x *Txn) settleFiles(ctx context.Context, c Change, delta fileview.Delta) e
 		if err := x.seal(ctx, keep); err != nil {
 			return err
 		}
+	}
+	for _, f := range c.State.Added {
+		keep[f.Path()] = true
 	}
 	if err := x.write.Discard(ctx, keep); err != nil {
 		return err
@@ -148,103 +154,4 @@ func (c *Checkpoint) movedIn(facts *timeline.Facts) error {
 		return fmt.Errorf("%w: checkpoint %q is at %q, not %q", ErrConflict, c.Name, at, c.From)
 	}
 	return nil
-}
-
-// check decides whether the change may follow now, and completes its body.
-func (x *Txn) check(ctx context.Context, c Change, body *timeline.CommitBody, now *timeline.Timeline, ledger *timeline.Ledger) error {
-	log := x.table.journal
-	facts, err := log.Facts(ctx, now)
-	if err != nil {
-		return err
-	}
-	if err := x.table.refuseTimeline(ctx, now, facts); err != nil {
-		return err
-	}
-	moved := map[string]string{}
-	if c.Checkpoint != nil {
-		if err := c.Checkpoint.movedIn(facts); err != nil {
-			return err
-		}
-		moved[c.Checkpoint.Name] = c.Checkpoint.To
-	}
-	proposal := timeline.Proposal{Time: x.write.Time, Body: body, Base: x.snapshot.timeline, Facts: x.snapshot.facts}
-	for _, f := range c.Read {
-		proposal.Read = append(proposal.Read, f.Group())
-	}
-	rivals, err := log.Check(ctx, proposal, now, facts)
-	if err != nil {
-		return err
-	}
-	facts.Carry(body, ledger, moved)
-	if files := fileview.WrittenBy(rivals); len(files) > 0 && c.Rivals != nil {
-		return c.Rivals(ctx, files)
-	}
-	return nil
-}
-
-// delta describes the change as the commit at an instant. schema is the table's so far.
-func (c Change) delta(instant, schema string) fileview.Delta {
-	delta := fileview.Delta{
-		Action:    timeline.Commit,
-		Instant:   instant,
-		Operation: cmp.Or(c.Operation, OpUpsert),
-		Schema:    cmp.Or(c.Schema, schema),
-		Written:   c.Written,
-		Replaced:  c.Replaced,
-	}
-	if len(c.Replaced) > 0 || timeline.Overwrites(c.Operation) {
-		delta.Action = timeline.Replace
-	}
-	return delta
-}
-
-// commitBody spells a commit as Hudi does.
-func commitBody(delta fileview.Delta) *timeline.CommitBody {
-	body := &timeline.CommitBody{
-		Written:   map[string][]timeline.WriteStat{},
-		Extra:     map[string]string{timeline.SchemaKey: delta.Schema},
-		Operation: delta.Operation,
-	}
-	for _, w := range delta.Written {
-		f := w.File
-		stat := timeline.WriteStat{
-			FileID: f.ID, Path: f.Path(), Partition: f.Partition, PrevCommit: "null",
-			Size: f.Size, BytesWritten: f.Size,
-			Rows: w.Rows, Inserted: w.Inserted, Updated: w.Updated, Deleted: w.Deleted,
-		}
-		if w.Replaces != nil {
-			stat.PrevCommit = w.Replaces.Instant
-			stat.PrevBaseFile = w.Replaces.Name
-		}
-		body.Written[f.Partition] = append(body.Written[f.Partition], stat)
-	}
-	if delta.Action == timeline.Replace {
-		body.Replaced = map[string][]string{}
-	}
-	for _, f := range delta.Replaced {
-		body.Replaced[f.Partition] = append(body.Replaced[f.Partition], f.ID)
-	}
-	return body
-}
-
-func (x *Txn) replacePlan(c Change) *timeline.ReplacePlan {
-	if c.Operation != OpCluster {
-		return &timeline.ReplacePlan{}
-	}
-	group := timeline.ClusteringGroup{Metrics: map[string]float64{}, Outputs: len(c.Written)}
-	for _, f := range c.Replaced {
-		group.Slices = append(group.Slices, timeline.PlannedSlice{
-			Path: f.Absolute(x.table.store), FileID: f.ID, Partition: f.Partition, Logs: []string{},
-		})
-	}
-	plan := &timeline.ClusteringPlan{
-		Groups:       []timeline.ClusteringGroup{group},
-		Extra:        map[string]string{},
-		KeepMetadata: true,
-	}
-	// What Spark would run, should it find the plan after a crash.
-	plan.Strategy.Class = "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy"
-	plan.Strategy.Params = map[string]string{}
-	own := map[string]string{timeline.OwnPlanKey: "true"}
-	return &timeline.ReplacePlan{Operation: OpCluster, Clustering: plan, Extra: own}
 }

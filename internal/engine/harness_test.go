@@ -107,10 +107,10 @@ func readAsHudi(t testing.TB, table *Table) rows {
 	}
 	replacedBy, err := fileview.Replaced(ctx, table.journal, table.Last().timeline)
 	must(t, err)
-	files, err := fileview.StorageLister{Store: s}.List(ctx, nil)
+	listing, err := fileview.StorageLister{Store: s}.List(ctx, nil)
 	must(t, err)
 	live := map[string]fileview.File{}
-	for _, f := range files {
+	for _, f := range listing.Files {
 		if (completed[f.Instant] || f.Instant < first) && !completed[replacedBy[f.Group()]] {
 			live[f.ID] = f
 		}

@@ -40,11 +40,11 @@ func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) 
 	if err := fileview.Intact(ctx, s.table.journal, s.timeline, s.timeline, instant); err != nil {
 		return nil, err
 	}
-	schema, err := s.schemaAt(ctx, instant)
+	facts, err := s.schemasAt(ctx, instant)
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{table: s.table, timeline: s.timeline, facts: &timeline.Facts{Schema: schema}, asOf: instant}, nil
+	return &Snapshot{table: s.table, timeline: s.timeline, facts: facts, asOf: instant}, nil
 }
 
 // checkMoment refuses what is no instant time, or one that has left the table's history.
@@ -59,26 +59,34 @@ func (s *Snapshot) checkMoment(ctx context.Context, instant string) error {
 	return err
 }
 
-func (s *Snapshot) schemaAt(ctx context.Context, instant string) (string, error) {
-	log, tl := s.table.journal, s.timeline
-	commits := slices.DeleteFunc(slices.Clone(tl.Commits()), func(in timeline.Instant) bool { return in.Time > instant })
-	bodies, err := log.ReadCommits(ctx, tl, commits)
-	if err != nil {
-		return "", err
+// schemasAt returns facts that hold only the schemas of an instant.
+func (s *Snapshot) schemasAt(ctx context.Context, instant string) (*timeline.Facts, error) {
+	if instant >= s.timeline.Latest() {
+		return &timeline.Facts{Schema: s.Schema(), OwnSchema: s.OwnSchema()}, nil
 	}
-	for _, body := range slices.Backward(bodies) {
-		if body.Schema() != "" {
-			return body.Schema(), nil
+	commits := s.timeline.CommitsWhere(func(commit string) bool { return commit <= instant })
+	bodies, err := s.table.journal.ReadCommits(ctx, s.timeline, commits)
+	if err != nil {
+		return nil, err
+	}
+	facts := new(timeline.Facts)
+	if s.timeline.Ledger().LastCommit <= instant {
+		facts.OwnSchema = s.OwnSchema()
+	}
+	for _, body := range bodies {
+		facts.Schema = cmp.Or(body.Schema(), facts.Schema)
+		if body.ByWeir() {
+			facts.OwnSchema = body.Schema()
 		}
 	}
-	if instant >= tl.Latest() {
-		return s.Schema(), nil
+	if facts.Schema == "" {
+		facts.Schema, err = s.table.journal.ArchivedSchema(ctx, s.timeline, instant)
 	}
-	schema, err := log.ArchivedSchema(ctx, tl, instant)
-	if schema == "" && err == nil {
+	if facts.Schema == "" && err == nil {
 		err = fmt.Errorf("%w: the timeline no longer has the schema of %s", ErrGone, instant)
 	}
-	return schema, err
+	facts.OwnSchema = cmp.Or(facts.OwnSchema, facts.Schema)
+	return facts, err
 }
 
 // Changes picks out the rows that were written since some time.

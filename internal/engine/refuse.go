@@ -73,7 +73,12 @@ func (t *Table) refuseStored(ctx context.Context) error {
 }
 
 // refuseSettings is the part of the check that needs no storage call. It guards every decision.
-func refuseSettings(tl *timeline.Timeline) error { return tl.Properties().Writable() }
+func refuseSettings(tl *timeline.Timeline) error {
+	if err := refuseFeatures(tl.Ledger()); err != nil {
+		return err
+	}
+	return tl.Properties().Writable()
+}
 
 func (t *Table) refuseTimeline(ctx context.Context, tl *timeline.Timeline, facts *timeline.Facts) error {
 	if err := refuseSettings(tl); err != nil {

@@ -3,10 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
-	"slices"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/props"
@@ -63,6 +61,10 @@ func (s *Snapshot) Properties() *props.Properties { return s.timeline.Properties
 // Schema is the table's Avro schema, or "" if it has none yet.
 func (s *Snapshot) Schema() string { return s.facts.Schema }
 
+// OwnSchema is the Avro schema of Weir's last commit, or else the one that the table
+// was created with. It has the attributes that other engines drop from Schema.
+func (s *Snapshot) OwnSchema() string { return s.facts.OwnSchema }
+
 // Instant is the greatest time of a commit, or the time given to AsOf.
 func (s *Snapshot) Instant() string {
 	if s.asOf != "" {
@@ -81,7 +83,7 @@ func (s *Snapshot) Checkpoint(name string) (string, bool) {
 func (s *Snapshot) Checkpoints() map[string]string { return maps.Clone(s.facts.Checkpoints) }
 
 // Slices returns the live slice of each file group, by partition and id. Nil
-// partitions are all of them. It returns ErrGone if the snapshot is too old to be listed.
+// partitions are all of them. The files of an old snapshot may have been cleaned.
 func (s *Snapshot) Slices(ctx context.Context, partitions []string) ([]fileview.Slice, error) {
 	if s.asOf != "" {
 		return s.table.view.AsOf(ctx, s.timeline, s.asOf, partitions)
@@ -92,35 +94,12 @@ func (s *Snapshot) Slices(ctx context.Context, partitions []string) ([]fileview.
 
 // Files returns the base files of Slices.
 func (s *Snapshot) Files(ctx context.Context, partitions []string) ([]fileview.File, error) {
+	if s.asOf == "" {
+		return s.table.view.Files(ctx, s.timeline, partitions)
+	}
 	live, err := s.Slices(ctx, partitions)
 	return fileview.BaseFiles(live), err
 }
 
 // Clustering reports whether a file is in a pending clustering plan.
 func (s *Snapshot) Clustering(f fileview.File) bool { return s.facts.Clustering[f.Group()] }
-
-// CheckFiles lists storage afresh, and fails if a live file that an active
-// commit wrote is missing or has another size. A listing alone would show the
-// version before it.
-func (s *Snapshot) CheckFiles(ctx context.Context) error {
-	if s.timeline.Latest() == "" {
-		return nil
-	}
-	bodies, err := s.table.journal.ReadCommits(ctx, s.timeline, s.timeline.Commits())
-	if err != nil {
-		return err
-	}
-	found, err := s.table.view.AsOf(ctx, s.timeline, s.timeline.Latest(), nil)
-	if err != nil {
-		return err
-	}
-	listed := fileview.BaseFiles(found)
-	for _, f := range fileview.WrittenBy(bodies) {
-		if i, found := slices.BinarySearchFunc(listed, f, fileview.Compare); !found {
-			return fmt.Errorf("%s was committed but is missing", f.Path())
-		} else if listed[i].Size != f.Size {
-			return fmt.Errorf("%s was committed with %d bytes but has %d", f.Path(), f.Size, listed[i].Size)
-		}
-	}
-	return nil
-}

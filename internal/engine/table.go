@@ -26,6 +26,7 @@ var (
 	ErrConflict      = timeline.ErrConflict
 	ErrCommitUnknown = timeline.ErrCommitUnknown
 	ErrGone          = fileview.ErrGone
+	ErrMissingFile   = fileview.ErrMissingFile
 )
 
 // creatorKey tells a creator its own properties from a rival's equal ones.

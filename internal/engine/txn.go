@@ -85,7 +85,11 @@ func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, erro
 	if err != nil {
 		return nil, err
 	}
-	return files, x.createPartitions(ctx, targets)
+	unsure, err := x.unsurePartitions(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	return files, x.createPartitions(ctx, unsure)
 }
 
 // begin opens the instant with its first markers, unless it is open.
@@ -102,16 +106,32 @@ func (x *Txn) begin(ctx context.Context, markers func(string) []timeline.Marker)
 	return true, err
 }
 
-func (x *Txn) createPartitions(ctx context.Context, targets []Target) error {
+// unsurePartitions returns the partitions of new groups that may not exist yet.
+func (x *Txn) unsurePartitions(ctx context.Context, targets []Target) ([]string, error) {
 	var unsure []string
 	for _, target := range targets {
-		_, created := x.partitions.Load(target.Partition)
-		if !created && target.Replaces == nil && !x.table.view.HasFiles(target.Partition) {
+		if target.Replaces == nil {
 			unsure = append(unsure, target.Partition)
 		}
 	}
-	slices.Sort(unsure)
-	return fanout.Each(slices.Compact(unsure), func(_ int, partition string) error {
+	// A worker's snapshot is not the job's.
+	if len(unsure) == 0 || x.token != "" {
+		return unsure, nil
+	}
+	files, err := x.snapshot.Files(ctx, unsure)
+	hasFiles := map[string]bool{}
+	for _, f := range files {
+		hasFiles[f.Partition] = true
+	}
+	return slices.DeleteFunc(unsure, func(partition string) bool { return hasFiles[partition] }), err
+}
+
+func (x *Txn) createPartitions(ctx context.Context, partitions []string) error {
+	slices.Sort(partitions)
+	return fanout.Each(slices.Compact(partitions), func(_ int, partition string) error {
+		if _, created := x.partitions.Load(partition); created {
+			return nil
+		}
 		err := fileview.CreatePartition(ctx, x.table.store, partition, x.write.Time)
 		if err == nil {
 			x.partitions.Store(partition, true)

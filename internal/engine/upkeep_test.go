@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -18,9 +19,9 @@ import (
 )
 
 func dataFiles(t *testing.T, s store.Store) int {
-	files, err := fileview.StorageLister{Store: s}.List(ctx, nil)
+	listing, err := fileview.StorageLister{Store: s}.List(ctx, nil)
 	must(t, err)
-	return len(files)
+	return len(listing.Files)
 }
 
 func TestRetention(t *testing.T) {
@@ -238,7 +239,7 @@ func TestPastIsWholeOrAnError(t *testing.T) {
 		t.Errorf("%d files are left, want 1", dataFiles(t, s))
 	}
 	_, err = read(stale)
-	storetest.WantError(t, err, ErrGone)
+	storetest.WantError(t, err, fs.ErrNotExist)
 }
 
 // A commit that began before a reader's position and completed after it is a change.

@@ -21,11 +21,13 @@ const (
 // An attempt must not return before its uploads have.
 func (t *Table) Write(ctx context.Context, first *Snapshot, attempt func(context.Context, *Txn) error) (err error) {
 	if first == nil {
-		if first, err = t.Snapshot(ctx); err != nil {
+		first, err = t.Snapshot(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	if first, err = t.firstCommit(ctx, first); err != nil {
+	first, err = t.firstCommit(ctx, first)
+	if err != nil {
 		return err
 	}
 	return t.retry(ctx, first, attempt)
@@ -35,7 +37,13 @@ func (t *Table) retry(ctx context.Context, s *Snapshot, attempt func(context.Con
 	for n := 1; ; n++ {
 		x := &Txn{table: t, snapshot: s, locked: n > freeAttempts}
 		err := x.run(ctx, attempt)
-		if err == nil || n == maxAttempts || !x.lost(ctx, err) {
+		if err == nil {
+			return nil
+		}
+		if missing := t.explainMissing(ctx, err); missing != nil {
+			return missing
+		}
+		if n == maxAttempts || !x.lost(ctx, err) {
 			return err
 		}
 		t.options.Logger.Debug("the write lost to a rival and starts again", "attempt", n, "cause", err)
@@ -60,7 +68,8 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 		defer unlock()
 	}
 	if x.snapshot == nil {
-		if x.snapshot, err = t.Snapshot(ctx); err != nil {
+		x.snapshot, err = t.Snapshot(ctx)
+		if err != nil {
 			return err
 		}
 	}

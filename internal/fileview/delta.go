@@ -2,6 +2,9 @@ package fileview
 
 import "github.com/weirlake/weir/timeline"
 
+// StateFile is an immutable file of Weir's own that belongs to a commit.
+type StateFile = timeline.StateFile
+
 // Delta is one change of a table's files as plain data: a commit, a clean, a
 // rollback or a restore.
 type Delta struct {

@@ -1,4 +1,9 @@
-// Package fileview decides which base files make up a table.
+// Package fileview decides which files make up a table.
+//
+// Hudi answers that by listing directories, and so cannot tell a lost file from
+// one that never existed. Weir keeps a list of the live files instead. Each commit
+// updates it, it catches up with other engines' commits from their bodies, and a
+// survey of storage makes it anew where it is missing or too far behind.
 package fileview
 
 import (
@@ -26,13 +31,6 @@ type File struct {
 	Keys KeyRange
 }
 
-// KeyRange bounds the record keys of a file. It is in Java's order, by UTF-16
-// code unit, like the range in the file's footer. The zero value says nothing.
-type KeyRange struct{ Min, Max string }
-
-// Known reports whether the range says anything. No record key is empty.
-func (r KeyRange) Known() bool { return r.Max != "" }
-
 // Group identifies a file group.
 type Group = timeline.Group
 
@@ -58,12 +56,13 @@ func (f File) Void(t *timeline.Timeline) bool {
 
 // ParseFile splits the name of a base file: id, write token and instant.
 func ParseFile(partition, name string, size int64) (File, bool) {
-	stem, ok := strings.CutSuffix(name, extension)
-	parts := strings.Split(stem, "_")
-	if !ok || len(parts) != 3 {
+	stem, isParquet := strings.CutSuffix(name, extension)
+	if !isParquet || strings.Count(stem, "_") != 2 {
 		return File{}, false
 	}
-	return File{Partition: partition, ID: parts[0], Instant: parts[2], Name: name, Size: size}, true
+	id := stem[:strings.IndexByte(stem, '_')]
+	instant := stem[strings.LastIndexByte(stem, '_')+1:]
+	return File{Partition: partition, ID: id, Instant: instant, Name: name, Size: size}, true
 }
 
 // Path is the file's name in the store.

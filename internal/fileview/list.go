@@ -17,6 +17,9 @@ import (
 // partitionFile is what makes a directory a partition.
 const partitionFile = ".hoodie_partition_metadata"
 
+// PartitionFile is the path of the file that makes a directory a partition.
+func PartitionFile(partition string) string { return path.Join(partition, partitionFile) }
+
 // CreatePartition makes a directory a partition, unless it is one.
 func CreatePartition(ctx context.Context, s store.Store, partition, instant string) error {
 	depth := 0
@@ -24,75 +27,111 @@ func CreatePartition(ctx context.Context, s store.Store, partition, instant stri
 		depth = strings.Count(partition, "/") + 1
 	}
 	content := fmt.Appendf(nil, "commitTime=%s\npartitionDepth=%d\n", instant, depth)
-	if err := s.PutNew(ctx, path.Join(partition, partitionFile), content); !errors.Is(err, fs.ErrExist) {
+	if err := s.PutNew(ctx, PartitionFile(partition), content); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
-// Lister finds the data files that exist, committed or not.
+// Listing holds the data files that exist, committed or not, in the order of Compare.
+type Listing struct {
+	// Files are those in partitions.
+	Files []File
+	// Outside are named like data files, but their directory has no partition file.
+	// Hudi does not see them.
+	Outside []File
+}
+
+// Lister finds the data files that exist.
 type Lister interface {
-	// List returns the files of some partitions, nil being all, in the order of Compare.
-	List(ctx context.Context, partitions []string) ([]File, error)
+	// List looks at some partitions, nil being all.
+	List(ctx context.Context, partitions []string) (Listing, error)
 }
 
 // StorageLister is the Lister that lists directories.
 type StorageLister struct{ Store store.Store }
 
 // List implements Lister.
-func (l StorageLister) List(ctx context.Context, partitions []string) ([]File, error) {
+func (l StorageLister) List(ctx context.Context, partitions []string) (Listing, error) {
 	if partitions == nil {
-		return listAll(ctx, l.Store)
+		return l.listAll(ctx)
 	}
-	return collect(distinct(partitions), func(partition string) ([]File, error) {
+	parts, err := fanout.Map(distinct(partitions), func(partition string) (Listing, error) {
 		entries, err := l.Store.List(ctx, partition)
-		return baseFiles(partition, entries), err
+		return listingOf(partition, entries), err
 	})
+	return combine(parts...), err
 }
 
-func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+// distinct sorts names and drops repeats. Only nil gives nil.
+func distinct(names []string) []string {
+	names = slices.Clone(names)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
-func listAll(ctx context.Context, s store.Store) ([]File, error) {
-	top, err := s.List(ctx, "")
+func (l StorageLister) listAll(ctx context.Context) (Listing, error) {
+	top, err := l.Store.List(ctx, "")
 	if err != nil {
-		return nil, err
+		return Listing{}, err
 	}
 	var dirs []string
 	for _, entry := range top {
 		if entry.Name == partitionFile {
-			return baseFiles("", top), nil
+			return combine(listingOf("", top)), nil
 		}
 		if entry.Dir && entry.Name != props.Dir {
 			dirs = append(dirs, entry.Name)
 		}
 	}
-	return collect(dirs, func(dir string) ([]File, error) {
-		entries, err := s.Walk(ctx, dir)
-		return baseFiles(dir, entries), err
+	parts, err := fanout.Map(dirs, func(dir string) (Listing, error) {
+		entries, err := l.Store.Walk(ctx, dir)
+		return listingOf(dir, entries), err
 	})
+	return combine(append(parts, listingOf("", top))...), err
 }
 
-func collect(dirs []string, list func(string) ([]File, error)) ([]File, error) {
-	listed, err := fanout.Map(dirs, list)
-	files := slices.Concat(listed...)
-	slices.SortFunc(files, Compare)
-	return files, err
+func combine(parts ...Listing) Listing {
+	var all Listing
+	for _, part := range parts {
+		all.Files = append(all.Files, part.Files...)
+		all.Outside = append(all.Outside, part.Outside...)
+	}
+	slices.SortFunc(all.Files, Compare)
+	slices.SortFunc(all.Outside, Compare)
+	return all
 }
 
-// baseFiles picks the base files of partitions from a listing of dir.
-func baseFiles(dir string, entries []store.Entry) []File {
+// listingOf picks the data files, unsorted, from the entries at or below dir.
+func listingOf(dir string, entries []store.Entry) Listing {
 	var files []File
-	partitions := map[string]bool{}
+	isPartition := map[string]bool{}
 	for _, entry := range entries {
 		below, name := path.Split(entry.Name)
 		partition := path.Join(dir, below)
 		if name == partitionFile {
-			partitions[partition] = true
+			isPartition[partition] = true
 		} else if f, ok := ParseFile(partition, name, entry.Size); ok && !entry.Dir {
 			files = append(files, f)
 		}
 	}
-	files = slices.DeleteFunc(files, func(f File) bool { return !partitions[f.Partition] })
-	slices.SortFunc(files, Compare)
-	return files
+	var listing Listing
+	for _, f := range files {
+		if isPartition[f.Partition] {
+			listing.Files = append(listing.Files, f)
+		} else {
+			listing.Outside = append(listing.Outside, f)
+		}
+	}
+	return listing
+}
+
+// Find returns a file as it is in storage, in a partition or outside.
+func (l Listing) Find(f File) (File, bool) {
+	for _, files := range [][]File{l.Files, l.Outside} {
+		if i, found := slices.BinarySearchFunc(files, f, Compare); found {
+			return files[i], true
+		}
+	}
+	return File{}, false
 }

@@ -36,17 +36,6 @@ func (s Slice) Files() []File {
 	return append([]File{*s.Base}, s.Logs...)
 }
 
-// newest keeps the last slice of each group.
-func newest(slices []Slice) []Slice {
-	var kept []Slice
-	for i, s := range slices {
-		if i+1 == len(slices) || slices[i+1].Group != s.Group {
-			kept = append(kept, s)
-		}
-	}
-	return kept
-}
-
 // BaseFiles returns the base file of each slice that has one.
 func BaseFiles(slices []Slice) []File {
 	files := make([]File, 0, len(slices))

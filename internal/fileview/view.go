@@ -1,158 +1,227 @@
 package fileview
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"sync"
 
+	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/timeline"
 )
 
-// View finds live files. It lists a partition once, and from then on follows
-// the bodies of new commits. It is safe for concurrent use.
+// A list holds the live files at a position of the timeline. It never changes.
+//
+// The entries of the last few commits are in the ledger itself, and older ones are
+// in runs of growing size. So a commit stores only what is recent, and a reader
+// needs no listing.
+type list struct {
+	position timeline.Position
+	// runs are oldest and largest first.
+	runs   []*run
+	recent []entry
+}
+
+// root is a list as the ledger holds it.
+type root struct {
+	timeline.Position
+	Runs   []runInfo `json:"runs,omitempty"`
+	Recent []record  `json:"recent,omitempty"`
+}
+
+func (l *list) encode() (json.RawMessage, error) {
+	r := root{Position: l.position, Recent: toRecords(l.recent)}
+	for _, run := range l.runs {
+		r.Runs = append(r.Runs, run.runInfo)
+	}
+	return json.Marshal(r)
+}
+
+// View finds the live files of a table. It is safe for concurrent use.
 type View struct {
-	log    *timeline.Journal
-	lister Lister
+	journal   *timeline.Journal
+	lister    Lister
+	repairing bool
 
 	mu sync.Mutex
-	// live holds the files of known partitions at the timeline at. Its slices are never changed.
-	at   *timeline.Timeline
-	live map[string][]File
-	// whole says that a partition missing from live has no files.
-	whole bool
+	// stored is the list last decoded, from storedText.
+	stored     *list
+	storedText json.RawMessage
+	// written is the run that this process wrote last, which need not be read back.
+	written *run
+	// surveyed is the list last made from storage.
+	surveyed *list
 }
 
 // NewView returns a view that knows nothing yet.
-func NewView(log *timeline.Journal, lister Lister) *View { return &View{log: log, lister: lister} }
+func NewView(journal *timeline.Journal, lister Lister) *View {
+	return &View{journal: journal, lister: lister}
+}
 
-// Files returns the live files of t, sorted. Nil partitions are all of them.
+// ForRepair makes the view do without lost runs and lost partition files, where it
+// would fail. It must be called before the view is used.
+func (v *View) ForRepair() { v.repairing = true }
+
+// Files returns the live files of t, sorted. Nil partitions are all of them. It
+// does not check that they exist: a lost one fails whoever opens it.
 func (v *View) Files(ctx context.Context, t *timeline.Timeline, partitions []string) ([]File, error) {
-	if t.Latest() == "" {
+	partitions = distinct(partitions)
+	if t.Latest() == "" || (partitions != nil && len(partitions) == 0) {
 		return nil, nil
 	}
-	if err := v.advance(ctx, t); err != nil {
-		return nil, err
-	}
-	files, missing := v.lookUp(t, partitions)
-	if missing != nil && len(missing) == 0 {
-		return files, nil
-	}
-	found, err := v.AsOf(ctx, t, t.Latest(), missing)
+	l, err := v.catchUp(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	listed := BaseFiles(found)
-	v.learn(t, missing, listed)
-	files = append(files, listed...)
-	slices.SortFunc(files, Compare)
-	return files, nil
-}
-
-// HasFiles reports whether a partition is known to hold files.
-func (v *View) HasFiles(partition string) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return len(v.live[partition]) > 0
-}
-
-// lookUp returns the files it knows, and the partitions it does not: nil for all.
-func (v *View) lookUp(t *timeline.Timeline, partitions []string) (files []File, missing []string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.at != t || partitions == nil && !v.whole {
-		return nil, partitions
+	if l == nil && partitions != nil {
+		s, err := v.survey(ctx, t, t.Latest(), partitions)
+		return liveFiles(s.live), err
 	}
-	if partitions == nil {
-		partitions = slices.Collect(maps.Keys(v.live))
-	}
-	missing = []string{}
-	for _, partition := range distinct(partitions) {
-		known, ok := v.live[partition]
-		if files = append(files, known...); !ok && !v.whole {
-			missing = append(missing, partition)
+	if l == nil {
+		l, err = v.surveyAll(ctx, t)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return files, missing
+	entries, err := v.read(ctx, l.runs, l.recent, partitions)
+	return liveFiles(entries), err
 }
 
-func (v *View) learn(t *timeline.Timeline, partitions []string, files []File) {
+// read merges the entries that runs and recent have for some sorted partitions.
+func (v *View) read(ctx context.Context, runs []*run, recent []entry, partitions []string) ([]entry, error) {
+	layers, err := fanout.Map(runs, func(r *run) ([]entry, error) { return r.read(ctx, v.journal.Store(), partitions) })
+	if err != nil {
+		return nil, err
+	}
+	// From the smallest on, so that the large ones are copied once.
+	entries := within(recent, partitions)
+	for _, layer := range slices.Backward(layers) {
+		entries = merge(layer, entries)
+	}
+	return entries, nil
+}
+
+// listAt returns the whole list at t.
+func (v *View) listAt(ctx context.Context, t *timeline.Timeline) (*list, error) {
+	if t.Latest() == "" {
+		return new(list), nil
+	}
+	l, err := v.catchUp(ctx, t)
+	if l != nil || err != nil {
+		return l, err
+	}
+	return v.surveyAll(ctx, t)
+}
+
+func (v *View) surveyAll(ctx context.Context, t *timeline.Timeline) (*list, error) {
+	s, err := v.survey(ctx, t, t.Latest(), nil)
+	if err != nil {
+		return nil, err
+	}
+	l := &list{position: t.Position(), recent: s.live}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.at != t {
-		return
-	}
-	v.whole = v.whole || partitions == nil
-	for _, partition := range partitions {
-		v.live[partition] = nil
-	}
-	maps.Copy(v.live, byPartition(files))
+	v.surveyed = l
+	return l, nil
 }
 
-func byPartition(files []File) map[string][]File {
-	split := map[string][]File{}
-	for _, f := range files {
-		split[f.Partition] = append(split[f.Partition], f)
+// catchUp brings the stored list, or else the one last surveyed, up to t by way of
+// the commits that it lacks. It returns nil if neither can follow.
+func (v *View) catchUp(ctx context.Context, t *timeline.Timeline) (*list, error) {
+	stored, whole, err := v.storedList(ctx, t)
+	if err != nil {
+		return nil, err
 	}
-	return split
-}
-
-// advance moves the view to t, or starts afresh. It stays where it is if t is behind.
-func (v *View) advance(ctx context.Context, t *timeline.Timeline) error {
+	if whole {
+		l, err := v.advance(ctx, stored, t)
+		if l != nil || err != nil {
+			return l, err
+		}
+	}
 	v.mu.Lock()
-	from := v.at
+	surveyed := v.surveyed
 	v.mu.Unlock()
-	var bodies []*timeline.CommitBody
-	follows := false
-	if from != nil {
-		if from == t || t.Ledger().Time < from.Ledger().Time {
-			return nil
-		}
-		var commits []timeline.Instant
-		if commits, follows = t.CommitsSince(from); follows {
-			var err error
-			if bodies, err = v.log.ReadCommits(ctx, t, commits); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			follows = err == nil
-		}
+	if surveyed == nil {
+		return nil, nil
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.at != from {
-		return nil
-	}
-	if v.at = t; follows {
-		v.apply(bodies)
-	} else {
-		v.live, v.whole = map[string][]File{}, false
-	}
-	return nil
+	return v.advance(ctx, surveyed, t)
 }
 
-func (v *View) apply(commits []*timeline.CommitBody) {
-	changed, written := map[Group]bool{}, byPartition(WrittenBy(commits))
-	for _, commit := range commits {
-		for g := range commit.Groups() {
-			changed[g] = true
-			if written[g.Partition] == nil {
-				written[g.Partition] = []File{}
+func (v *View) advance(ctx context.Context, l *list, t *timeline.Timeline) (*list, error) {
+	commits, follows := t.CommitsAfter(l.position)
+	if !follows {
+		return nil, nil
+	}
+	bodies, err := v.journal.ReadCommits(ctx, t, commits)
+	if errors.Is(err, fs.ErrNotExist) { // archived since t was read
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &list{position: t.Position(), runs: l.runs, recent: merge(l.recent, commitEntries(bodies))}, nil
+}
+
+// storedList returns the list in t's ledger. It is not whole if the ledger has
+// none, or if lost runs were skipped.
+func (v *View) storedList(ctx context.Context, t *timeline.Timeline) (l *list, whole bool, err error) {
+	text := t.Ledger().LiveFiles
+	if text == nil {
+		return new(list), false, nil
+	}
+	l, err = v.decode(text)
+	if err != nil {
+		return nil, false, fmt.Errorf("the list of live files in the last decision: %w", err)
+	}
+	if !v.repairing {
+		return l, true, nil
+	}
+	_, err = v.read(ctx, l.runs, nil, nil)
+	if errors.Is(err, ErrMissingFile) {
+		return &list{position: l.position, recent: l.recent}, false, nil
+	}
+	return l, true, err
+}
+
+// decode parses a root. Runs that the view has in memory are used again.
+func (v *View) decode(text json.RawMessage) (*list, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if bytes.Equal(text, v.storedText) {
+		return v.stored, nil
+	}
+	var r root
+	if err := json.Unmarshal(text, &r); err != nil {
+		return nil, err
+	}
+	recent, err := fromRecords(r.Recent)
+	if err != nil {
+		return nil, err
+	}
+	l := &list{position: r.Position, recent: recent}
+	for _, info := range r.Runs {
+		l.runs = append(l.runs, v.runFor(info))
+	}
+	v.stored = l
+	v.storedText = text
+	return l, nil
+}
+
+// runFor needs v.mu to be held.
+func (v *View) runFor(info runInfo) *run {
+	if v.written != nil && v.written.runInfo == info {
+		return v.written
+	}
+	if v.stored != nil {
+		for _, r := range v.stored.runs {
+			if r.runInfo == info {
+				return r
 			}
 		}
 	}
-	for partition, files := range written {
-		known, ok := v.live[partition]
-		if !ok && !v.whole {
-			continue
-		}
-		for _, f := range known {
-			if !changed[f.Group()] {
-				files = append(files, f)
-			}
-		}
-		slices.SortFunc(files, Compare)
-		v.live[partition] = files
-	}
+	return &run{runInfo: info}
 }

@@ -22,6 +22,12 @@ type Table struct {
 	) error
 }
 
+// Stored returns the data files in some partitions, nil being all, whether committed or not.
+func (t Table) Stored(ctx context.Context, partitions []string) ([]fileview.File, error) {
+	listing, err := t.Lister.List(ctx, partitions)
+	return listing.Files, err
+}
+
 // Delete removes files from storage.
 func (t Table) Delete(ctx context.Context, files []fileview.File) error {
 	return t.Journal.Store().Delete(ctx, fileview.Paths(files)...)

@@ -22,7 +22,7 @@ func FirstUncleanReplace(ctx context.Context, table upkeep.Table, t *timeline.Ti
 	for g := range replaced {
 		where = append(where, g.Partition)
 	}
-	files, err := table.Lister.List(ctx, where)
+	files, err := table.Stored(ctx, where)
 	for _, f := range files {
 		if replacedAt, isReplaced := replaced[f.Group()]; isReplaced {
 			bound = min(bound, replacedAt)

@@ -106,7 +106,7 @@ func obsolete(ctx context.Context, table upkeep.Table, t *timeline.Timeline, ret
 	if err != nil {
 		return nil, err
 	}
-	files, err := table.Lister.List(ctx, where)
+	files, err := table.Stored(ctx, where)
 	if err != nil {
 		return nil, err
 	}

@@ -197,7 +197,7 @@ func Body(table upkeep.Table, time string, target timeline.InstantInfo, files []
 }
 
 func deleteFiles(ctx context.Context, table upkeep.Table, partitions []string, dead func(fileview.File) bool) ([]fileview.File, error) {
-	files, err := table.Lister.List(ctx, partitions)
+	files, err := table.Stored(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ const restorePlanVersion = 2
 // it did. It is one decision: Weir sees all of it or none.
 func Restore(ctx context.Context, table upkeep.Table, saved string) (done fileview.Delta, err error) {
 	err = table.Journal.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
-		files, err := table.Lister.List(ctx, nil)
+		files, err := table.Stored(ctx, nil)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,225 @@
+package fileview
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirlake/weir/internal/fanout"
+	"github.com/weirlake/weir/timeline"
+)
+
+// archiveBytes bounds what a survey reads of the archive, and with that its time.
+const archiveBytes = 1 << 20
+
+// A survey finds the live files without a list that is up to date. It starts from
+// Hudi's own answer, the newest committed file of each group in storage. To that
+// it adds what the stored list and the commits say must be there too, so that a
+// lost file stays in the answer.
+type survey struct {
+	live    []entry
+	listing Listing
+}
+
+// A history is what a stretch of commits did. It runs up to the moment surveyed.
+type history struct {
+	entries []entry
+	// from is the time from which on no commit is left out.
+	from string
+	// superseded are files that were live at the moment, going by later commits. They have no size.
+	superseded []entry
+}
+
+// survey looks at some sorted partitions, nil being all, as the commits up to a moment left them.
+func (v *View) survey(ctx context.Context, t *timeline.Timeline, moment string, partitions []string) (survey, error) {
+	stored, _, err := v.storedList(ctx, t)
+	if err != nil {
+		return survey{}, err
+	}
+	past, err := v.readHistory(ctx, t, moment, stored.position.Horizon())
+	if err != nil {
+		return survey{}, err
+	}
+	remembered, err := v.standing(ctx, t, stored, moment, partitions)
+	if err != nil {
+		return survey{}, err
+	}
+	listing, err := v.lister.List(ctx, partitions)
+	if err != nil {
+		return survey{}, err
+	}
+	// A listing cannot show what was cleaned while it ran, so the timeline is asked afterwards.
+	if err := v.stillIntact(ctx, t, moment); err != nil {
+		return survey{}, err
+	}
+
+	found := committed(t, moment, listing.Files)
+	outside := committed(t, moment, listing.Outside)
+	if stored.position.Horizon() < past.from {
+		// A commit that is not known may have replaced any group, so one with no file is not lost.
+		present := merge(found, outside)
+		remembered = where(remembered, func(e entry) bool {
+			_, hasFile := find(present, e.File)
+			return hasFile
+		})
+	}
+	known := merge(remembered, within(past.entries, partitions))
+	outside, err = v.inLostPartitions(outside, found, known)
+	if err != nil {
+		return survey{}, err
+	}
+	live := merge(merge(within(past.superseded, partitions), merge(found, outside)), known)
+	return survey{live: withoutRemovals(live), listing: listing}, nil
+}
+
+// committed applies Hudi's rule to files in storage. It does not know which groups were replaced.
+func committed(t *timeline.Timeline, moment string, files []File) []entry {
+	var entries []entry
+	for _, f := range files {
+		if f.Instant <= moment && t.Committed(f.Instant) && !f.Void(t) {
+			entries = append(entries, entry{File: f})
+		}
+	}
+	return sortEntries(entries)
+}
+
+// standing returns the entries of a list that were written by the moment and have not been undone.
+func (v *View) standing(
+	ctx context.Context, t *timeline.Timeline, l *list, moment string, partitions []string,
+) ([]entry, error) {
+	entries, err := v.read(ctx, l.runs, l.recent, partitions)
+	if err != nil {
+		return nil, err
+	}
+	stands := map[string]bool{}
+	for _, e := range entries {
+		if _, asked := stands[e.Instant]; asked || e.removed || e.Instant > moment {
+			continue
+		}
+		stands[e.Instant], err = v.journal.Stands(ctx, t, e.Instant)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return where(entries, func(e entry) bool { return stands[e.Instant] }), nil
+}
+
+// readHistory reads the active commits, and the latest archived ones unless the
+// active ones reach back to horizon.
+func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment, horizon string) (history, error) {
+	commits := t.Commits()
+	bodies, err := readBodies(ctx, v.journal, t, commits)
+	if err != nil {
+		return history{}, err
+	}
+	past := history{from: t.Start()}
+	for i, body := range bodies {
+		if body == nil {
+			// With a digit more, a time sorts just after itself.
+			past.from = max(past.from, commits[i].Time+"0")
+		}
+	}
+	for i, body := range bodies {
+		if body != nil {
+			past.add(commits[i].Time, body, moment)
+		}
+	}
+	if past.from == t.Start() && horizon < past.from {
+		past.from = ""
+		past.from, err = v.journal.LatestArchived(ctx, t, archiveBytes, func(commit string, body *timeline.CommitBody) {
+			past.add(commit, body, moment)
+		})
+	}
+	past.entries = sortEntries(past.entries)
+	past.superseded = sortEntries(past.superseded)
+	return past, err
+}
+
+// readBodies gives nil for a commit that has left the timeline since t was read.
+func readBodies(
+	ctx context.Context, journal *timeline.Journal, t *timeline.Timeline, commits []timeline.Instant,
+) ([]*timeline.CommitBody, error) {
+	return fanout.Map(commits, func(in timeline.Instant) (*timeline.CommitBody, error) {
+		body, err := timeline.ReadBody[timeline.CommitBody](ctx, journal, t, in)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+		return body, err
+	})
+}
+
+func (h *history) add(commit string, body *timeline.CommitBody, moment string) {
+	switch {
+	case commit > moment:
+		for partition, stats := range body.Written {
+			for _, stat := range stats {
+				if f, ok := ParseFile(partition, path.Base(stat.PrevBaseFile), 0); ok && f.Instant <= moment {
+					h.superseded = append(h.superseded, entry{File: f})
+				}
+			}
+		}
+	case commit >= h.from:
+		h.entries = appendCommit(h.entries, body)
+	default:
+		// Commits after it are unknown, and may have replaced what it wrote.
+		for g := range body.ReplacedGroups() {
+			h.entries = append(h.entries, removal(g))
+		}
+	}
+}
+
+// inLostPartitions picks, from files outside any partition, those whose directory
+// has lost its partition file. Such a directory is known as a partition from
+// elsewhere. One that is not, and holds no mere copies, leaves the table in doubt.
+func (v *View) inLostPartitions(outside, found, known []entry) ([]entry, error) {
+	if len(outside) == 0 {
+		return nil, nil
+	}
+	isPartition := map[string]bool{}
+	isTableID := map[string]bool{}
+	for _, e := range known {
+		isPartition[e.Partition] = true
+	}
+	for _, e := range slices.Concat(found, known) {
+		isTableID[e.ID] = true
+	}
+	var kept []entry
+	for _, e := range outside {
+		switch {
+		case isPartition[e.Partition]:
+			kept = append(kept, e)
+		case isTableID[e.ID] || !looksWritten(e.File):
+		case v.repairing:
+			kept = append(kept, e)
+		default:
+			return nil, &MissingError{Path: PartitionFile(e.Partition)}
+		}
+	}
+	return kept, nil
+}
+
+// looksWritten reports whether a file has an instant in its name, and is in no hidden directory.
+func looksWritten(f File) bool {
+	_, err := timeline.ParseTime(f.Instant, time.UTC)
+	return err == nil && !strings.Contains("/"+f.Partition, "/.")
+}
+
+// AsOf returns the slices that the commits of t up to a moment leave live. It
+// returns ErrGone if some were cleaned, and a MissingError if one is lost.
+func (v *View) AsOf(ctx context.Context, t *timeline.Timeline, moment string, partitions []string) ([]Slice, error) {
+	s, err := v.survey(ctx, t, moment, distinct(partitions))
+	if err != nil {
+		return nil, err
+	}
+	files := liveFiles(s.live)
+	for _, f := range files {
+		if _, exists := s.listing.Find(f); !exists {
+			return nil, &MissingError{Path: f.Path()}
+		}
+	}
+	return Slices(files), nil
+}
