@@ -152,7 +152,7 @@ func (j *Journal) enact(ctx context.Context, d *Decision) error {
 		// The body is read from storage if it cannot be kept.
 		_ = j.keepBody(base, in, d)
 	}
-	j.remember(base.applied(d))
+	d.result = j.remember(base.applied(d))
 	return nil
 }
 

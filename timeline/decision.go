@@ -22,7 +22,12 @@ type Decision struct {
 	number int64
 	base   *Timeline
 	now    time.Time
+	result *Timeline
 }
+
+// Result is the timeline just after the decision. It is nil unless this process
+// recorded the decision and carried it out without a failure.
+func (d *Decision) Result() *Timeline { return d.result }
 
 // A step is done when all its calls are. Names are from the table's root.
 type step struct {

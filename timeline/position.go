@@ -1,6 +1,10 @@
 package timeline
 
-import "slices"
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+)
 
 // Position says which commits something derived from the timeline includes, so
 // that it can catch up later.
@@ -63,4 +67,19 @@ func (t *Timeline) CommitsAfter(p Position) ([]Instant, bool) {
 		return !included
 	})
 	return added, !undone && !archivedUnseen
+}
+
+// Version is an opaque name for the table's files and schema. Any engine's commit
+// or restore changes it. Weir's cleaning and archival do not.
+func (t *Timeline) Version() string {
+	hash := fnv.New64a()
+	for _, in := range t.commits[max(0, len(t.commits)-keptCommits):] {
+		_, _ = hash.Write([]byte(in.Time)) // a hash cannot fail
+	}
+	// A long write can complete with a time before all of those.
+	lastCompletion := ""
+	for _, in := range t.commits {
+		lastCompletion = max(lastCompletion, in.Completion)
+	}
+	return fmt.Sprintf("%s-%s-%d-%x", t.Latest(), lastCompletion, t.last.Commits, hash.Sum64())
 }

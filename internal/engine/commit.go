@@ -77,17 +77,22 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	}
 	defer unlock()
 
-	due := false
+	var followed *timeline.Timeline
+	var decided *timeline.Decision
 	err = x.write.Commit(ctx, func(now *timeline.Timeline, d *timeline.Decision) error {
-		due = upkeepDue(now)
+		followed, decided = now, d
 		return p.decide(ctx, now, d)
 	})
 	x.ended = err == nil || errors.Is(err, ErrCommitUnknown)
-	if err == nil {
-		x.committed = &delta
-		x.upkeepDue = due
+	if err != nil {
+		return err
 	}
-	return err
+	x.upkeepDue = upkeepDue(followed)
+	if decided.Result() != nil {
+		delta.Before = followed.Version()
+	}
+	x.followErr = x.table.follow(ctx, decided.Result(), delta)
+	return nil
 }
 
 // settleFiles deletes the marked files that the change leaves out, and turns the

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -28,11 +29,12 @@ type Join func(ctx context.Context, now *timeline.Timeline, d *timeline.Decision
 // A Follower keeps a copy that trails the table, such as an Iceberg mirror. It
 // cannot fail a change. It knows how far it has come, and catches up by itself.
 type Follower interface {
-	// Follow runs after a commit or a restore, without the lock. s includes delta
-	// and perhaps later changes. Rival writers call it at the same time.
+	// Follow runs after a commit, while the lock is still held, and after a restore.
+	// The lock can be lost, so it must bear a rival's call at the same time.
 	Follow(ctx context.Context, s *Snapshot, delta fileview.Delta) error
 	// Release runs before a clean that would retain the commits from retain on. It
 	// lets go of earlier ones, and returns the earliest that it still needs, or "".
+	// s is the table that the clean is planned from.
 	Release(ctx context.Context, s *Snapshot, retain string) (string, error)
 }
 
@@ -68,27 +70,34 @@ func (c completion) complete(
 	return d.Complete(c.delta.Action, c.delta.Instant, body)
 }
 
-// follow tells the followers of a change that has been made. Each runs even if another fails.
-func (t *Table) follow(ctx context.Context, delta fileview.Delta) error {
+// follow tells the followers of a change that has been made. Each runs even if
+// another fails. after is the timeline that the change left, or nil to take the newest.
+func (t *Table) follow(ctx context.Context, after *timeline.Timeline, delta fileview.Delta) error {
 	if len(t.options.Followers) == 0 {
 		return nil
 	}
-	// The journal has the timeline that this change left, so no listing is needed.
-	s, err := t.snapshotOf(ctx, t.journal.Newest())
+	s, err := t.snapshotOf(ctx, cmp.Or(after, t.journal.Newest()))
 	if err == nil {
 		for _, follower := range t.options.Followers {
 			err = errors.Join(err, follower.Follow(ctx, s, delta))
 		}
 	}
 	if err != nil {
-		t.options.Logger.Warn("a copy of the table is behind until a later write", "instant", delta.Instant, "error", err)
+		t.options.Logger.Warn("a copy of the table is behind until a later write",
+			"instant", delta.Instant, "error", err)
 	}
 	return err
 }
 
 // cleanPin returns the earliest commit whose files a follower needs, or "".
-func (t *Table) cleanPin(ctx context.Context, retain string) (string, error) {
-	return earliestPin(t.options.Followers, func(f Follower) (string, error) { return f.Release(ctx, t.Last(), retain) })
+func (t *Table) cleanPin(ctx context.Context, tl *timeline.Timeline, retain string) (string, error) {
+	return earliestPin(t.options.Followers, func(f Follower) (string, error) {
+		s, err := t.snapshotOf(ctx, tl)
+		if err != nil {
+			return "", err
+		}
+		return f.Release(ctx, s, retain)
+	})
 }
 
 // archivePin returns the earliest commit that a participant needs on the active timeline, or "".

@@ -193,7 +193,7 @@ func (t *Table) Restore(ctx context.Context, commit string) ([]string, error) {
 	}
 	delta, err := savepoint.Restore(ctx, t.forUpkeep(), commit)
 	if len(delta.Undone) > 0 {
-		_ = t.follow(ctx, delta) // it is logged, and the restore stands
+		_ = t.follow(ctx, nil, delta) // it is logged, and the restore stands
 	}
 	return delta.Undone, err
 }

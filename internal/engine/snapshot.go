@@ -25,7 +25,7 @@ type Snapshot struct {
 
 // Snapshot reads the table as it is now.
 func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
-	if err := t.options.Retention.check(); err != nil {
+	if err := t.options.Retention.Check(); err != nil {
 		return nil, err
 	}
 	for reads := 1; ; reads++ {
@@ -64,6 +64,9 @@ func (s *Snapshot) Schema() string { return s.facts.Schema }
 // OwnSchema is the Avro schema of Weir's last commit, or else the one that the table
 // was created with. It has the attributes that other engines drop from Schema.
 func (s *Snapshot) OwnSchema() string { return s.facts.OwnSchema }
+
+// Version is an opaque name for the table's files and schema. It is never "".
+func (s *Snapshot) Version() string { return s.timeline.Version() }
 
 // Instant is the greatest time of a commit, or the time given to AsOf.
 func (s *Snapshot) Instant() string {

@@ -96,10 +96,11 @@ func (t *Table) Create(ctx context.Context, p *props.Properties, avroSchema stri
 	p = p.Clone()
 	p.Set(props.CreateSchemaKey, avroSchema)
 	p.Set(creatorKey, rand.Text())
-	if err := t.options.Retention.check(); err != nil {
-		return err
+	if keep := t.options.Retention; keep != nil {
+		if err := p.SetRetention(*keep); err != nil {
+			return err
+		}
 	}
-	t.options.Retention.storeIn(p)
 	if err := createProperties(ctx, t.store, p); err != nil {
 		return err
 	}

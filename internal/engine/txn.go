@@ -33,9 +33,7 @@ type Txn struct {
 	// retryIsFutile says that another attempt would meet the same conflict.
 	retryIsFutile atomic.Bool
 	upkeepDue     bool
-	// committed is what the write did, once it is known to have.
-	committed *fileview.Delta
-	followErr error
+	followErr     error
 }
 
 // Target is a file group to write.
@@ -54,7 +52,7 @@ func (x *Txn) Instant() string {
 	return x.write.Time
 }
 
-// FollowErr says, once Write has returned, why a follower does not show the commit yet.
+// FollowErr says, once Commit has returned nil, why a follower does not show the commit yet.
 func (x *Txn) FollowErr() error { return x.followErr }
 
 // Mark announces files, and returns their names in the order of the targets.

@@ -79,7 +79,7 @@ func (t *Table) Rollback(ctx context.Context) ([]string, error) {
 // Clean deletes the files that have passed out of a retention, nil being the
 // table's own, and returns them.
 func (t *Table) Clean(ctx context.Context, keep *Retention) ([]fileview.File, error) {
-	if err := keep.check(); err != nil {
+	if err := keep.Check(); err != nil {
 		return nil, err
 	}
 	if err := t.tidy(ctx); err != nil {

@@ -86,9 +86,6 @@ func (x *Txn) end(ctx context.Context) {
 			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error", err)
 		}
 	}
-	if x.committed != nil {
-		x.followErr = t.follow(ctx, *x.committed)
-	}
 	late := t.journal.WasLate()
 	if (late || x.upkeepDue) && !t.options.ManualUpkeep {
 		t.upkeepSoon(ctx)

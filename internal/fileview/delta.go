@@ -11,6 +11,10 @@ type Delta struct {
 	// Action and Instant name the instant that completes.
 	Action  timeline.Action
 	Instant string
+	// Before is the Version of the timeline that a commit directly followed. It is
+	// known only to followers, and is "" if the snapshot that they get may hold more
+	// than that version and this delta.
+	Before string
 
 	// Operation is Hudi's name for what a commit does, and Schema is the table's
 	// Avro schema after it.

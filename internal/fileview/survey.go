@@ -129,7 +129,7 @@ func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment, ho
 		}
 	}
 	if past.from == t.Start() && horizon < past.from {
-		past.from = ""
+		past.from = "" // every commit that the archive gives counts
 		past.from, err = v.journal.LatestArchived(ctx, t, archiveBytes, func(commit string, body *timeline.CommitBody) {
 			past.add(commit, body, moment)
 		})

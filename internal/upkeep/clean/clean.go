@@ -64,7 +64,7 @@ func planRound(ctx context.Context, table upkeep.Table, t *timeline.Timeline, p 
 	if released(t) {
 		r.retain = max(r.retain, min(ledger.Examined, r.eventually))
 	}
-	pinned, err := p.Pin(ctx, r.retain)
+	pinned, err := p.Pin(ctx, t, r.retain)
 	if err != nil {
 		return r, err
 	}

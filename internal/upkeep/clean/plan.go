@@ -22,7 +22,7 @@ type Policy struct {
 	Completed func(timeline.Instant) time.Time
 	// Pin learns the earliest commit that the limits retain. It returns an earlier one
 	// whose files must stay all the same, or "".
-	Pin func(ctx context.Context, retain string) (string, error)
+	Pin func(ctx context.Context, t *timeline.Timeline, retain string) (string, error)
 }
 
 // bounds returns the time of the earliest commit to retain, or "", and what
