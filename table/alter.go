@@ -36,7 +36,7 @@ func (t *Table) Alter(ctx context.Context, change Alteration) error {
 		if err := snapshot.Properties().Writable(); err != nil {
 			return nil, err
 		}
-		columns, err := schema.FromAvro(snapshot.Schema())
+		columns, err := schema.FromCommits(snapshot.Schema(), snapshot.OwnSchema())
 		if err != nil {
 			return nil, err
 		}

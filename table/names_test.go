@@ -74,3 +74,10 @@ func TestOverwriteTakesItsInputsColumns(t *testing.T) {
 	f.wantColumns("[n id ts]")
 	f.want(row{int32(5), "b", int64(1)})
 }
+
+func TestTheTextOfAUUIDDoesNotRepeatAKeyOfBytes(t *testing.T) {
+	s := schemaOf(field("id", arrow.BinaryTypes.Binary))
+	f := create(t, s, table.Config{Key: []string{"id"}}, table.Options{})
+	f.upsert(row{[]byte("\x0b~mR<\x1aO~\x9a\x10],\x8eOj\x01")})
+	wantErrorNaming(t, f.send(schemaOf(field("id", text)), row{"0b7e6d52-3c1a-4f7e-9a10-5d2c8e4f6a01"}), "as bytes")
+}

@@ -46,7 +46,9 @@ func BenchmarkPartialUpdate(b *testing.B) {
 			var updating, copying time.Duration
 			for b.Loop() {
 				changes, start := input(2, step), time.Now()
-				result, err := table.Write(b.Context(), dir, nil, table.Config{}, nil, func(t *table.Table) (*table.Result, error) {
+				result, err := table.Write(b.Context(), dir, nil, table.Config{}, nil, func(
+					t *table.Table,
+				) (*table.Result, error) {
 					return t.Upsert(b.Context(), changes, &table.WriteOptions{Partial: true})
 				})
 				must(b, err)

@@ -87,7 +87,8 @@ func TestKeepingATimeKeepsItsPartition(t *testing.T) {
 }
 
 func TestAPartialUpdateNeedsThePartitionThatScopesItsKey(t *testing.T) {
-	f := create(t, events, table.Config{Key: []string{"id"}, PartitionBy: []string{"v"}, KeysPerPartition: true}, table.Options{})
+	cfg := table.Config{Key: []string{"id"}, PartitionBy: []string{"v"}, KeysPerPartition: true}
+	f := create(t, events, cfg, table.Options{})
 	f.upsert(event("a", 1, "p"))
 	_, err := f.patch([]string{"id", "ts", "v"}, row{"a", int64(2), nil})
 	wantErrorNaming(t, err, "row 0", "per partition")
@@ -95,7 +96,8 @@ func TestAPartialUpdateNeedsThePartitionThatScopesItsKey(t *testing.T) {
 }
 
 func TestManyPartialChangesToOneKey(t *testing.T) {
-	s := schemaOf(field("id", text), field("ts", int64s), field("often", int64s), field("once", int64s), field("never", int64s))
+	s := schemaOf(field("id", text), field("ts", int64s),
+		field("often", int64s), field("once", int64s), field("never", int64s))
 	f := create(t, s, byID, table.Options{})
 	f.upsert(row{"a", int64(0), nil, nil, int64(7)})
 	var changes []row
@@ -106,7 +108,8 @@ func TestManyPartialChangesToOneKey(t *testing.T) {
 	testrows.Rand(1).Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
 	result, err := f.patch([]string{"id", "ts", "often", "once"}, changes...)
 	must(t, err)
-	if f.want(row{"a", int64(19999), int64(19999), int64(3), int64(7)}); result.Updated != 1 {
+	f.want(row{"a", int64(19999), int64(19999), int64(3), int64(7)})
+	if result.Updated != 1 {
 		t.Fatalf("got %+v", result)
 	}
 }

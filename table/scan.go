@@ -124,7 +124,7 @@ func (t *Table) asOf(ctx context.Context, moment string) (*engine.Snapshot, *sch
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err = schema.FromAvro(snapshot.Schema())
+	s, err = schema.FromCommits(snapshot.Schema(), snapshot.OwnSchema())
 	return snapshot, s, err
 }
 

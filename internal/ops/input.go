@@ -47,6 +47,10 @@ func (r *run) openInput(ctx context.Context, state State, streams []array.Record
 		return nil, err
 	}
 	streams = in.underStoredNames(streams, storedNames)
+	if err := r.table.checkUUIDKeys(ctx, state, streams); err != nil {
+		in.close()
+		return nil, err
+	}
 	if r.options.OnBadRow != nil {
 		streams = r.withoutBadRows(ctx, in, streams)
 	}

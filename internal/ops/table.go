@@ -34,6 +34,8 @@ type Table struct {
 	// schema is the one that was last seen or committed, and avro is its text.
 	schema *schema.Schema
 	avro   string
+	// ownAvro is the last schema that Weir wrote, whose notes went into schema.
+	ownAvro string
 }
 
 // State is a table at one moment.
@@ -126,12 +128,13 @@ func (t *Table) stillMissing() *State {
 func (t *Table) Observe(snapshot *engine.Snapshot) (State, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.schema == nil || t.avro != snapshot.Schema() {
-		parsed, err := schema.FromAvro(snapshot.Schema())
+	if t.schema == nil || t.avro != snapshot.Schema() || t.ownAvro != snapshot.OwnSchema() {
+		parsed, err := schema.FromCommits(snapshot.Schema(), snapshot.OwnSchema())
 		if err != nil {
 			return State{}, err
 		}
 		t.schema, t.avro = parsed, snapshot.Schema()
+		t.ownAvro = snapshot.OwnSchema()
 	}
 	return State{Snapshot: snapshot, Properties: snapshot.Properties(), Schema: t.schema}, nil
 }
@@ -141,6 +144,7 @@ func (t *Table) remember(committed *schema.Schema) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.schema, t.avro = committed, committed.Avro()
+	t.ownAvro = t.avro
 }
 
 // Schema returns the table's columns as of its last use.

@@ -29,7 +29,7 @@ func FromAvro(text string) (*Schema, error) {
 // FromCommits reads a table's current schema. Another engine's commit drops our
 // notes on the fields, so they come from own, the last schema that Weir wrote.
 func FromCommits(current, own string) (*Schema, error) {
-	if own == current || own == "" {
+	if own == current || !strings.Contains(own, notesKey) {
 		return FromAvro(current)
 	}
 	earlier, err := FromAvro(own)
