@@ -21,6 +21,9 @@ var (
 	ErrUnsupported = props.ErrUnsupported
 	// ErrDamaged means that the table's stored settings are cut short or make no sense.
 	ErrDamaged = props.ErrDamaged
+	// ErrMissingFile means that a file of the table is gone from the store. The
+	// message names it.
+	ErrMissingFile = engine.ErrMissingFile
 	// ErrConflict means that other writers won every attempt. Nothing was
 	// committed.
 	ErrConflict = engine.ErrConflict

@@ -86,8 +86,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	for _, written := range a.change.Written {
 		outcome.BytesWritten += written.File.Size
 	}
-	empty := outcome.Files == 0 && outcome.Replaced == 0 && a.change.Checkpoint == nil
-	if empty || a.dryRun() {
+	if isEmpty(a.change) || a.dryRun() {
 		return nil
 	}
 	if err := a.run.meter.Err(); err != nil {
@@ -100,4 +99,11 @@ func (a *attempt) commit(ctx context.Context) error {
 	outcome.Instant = a.txn.Instant()
 	a.run.table.remember(a.schema)
 	return nil
+}
+
+// isEmpty reports whether a commit of the change would leave the table as it is.
+func isEmpty(c engine.Change) bool {
+	changesState := len(c.State.Added) > 0 || len(c.State.Retired) > 0
+	moves := c.Checkpoint != nil && c.Checkpoint.From != c.Checkpoint.To
+	return len(c.Written) == 0 && len(c.Replaced) == 0 && !changesState && !moves
 }

@@ -13,11 +13,12 @@ import (
 // Overwrite replaces all rows of the table with those of the streams.
 func Overwrite(streams []array.RecordReader) Operation {
 	return Operation{
-		name:    engine.OpOverwriteTable,
-		streams: streams,
-		reading: readFirst,
-		rows:    write.Traits{LooksUp: true, StoresRows: true},
-		attempt: overwriteTable,
+		name:          engine.OpOverwriteTable,
+		streams:       streams,
+		reading:       readFirst,
+		rows:          write.Traits{LooksUp: true, StoresRows: true},
+		replacesTable: true,
+		attempt:       overwriteTable,
 	}
 }
 
