@@ -1,17 +1,16 @@
-// Package basefile reads any writer's base files as Arrow batches, through arrow-go.
+// Package basefile reads any writer's Parquet files as Arrow batches, through
+// arrow-go: a table's base files, and the files that are loaded into one.
 package basefile
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"math"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/weirlake/weir/store"
 )
@@ -21,76 +20,89 @@ const readAhead = 4 << 10
 
 // Reader is a file with its footer read. It is safe for concurrent use.
 type Reader struct {
-	source store.File
+	source io.ReaderAt
 	size   int64
 	footer *metadata.FileMetaData
-	leaves map[string][]int // of each top-level column
+	// decoded is the schema that arrow-go is given, in which INT96 is bytes.
+	decoded     *schema.Schema
+	arrowSchema func() (*arrow.Schema, error)
+	fields      map[string]int // the position of each top-level column
+	leaves      [][]int        // of each top-level column
 
 	workers int
 	buffer  int64
 }
 
-// Open reads the footer. The caller closes f after the last read.
-func Open(f store.File, size int64) (_ *Reader, err error) {
+// Open reads the footer. The caller closes the source after the last read.
+func Open(source io.ReaderAt, size int64) (_ *Reader, err error) {
 	defer Recover(&err)
-	pf, err := file.NewParquetReader(io.NewSectionReader(f, 0, size))
+	r := &Reader{source: source, size: size, fields: map[string]int{}, workers: 1, buffer: readAhead}
+	r.footer, err = readFooter(source, size)
 	if err != nil {
 		return nil, err
 	}
-	footer := pf.MetaData()
-	if footer.Schema, err = standardLists(footer.Schema); err != nil {
+	r.indexColumns()
+	r.decoded, err = rewrite(r.footer.Schema, int96AsBytes)
+	if err != nil {
 		return nil, err
 	}
-	footer.WriterVersion() // cached on first use, which must not be concurrent
-	r := &Reader{source: f, size: size, footer: footer, leaves: map[string][]int{}, workers: 1, buffer: readAhead}
-	for leaf := range footer.Schema.NumColumns() {
-		name := footer.Schema.ColumnRoot(leaf).Name()
-		r.leaves[name] = append(r.leaves[name], leaf)
+	withMicros, err := rewrite(r.footer.Schema, int96AsMicros)
+	if err != nil {
+		return nil, err
 	}
+	r.arrowSchema = sync.OnceValues(func() (_ *arrow.Schema, err error) {
+		defer Recover(&err)
+		return pqarrow.FromParquet(withMicros, nil, nil)
+	})
 	return r, r.checkGroups()
 }
 
-// Recover, when deferred, turns arrow-go's panics on damaged files into errors.
-func Recover(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("damaged Parquet file: %v", cause)
+func (r *Reader) indexColumns() {
+	s := r.footer.Schema
+	r.leaves = make([][]int, s.Root().NumFields())
+	leaf := 0
+	for i := range r.leaves {
+		node := s.Root().Field(i)
+		r.fields[node.Name()] = i
+		for ; leaf < s.NumColumns() && s.ColumnRoot(leaf) == node; leaf++ {
+			r.leaves[i] = append(r.leaves[i], leaf)
+		}
 	}
 }
 
-func (r *Reader) checkGroups() error {
-	var rows int64
-	for i, group := range r.footer.RowGroups {
-		if rows += group.NumRows; group.NumRows < 0 || len(group.Columns) != r.footer.Schema.NumColumns() {
-			return fmt.Errorf("damaged Parquet file: row group %d does not match the schema", i)
-		}
-		for leaf := range group.Columns {
-			if at := r.ChunkRange(i, leaf); at.Offset < 0 || at.Length < 0 || at.Length > r.size-at.Offset {
-				return fmt.Errorf("damaged Parquet file: a chunk of row group %d lies outside it", i)
-			}
-		}
-	}
-	if rows != r.footer.NumRows {
-		return errors.New("damaged Parquet file: its row groups do not add up to its row count")
-	}
-	return nil
-}
+// Schema returns the columns as they are stored. INT96 is microseconds in UTC.
+func (r *Reader) Schema() (*arrow.Schema, error) { return r.arrowSchema() }
 
 // Tuned returns a reader of the same file that decodes up to workers columns at
 // once, and whose open columns share about bufferBytes for reading ahead.
 func (r *Reader) Tuned(workers int, bufferBytes int64, want *arrow.Schema) *Reader {
 	tuned := *r
-	tuned.workers, tuned.buffer = workers, max(bufferBytes/int64(len(r.wantedLeaves(want))+1), readAhead)
+	tuned.workers = workers
+	tuned.buffer = max(bufferBytes/int64(len(r.wantedLeaves(want))+1), readAhead)
 	return &tuned
 }
 
 // Footprint estimates the memory that Rows needs for a row group: a batch in the
-// making, and for each column a dictionary and a page, compressed and not.
+// making, and a decoder for each column.
 func (r *Reader) Footprint(want *arrow.Schema, group int) int64 {
-	const page = 1 << 20 // the default of Spark's files; ours are smaller
 	bytes := int64(2 * BatchBytes)
-	for _, leaf := range r.wantedLeaves(want) {
+	for _, field := range r.wantedFields(want) {
+		bytes += r.DecoderBytes(group, field)
+	}
+	return bytes
+}
+
+// DecoderBytes estimates the memory that one top-level field of a row group holds
+// while it is read: a page, compressed and not, and a dictionary, decoded and not.
+func (r *Reader) DecoderBytes(group, field int) (bytes int64) {
+	const page = 1 << 20 // the default of Spark and pyarrow; ours are smaller
+	for _, leaf := range r.leaves[field] {
 		chunk := r.footer.RowGroups[group].Columns[leaf].MetaData
-		bytes += readAhead + min(chunk.TotalUncompressedSize, 2*page) + min(chunk.TotalCompressedSize, page)
+		unpacked := max(chunk.TotalUncompressedSize, 0)
+		bytes += readAhead + min(unpacked, 2*page) + min(chunk.TotalCompressedSize, page)
+		if chunk.IsSetDictionaryPageOffset() {
+			bytes += min(unpacked, page)
+		}
 	}
 	return bytes
 }
@@ -106,24 +118,28 @@ func (r *Reader) Value(key string) string {
 	return ""
 }
 
-// Parquet opens the file for reading pages.
-func (r *Reader) Parquet() (*file.Reader, error) { return r.open(r.source) }
-
-func (r *Reader) open(source io.ReaderAt) (*file.Reader, error) {
-	// Page buffers stay on the Go heap: arrow-go frees them by finalizer.
-	settings := parquet.NewReaderProperties(memory.DefaultAllocator)
-	settings.BufferedStreamEnabled, settings.BufferSize = true, r.buffer
-	settings.MaxCompressedPageSize, settings.MaxUncompressedPageSize = math.MaxInt32, math.MaxInt32
-	return file.NewParquetReader(io.NewSectionReader(source, 0, r.size), file.WithReadProps(settings), file.WithMetadata(r.footer))
+// Parquet opens the file for reading pages, with none of this package's checks.
+func (r *Reader) Parquet() (*file.Reader, error) {
+	return openParquet(io.NewSectionReader(r.source, 0, r.size), r.footer, r.buffer)
 }
 
-func (r *Reader) wantedLeaves(want *arrow.Schema) []int {
-	var leaves []int
+func (r *Reader) wantedFields(want *arrow.Schema) (fields []int) {
 	for i := range want.NumFields() {
-		leaves = append(leaves, r.leaves[want.Field(i).Name]...)
+		if field, ok := r.fields[want.Field(i).Name]; ok {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+func (r *Reader) leavesOf(fields []int) (leaves []int) {
+	for _, field := range fields {
+		leaves = append(leaves, r.leaves[field]...)
 	}
 	return leaves
 }
+
+func (r *Reader) wantedLeaves(want *arrow.Schema) []int { return r.leavesOf(r.wantedFields(want)) }
 
 // ChunkRange returns the bytes of a column chunk.
 func (r *Reader) ChunkRange(group, leaf int) store.Range {
@@ -147,10 +163,13 @@ func (r *Reader) Ranges(want *arrow.Schema, group int) []store.Range {
 // Bounds returns the statistics of a top-level string column in a row group. They
 // may be wider than its values.
 func (r *Reader) Bounds(column string, group int) (lo, hi []byte, ok bool) {
-	if leaves := r.leaves[column]; len(leaves) == 1 {
-		if stats := r.footer.RowGroups[group].Columns[leaves[0]].MetaData.Statistics; stats != nil {
-			return stats.MinValue, stats.MaxValue, stats.MinValue != nil && stats.MaxValue != nil
-		}
+	field, found := r.fields[column]
+	if !found || len(r.leaves[field]) != 1 {
+		return nil, nil, false
 	}
-	return nil, nil, false
+	stats := r.footer.RowGroups[group].Columns[r.leaves[field][0]].MetaData.Statistics
+	if stats == nil {
+		return nil, nil, false
+	}
+	return stats.MinValue, stats.MaxValue, stats.MinValue != nil && stats.MaxValue != nil
 }

@@ -1,0 +1,203 @@
+package basefile
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirlake/weir/internal/arrowutil"
+)
+
+const (
+	// BatchBytes is the size that Rows aims at for a batch.
+	BatchBytes = 1 << 20
+	// probeRows is the first batch where an encoding may hide the size of the rows.
+	probeRows = 64
+)
+
+// groupDecoder decodes some columns of one row group, in the types that they are stored in.
+type groupDecoder struct {
+	mem     memory.Allocator
+	staged  *stagedFile
+	columns []*pqarrow.ColumnReader
+	schema  *arrow.Schema
+	// hasInt96 means that the columns decode to other types than the schema's.
+	hasInt96 bool
+	workers  int
+
+	rowsLeft   int64
+	batchBytes int64
+	mostRows   int64 // of a batch
+	// The size of a row by the footer, and in the last batch.
+	footerBytes, seenBytes int64
+	probe                  bool
+}
+
+// openGroup starts on some top-level fields of a row group that has rows. The caller closes it.
+func (r *Reader) openGroup(ctx context.Context, mem memory.Allocator, group int, fields []int) (_ *groupDecoder, err error) {
+	defer Recover(&err)
+	stored, err := r.Schema()
+	if err != nil {
+		return nil, err
+	}
+	rows := r.footer.RowGroups[group].NumRows
+	d := &groupDecoder{mem: mem, workers: r.workers, rowsLeft: rows, batchBytes: BatchBytes, mostRows: rows}
+	d.hasInt96 = r.decoded != r.footer.Schema
+	chosen := make([]arrow.Field, len(fields))
+	for i, field := range fields {
+		chosen[i] = stored.Field(field)
+	}
+	d.schema = arrow.NewSchema(chosen, nil)
+
+	leaves := r.leavesOf(fields)
+	for _, leaf := range leaves {
+		chunk := r.footer.RowGroups[group].Columns[leaf].MetaData
+		isText := parquet.Type(chunk.Type) == parquet.Types.ByteArray
+		leastBytes := int64(max(4, r.decoded.Column(leaf).TypeLength()))
+		d.footerBytes += max(chunk.TotalUncompressedSize, chunk.NumValues*leastBytes) / rows
+		d.probe = d.probe || isText && chunk.TotalUncompressedSize > BatchBytes/rows
+	}
+	staged, file, err := r.stage(group, leaves)
+	if err != nil {
+		return nil, err
+	}
+	d.staged = staged
+	reader, err := pqarrow.NewFileReader(file, pqarrow.ArrowReadProperties{PreAllocBinaryData: true}, mem)
+	if err != nil {
+		return nil, err
+	}
+	d.columns, _, err = reader.GetFieldReaders(ctx, leaves, []int{0})
+	if err == nil && len(d.columns) != len(fields) {
+		d.close()
+		err = damaged("a column has no values")
+	}
+	return d, staged.cause(err)
+}
+
+func (d *groupDecoder) close() {
+	for _, column := range d.columns {
+		column.Release()
+	}
+	d.columns = nil
+}
+
+// each passes the batches in turn, and releases each one when visit returns.
+func (d *groupDecoder) each(ctx context.Context, visit func(arrow.RecordBatch) error) error {
+	for d.rowsLeft > 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		rows := d.nextRows()
+		batch, err := d.read(rows)
+		if err != nil {
+			return err
+		}
+		d.rowsLeft -= rows
+		d.seenBytes = max(arrowutil.BatchBytes(batch, 0, int(rows))/rows, 1)
+		err = visit(batch)
+		batch.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *groupDecoder) nextRows() int64 {
+	rows := d.batchBytes / max(d.footerBytes, d.seenBytes, 4)
+	if d.probe && d.seenBytes == 0 {
+		rows = min(rows, probeRows)
+	}
+	return min(max(rows, 1), d.mostRows, d.rowsLeft)
+}
+
+func (d *groupDecoder) read(rows int64) (arrow.RecordBatch, error) {
+	arrays := make([]arrow.Array, len(d.columns))
+	defer func() {
+		for _, a := range arrays {
+			if a != nil {
+				a.Release()
+			}
+		}
+	}()
+	var taken atomic.Int64
+	work := func() (err error) {
+		for err == nil {
+			i := int(taken.Add(1)) - 1
+			if i >= len(arrays) {
+				break
+			}
+			arrays[i], err = d.readColumn(i, rows)
+		}
+		return err
+	}
+	var helpers errgroup.Group
+	for range min(d.workers, len(arrays)) - 1 {
+		helpers.Go(work)
+	}
+	if err := d.staged.cause(cmp.Or(work(), helpers.Wait())); err != nil {
+		return nil, err
+	}
+	return array.NewRecordBatch(d.schema, arrays, rows), nil
+}
+
+func (d *groupDecoder) readColumn(i int, rows int64) (_ arrow.Array, err error) {
+	defer Recover(&err)
+	field := d.schema.Field(i)
+	chunks, err := d.columns[i].NextBatch(rows)
+	if err != nil {
+		return nil, damaged("column %q: %w", field.Name, err)
+	}
+	defer chunks.Release()
+	if len(chunks.Chunks()) != 1 || int64(chunks.Len()) != rows {
+		return nil, damaged("column %q cannot be read to the end of its row group", field.Name)
+	}
+	values := chunks.Chunk(0)
+	if !d.hasInt96 || arrow.TypeEqual(values.DataType(), field.Type) {
+		values.Retain()
+		return values, nil
+	}
+	data, err := restoreTimes(d.mem, values.Data(), field.Type)
+	if err != nil {
+		return nil, fmt.Errorf("column %q: %w", field.Name, err)
+	}
+	defer data.Release()
+	return array.MakeFromData(data), nil
+}
+
+// widestRow is the size of a row that had the longest value of every dictionary.
+func (r *Reader) widestRow(group int, leaves []int) (bytes int64) {
+	rowGroup := r.footer.RowGroups[group]
+	for _, leaf := range leaves {
+		chunk := rowGroup.Columns[leaf].MetaData
+		mayBeLarge := chunk.TotalUncompressedSize > BatchBytes/max(chunk.NumValues, 1)
+		if parquet.Type(chunk.Type) == parquet.Types.ByteArray && mayBeLarge {
+			bytes += longestInDictionary(r.openPages(group, leaf)) * (chunk.NumValues / rowGroup.NumRows)
+		}
+	}
+	return bytes
+}
+
+// longestInDictionary leaves damage to be reported when the chunk is decoded.
+func longestInDictionary(pages *pageStream) (longest int64) {
+	const lengthBytes = 4
+	if pages.readHeader() != nil || pages.header.Type != dictionaryPage {
+		return 0
+	}
+	values, err := pages.unpackedBody()
+	for err == nil && len(values) >= lengthBytes {
+		length := min(int64(binary.LittleEndian.Uint32(values)), int64(len(values)-lengthBytes))
+		longest = max(longest, length)
+		values = values[lengthBytes+length:]
+	}
+	return longest
+}
