@@ -62,26 +62,53 @@ func (o rowOutput) writer(out io.Writer, schema *arrow.Schema) (batchWriter, err
 	case "parquet":
 		settings := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy))
 		w, err := pqarrow.NewFileWriter(schema, out, settings, pqarrow.DefaultWriterProps())
-		return &parquetWriter{FileWriter: w}, err
+		return &parquetWriter{file: w}, err
 	case "jsonl":
 		return textual.NewJSONWriter(out), nil
 	}
 	return textual.NewCSVWriter(out, schema, o.verbatim), nil
 }
 
-// parquetWriter gathers a scan's small batches into row groups.
+// parquetWriter gathers a scan's small batches into row groups. It encodes one
+// column at a time, since every open encoder holds a dictionary and a page.
 type parquetWriter struct {
-	*pqarrow.FileWriter
-	held int64
+	file      *pqarrow.FileWriter
+	held      []arrow.RecordBatch
+	heldBytes int64
 }
 
 func (w *parquetWriter) Write(batch arrow.RecordBatch) error {
-	if w.held >= rowGroupBytes {
-		w.NewBufferedRowGroup()
-		w.held = 0
+	if batch.NumRows() == 0 {
+		return nil
 	}
+	batch.Retain()
+	w.held = append(w.held, batch)
 	for _, column := range batch.Columns() {
-		w.held += int64(column.Data().SizeInBytes())
+		w.heldBytes += int64(column.Data().SizeInBytes())
 	}
-	return w.WriteBuffered(batch)
+	if w.heldBytes < rowGroupBytes {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *parquetWriter) flush() error {
+	if len(w.held) == 0 {
+		return nil
+	}
+	group := array.NewTableFromRecords(w.held[0].Schema(), w.held)
+	defer group.Release()
+	for _, batch := range w.held {
+		batch.Release()
+	}
+	w.held = nil
+	w.heldBytes = 0
+	return w.file.WriteTable(group, group.NumRows())
+}
+
+func (w *parquetWriter) Close() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	return w.file.Close()
 }

@@ -18,7 +18,9 @@ func newScanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan TABLE",
 		Short: "Write the table's rows to standard output",
-		Long:  "Scan writes rows in no set order, in a form that upsert reads back exactly.\nA moment is an instant from 'weir timeline', or a time such as 2030-01-31T12:00:00Z.",
+		Long: `Scan writes rows in no set order, in a form that upsert reads back exactly (CSV
+with --guarded). A moment is an instant from 'weir timeline', or a time such as
+2030-01-31T12:00:00Z.`,
 		Example: `  weir scan ./orders --columns id,total --partition country=NO
   weir scan ./orders --key 17 --format jsonl
   weir scan ./orders --as-of 2030-01-31T12:00:00Z --format parquet > january.parquet`,
@@ -26,17 +28,21 @@ func newScanCommand() *cobra.Command {
 	}
 	flags.addRead(cmd)
 	addChoice(cmd, &output.format, "format", "format of the output", "csv", "jsonl", "arrow", "parquet")
-	cmd.Flags().BoolVar(&output.verbatim, "verbatim", false, "in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
+	cmd.Flags().BoolVar(&output.verbatim, "verbatim", false,
+		"in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
 	cmd.Flags().StringSliceVar(&options.Columns, "columns", nil, "`columns` to write, in this order")
 	cmd.Flags().BoolVar(&options.Meta, "meta", false, "put Hudi's five meta columns first")
-	cmd.Flags().StringArrayVar(&options.Partitions, "partition", nil, "keep the partitions at or below a `path`; may be repeated")
-	cmd.Flags().StringArrayVar(&keys, "key", nil, "keep the row with this `key`, its parts as a CSV line; may be repeated")
+	cmd.Flags().StringArrayVar(&options.Partitions, "partition", nil,
+		"keep the partitions at or below a `path`; may be repeated")
+	cmd.Flags().StringArrayVar(&keys, "key", nil,
+		"keep the row with this `key`, its parts as a CSV line; may be repeated")
 	cmd.Flags().StringVar(&options.AsOf, "as-of", "", "read the table as it was at a `moment`")
 	cmd.Flags().StringVar(&options.Since, "since", "", "keep the rows written after a `moment`; deletes do not show")
 	cmd.MarkFlagsMutuallyExclusive("columns", "meta")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.with(cmd, args[0], func(ctx context.Context, t *table.Table) (err error) {
-			if options.Keys, err = parseKeys(keys, t.Config().Key); err != nil {
+			options.Keys, err = parseKeys(keys, t.Config().Key)
+			if err != nil {
 				return err
 			}
 			rows, err := t.Scan(ctx, &options)
@@ -54,7 +60,8 @@ func parseKeys(texts, fields []string) (keys [][]any, err error) {
 	for _, text := range texts {
 		parts := []string{text}
 		if len(fields) > 1 {
-			if parts, err = csv.NewReader(strings.NewReader(text)).Read(); err != nil || len(parts) != len(fields) {
+			parts, err = csv.NewReader(strings.NewReader(text)).Read()
+			if err != nil || len(parts) != len(fields) {
 				return nil, usagef("--key %q: give values for %s, as a CSV line", text, strings.Join(fields, ","))
 			}
 		}

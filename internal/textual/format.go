@@ -1,4 +1,3 @@
-// Package textual turns CSV fields and JSON into Arrow values and back, exactly.
 package textual
 
 import (
@@ -20,6 +19,8 @@ type formatter func(dst []byte, row int) []byte
 // plainFormatter spells the values of a flat column, which must not be null.
 func plainFormatter(column arrow.Array) (formatter, error) {
 	switch a := column.(type) {
+	case *array.Null:
+		return func(dst []byte, _ int) []byte { return dst }, nil
 	case *array.Boolean:
 		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, a.Value(row)) }, nil
 	case *array.Int32:
@@ -38,7 +39,8 @@ func plainFormatter(column arrow.Array) (formatter, error) {
 	case *array.Timestamp:
 		t := a.DataType().(*arrow.TimestampType)
 		return func(dst []byte, row int) []byte {
-			if dst = a.Value(row).ToTime(t.Unit).AppendFormat(dst, time.RFC3339Nano); t.TimeZone == "" {
+			dst = a.Value(row).ToTime(t.Unit).AppendFormat(dst, time.RFC3339Nano)
+			if t.TimeZone == "" {
 				return dst[:len(dst)-len("Z")]
 			}
 			return dst
@@ -66,7 +68,8 @@ func appendFloat(dst []byte, v float64, bits int) []byte {
 
 func appendDecimal(dst []byte, v decimal128.Num, scale int) []byte {
 	if v.Sign() < 0 {
-		dst, v = append(dst, '-'), v.Negate()
+		dst = append(dst, '-')
+		v = v.Negate()
 	}
 	var buffer [40]byte
 	digits := strconv.AppendUint(buffer[:0], v.LowBits(), 10)
@@ -74,7 +77,8 @@ func appendDecimal(dst []byte, v decimal128.Num, scale int) []byte {
 		digits = v.BigInt().Append(buffer[:0], 10)
 	}
 	whole := max(0, len(digits)-scale)
-	if dst = append(dst, digits[:whole]...); whole == 0 {
+	dst = append(dst, digits[:whole]...)
+	if whole == 0 {
 		dst = append(dst, '0')
 	}
 	if scale > 0 {
@@ -88,6 +92,9 @@ func appendDecimal(dst []byte, v decimal128.Num, scale int) []byte {
 
 // jsonFormatter spells any value as JSON.
 func jsonFormatter(column arrow.Array) (formatter, error) {
+	if column.DataType().ID() == arrow.NULL {
+		return func(dst []byte, _ int) []byte { return append(dst, "null"...) }, nil
+	}
 	format, err := presentJSON(column)
 	if err != nil || column.NullN() == 0 {
 		return format, err
@@ -100,6 +107,7 @@ func jsonFormatter(column arrow.Array) (formatter, error) {
 	}, nil
 }
 
+// presentJSON spells the values that are not null.
 func presentJSON(column arrow.Array) (formatter, error) {
 	switch a := column.(type) {
 	case *array.String:
@@ -116,7 +124,8 @@ func presentJSON(column arrow.Array) (formatter, error) {
 			return nil, err
 		}
 		item, err := jsonFormatter(a.Items())
-		return rangeFormatter(a, '{', '}', func(dst []byte, i int) []byte { return item(append(key(dst, i), ':'), i) }), err
+		entry := func(dst []byte, i int) []byte { return item(append(key(dst, i), ':'), i) }
+		return rangeFormatter(a, '{', '}', entry), err
 	case *array.List:
 		element, err := jsonFormatter(a.ListValues())
 		return rangeFormatter(a, '[', ']', element), err
@@ -126,7 +135,8 @@ func presentJSON(column arrow.Array) (formatter, error) {
 	switch id := column.DataType().ID(); {
 	case arrow.IsFloating(id):
 		return func(dst []byte, row int) []byte {
-			if out := plain(dst, row); isDigit(out[len(out)-1]) {
+			out := plain(dst, row)
+			if isDigit(out[len(out)-1]) {
 				return out
 			}
 			return quoted(dst, row) // JSON has no number for NaN or infinity
@@ -137,8 +147,7 @@ func presentJSON(column arrow.Array) (formatter, error) {
 	return quoted, err
 }
 
-func isDigit(c byte) bool { return c-'0' <= 9 }
-
+// rangeFormatter spells a list or a map between two brackets.
 func rangeFormatter(a array.ListLike, open, end byte, element formatter) formatter {
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, open)
@@ -156,10 +165,12 @@ func rangeFormatter(a array.ListLike, open, end byte, element formatter) formatt
 func objectFormatter(fields []arrow.Field, columns []arrow.Array) (_ formatter, err error) {
 	names, values := make([]string, len(fields)), make([]formatter, len(fields))
 	for i, field := range fields {
-		if names[i] = jsonlite.Quote(field.Name) + ":"; i > 0 {
+		names[i] = jsonlite.Quote(field.Name) + ":"
+		if i > 0 {
 			names[i] = "," + names[i]
 		}
-		if values[i], err = jsonFormatter(columns[i]); err != nil {
+		values[i], err = jsonFormatter(columns[i])
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", field.Name, err)
 		}
 	}

@@ -1,12 +1,11 @@
 package textual
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/weirlake/weir/internal/names"
 )
 
 const (
@@ -19,30 +18,30 @@ const (
 var (
 	zonedTime = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
 	localTime = &arrow.TimestampType{Unit: arrow.Microsecond}
-	validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
-// Unclear reports whether some value had two readings, so that more of the
-// column may tell which is meant.
-func (s *Survey) Unclear() bool { return s.unclearNumber != nil || s.unclearDate != nil }
-
-// Type returns a type that holds every value unchanged. If the column has one
-// already, that is returned, with any new fields of its structs.
+// Type returns a type that holds every value unchanged, or Arrow's null type if
+// there was none. If the column has a type already, that is returned, with any
+// new fields of its structs. A known null type, at any depth, counts as none.
 func (s *Survey) Type(known arrow.DataType, style Style) arrow.DataType {
 	switch t := known.(type) {
-	case nil:
+	case nil, *arrow.NullType:
 		return s.infer(style)
 	case *arrow.StructType:
-		return s.structType(t.Fields(), style)
+		return s.structType(t, style)
 	case *arrow.MapType:
 		values := new(Survey)
 		for _, name := range s.names {
 			values.Merge(s.members[name])
 		}
-		return arrow.MapOf(t.KeyType(), values.Type(t.ItemType(), style))
+		item := t.ItemField()
+		item.Type = values.Type(item.Type, style)
+		return arrow.MapOfFields(t.KeyField(), item)
 	case *arrow.ListType:
 		if s.element != nil {
-			return arrow.ListOf(s.element.Type(t.Elem(), style))
+			element := t.ElemField()
+			element.Type = s.element.Type(element.Type, style)
+			return arrow.ListOfField(element)
 		}
 	}
 	return known
@@ -51,12 +50,17 @@ func (s *Survey) Type(known arrow.DataType, style Style) arrow.DataType {
 func (s *Survey) infer(style Style) arrow.DataType {
 	seen := s.kinds & sawValue &^ sawMissing
 	only := func(allowed kinds) bool { return seen != 0 && seen&^allowed == 0 }
+	bothDateOrders := s.kinds&notDayFirst != 0 && s.kinds&notMonthFirst != 0
+	keyHasNanos := style.Key && s.kinds&sawNanos != 0
 	switch {
+	case !s.HasValues():
+		return arrow.Null
 	case only(sawBool):
 		return arrow.FixedWidthTypes.Boolean
 	case only(sawNumber|sawNonFinite) && seen&sawNumber != 0:
-		return s.numberType(style)
-	case s.kinds&notDayFirst != 0 && s.kinds&notMonthFirst != 0:
+		return s.numberType()
+	case bothDateOrders, keyHasNanos:
+		return arrow.BinaryTypes.String
 	case only(sawDate):
 		return arrow.FixedWidthTypes.Date32
 	case only(sawZonedTime), only(sawMoment) && style.Zone != nil:
@@ -66,86 +70,55 @@ func (s *Survey) infer(style Style) arrow.DataType {
 	case only(sawArray):
 		return arrow.ListOf(s.element.infer(style))
 	case only(sawObject) && s.namesMakeFields():
-		return s.structType(nil, style)
+		return s.structType(arrow.StructOf(), style)
 	}
 	return arrow.BinaryTypes.String
 }
 
-func (s *Survey) numberType(style Style) arrow.DataType {
-	n := s.point
-	if style.Decimal == ',' || style.Decimal == 0 && n.broken {
-		n = s.comma
+// likelyReading is the one with a decimal point, unless that is impossible.
+func (s *Survey) likelyReading() *reading {
+	if s.point.impossible {
+		return &s.comma
 	}
+	return &s.point
+}
+
+func (s *Survey) numberType() arrow.DataType {
+	r := s.likelyReading()
 	finite := s.kinds&sawNonFinite == 0
-	switch integers := !n.marked && !n.hasExponent && finite; {
-	case n.broken, n.looseGroups && !n.marked && style.Decimal == 0, integers && n.beyondInt64:
+	integers := finite && !r.hasMark && !r.hasExponent
+	switch {
+	case r.impossible, integers && r.beyondInt64:
+		return arrow.BinaryTypes.String
 	case integers:
 		return arrow.PrimitiveTypes.Int64
-	case !n.beyondFloat:
+	case !r.beyondFloat:
 		return arrow.PrimitiveTypes.Float64
-	case finite && n.whole+n.scale <= maxPrecision:
-		return &arrow.Decimal128Type{Precision: maxPrecision, Scale: int32(n.scale)}
+	case finite && r.whole+r.scale <= maxPrecision:
+		return &arrow.Decimal128Type{Precision: maxPrecision, Scale: int32(r.scale)}
 	}
 	return arrow.BinaryTypes.String
 }
 
+// HasFractions reports whether some number was not whole.
+func (s *Survey) HasFractions() bool { return s.likelyReading().hasFraction }
+
+// namesMakeFields is false of objects that are empty, or whose names are data
+// such as ids or dates. Those are kept as JSON text.
 func (s *Survey) namesMakeFields() bool {
-	folded := map[string]bool{}
-	for _, name := range s.names {
-		if !validName.MatchString(name) {
-			return false
-		}
-		folded[strings.ToLower(name)] = true
-	}
-	return len(folded) == len(s.names) && len(folded) > 0 && len(folded) <= maxFields
+	isWord := func(name string) bool { return name != "" && !isDigit(name[0]) }
+	return len(s.names) <= maxFields && slices.ContainsFunc(s.names, isWord)
 }
 
-func (s *Survey) structType(known []arrow.Field, style Style) arrow.DataType {
-	fields := slices.Clone(known)
-	for _, name := range s.names {
-		i := slices.IndexFunc(fields, func(f arrow.Field) bool { return f.Name == name })
-		if i < 0 {
-			i, fields = len(fields), append(fields, arrow.Field{Name: name, Nullable: true})
+func (s *Survey) structType(known *arrow.StructType, style Style) arrow.DataType {
+	fields := known.Fields()
+	for i, position := range names.Fields(known).Match(s.names) {
+		member := s.members[s.names[i]]
+		if position == names.None {
+			fields = append(fields, arrow.Field{Name: s.names[i], Type: member.infer(style), Nullable: true})
+		} else {
+			fields[position].Type = member.Type(fields[position].Type, style)
 		}
-		fields[i].Type = s.members[name].Type(fields[i].Type, style)
 	}
 	return arrow.StructOf(fields...)
-}
-
-// Style completes a style with what the values show, for a column of a type.
-// It fails if they leave two readings. A guessed type needs more evidence.
-func (s *Survey) Style(style Style, t arrow.DataType, guessed bool) (Style, error) {
-	switch id := t.ID(); {
-	case style.Decimal == 0 && (arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id)):
-		switch unclear := s.unclearNumber; {
-		case s.comma.broken && !s.point.broken:
-			style.Decimal = '.'
-		case unclear != nil && (!s.point.broken || guessed && unclear.Separator == ','): // "1,2" may be a list
-			return style, unclear.fail(errDecimalMark)
-		case s.point.broken && !s.comma.broken:
-			style.Decimal = ','
-		}
-	case style.DateOrder == AnyOrder && (id == arrow.DATE32 || id == arrow.TIMESTAMP):
-		switch orders := s.kinds & (notDayFirst | notMonthFirst); {
-		case orders == notDayFirst:
-			style.DateOrder = MonthFirst
-		case orders == notMonthFirst:
-			style.DateOrder = DayFirst
-		case s.unclearDate != nil:
-			return style, s.unclearDate.fail(errDateOrder)
-		}
-	}
-	return style, nil
-}
-
-// UnclearError is a value with two readings, in a column that shows neither to be right.
-type UnclearError struct {
-	Place
-	Err error
-}
-
-func (e *UnclearError) Error() string { return e.Err.Error() }
-
-func (e *example) fail(err error) error {
-	return &UnclearError{e.Place, valueError(e.text, fmt.Errorf("%w, or give the column the type string", err))}
 }

@@ -1,15 +1,23 @@
 package textual
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
 
-var errNotNumber = errors.New("is not a number")
+const (
+	// A float gives back any number of this many digits.
+	float64Digits = 15
+	float32Digits = 6
+	// longestFloat is the most digits that a float64's shortest spelling has.
+	longestFloat = 17
+	// int64Digits digits always fit an int64.
+	int64Digits = 18
+)
 
 // number is a numeral taken apart. Its digits are valid until the next scan.
 type number struct {
@@ -18,69 +26,55 @@ type number struct {
 	whole    int    // how many of them precede the decimal mark
 	exponent int
 
-	marked, hasExponent bool
+	hasPlus     bool
+	hasMark     bool
+	hasExponent bool
+	// bareExponent means one without a sign, as in 12E3.
+	bareExponent bool
 	// grouping is the last byte of the separator between thousands, or 0.
 	grouping byte
-	// codeLike means a spelling that suggests an id: 007, +49 or 12E3.
-	codeLike bool
 }
 
 // groupSeparators may stand between thousands, beside the unused decimal mark.
-var groupSeparators = []string{" ", "'", "\u00a0", "\u202f", "\u2019"}
+var groupSeparators = []string{",", ".", " ", "'", "\u00a0", "\u202f", "\u2019"}
 
 // scan reads a numeral whose decimal mark is '.' or ','.
 func (n *number) scan(text string, mark byte) bool {
 	*n = number{digits: n.digits[:0]}
-	text = n.scanSign(text)
-	text, ok := n.scanWhole(text, mark)
-	if n.whole = len(n.digits); text != "" && text[0] == mark {
-		n.marked = true
+	text, ok := n.scanWhole(n.scanSign(text), mark)
+	n.whole = len(n.digits)
+	if text != "" && text[0] == mark {
+		n.hasMark = true
 		text = n.scanDigits(text[1:])
 	}
 	if !ok || len(n.digits) == 0 {
 		return false
 	}
-	n.codeLike = n.codeLike || n.whole > 1 && n.digits[0] == '0'
-	if text == "" {
-		return true
-	}
-	if text[0]|0x20 != 'e' {
-		return false
-	}
-	exponent, err := strconv.ParseInt(text[1:], 10, 16)
-	n.exponent, n.hasExponent = int(exponent), true
-	n.codeLike = n.codeLike || err == nil && !n.marked && isDigit(text[1])
-	return err == nil
+	return text == "" || n.scanExponent(text)
 }
 
 func (n *number) scanSign(text string) string {
 	if text == "" || isDigit(text[0]) {
 		return text
 	}
-	if text, n.codeLike = strings.CutPrefix(text, "+"); n.codeLike {
-		return text
-	}
-	if text, n.negative = strings.CutPrefix(text, "-"); !n.negative {
-		text, n.negative = strings.CutPrefix(text, "\u2212")
+	for _, sign := range []string{"-", "+", "\u2212"} {
+		if rest, ok := strings.CutPrefix(text, sign); ok {
+			n.hasPlus = sign == "+"
+			n.negative = !n.hasPlus
+			return rest
+		}
 	}
 	return text
 }
 
 func (n *number) scanDigits(text string) string {
-	i := countDigits(text)
-	n.digits = append(n.digits, text[:i]...)
-	return text[i:]
-}
-
-func countDigits(text string) (i int) {
-	for i < len(text) && isDigit(text[i]) {
-		i++
-	}
-	return i
+	count := countDigits(text)
+	n.digits = append(n.digits, text[:count]...)
+	return text[count:]
 }
 
 // scanWhole accepts groups of three, and India's groups of two before the last.
-func (n *number) scanWhole(text string, mark byte) (string, bool) {
+func (n *number) scanWhole(text string, mark byte) (rest string, ok bool) {
 	text = n.scanDigits(text)
 	separator := groupSeparator(text, mark)
 	if separator == "" {
@@ -93,7 +87,9 @@ func (n *number) scanWhole(text string, mark byte) (string, bool) {
 	group := 0
 	for strings.HasPrefix(text, separator) {
 		text = text[len(separator):]
-		if group = countDigits(text); group != 3 && (group != 2 || separator != ",") {
+		group = countDigits(text)
+		isIndian := group == 2 && separator == ","
+		if group != 3 && !isIndian {
 			return text, false
 		}
 		text = n.scanDigits(text)
@@ -105,9 +101,6 @@ func groupSeparator(text string, mark byte) string {
 	if text == "" || text[0] == mark {
 		return ""
 	}
-	if text[0] == '.' || text[0] == ',' {
-		return text[:1]
-	}
 	for _, separator := range groupSeparators {
 		if strings.HasPrefix(text, separator) {
 			return separator
@@ -116,12 +109,42 @@ func groupSeparator(text string, mark byte) string {
 	return ""
 }
 
+func (n *number) scanExponent(text string) bool {
+	if text[0] != 'e' && text[0] != 'E' {
+		return false
+	}
+	exponent, err := strconv.ParseInt(text[1:], 10, 16)
+	if err != nil {
+		return false
+	}
+	n.exponent = int(exponent)
+	n.hasExponent = true
+	n.bareExponent = isDigit(text[1])
+	return true
+}
+
+// isPadded reports a spelling such as 007 or +49, which no number gives back.
+func (n *number) isPadded() bool {
+	leadingZero := n.whole > 1 && n.digits[0] == '0'
+	return leadingZero || n.hasPlus && !n.hasMark
+}
+
+// looksLikeID reports a spelling that is more likely a code than a quantity.
+func (n *number) looksLikeID() bool { return n.isPadded() || n.bareExponent && !n.hasMark }
+
 // scale is the number of digits after the decimal mark.
 func (n *number) scale() int { return len(n.digits) - n.whole - n.exponent }
 
+func (n *number) significant() string { return strings.Trim(View(n.digits), "0") }
+
+func (n *number) hasFraction() bool {
+	return len(strings.TrimRight(View(n.digits), "0")) > max(0, n.whole+n.exponent)
+}
+
 func (n *number) float(bits int) (float64, error) {
 	var buffer [48]byte
-	text := strconv.AppendInt(append(append(buffer[:0], n.digits...), 'e'), int64(-n.scale()), 10)
+	text := append(buffer[:0], n.digits...)
+	text = strconv.AppendInt(append(text, 'e'), int64(-n.scale()), 10)
 	v, err := strconv.ParseFloat(View(text), bits)
 	if err != nil || v == 0 && n.significant() != "" {
 		return 0, fmt.Errorf("is out of range for float%d", bits)
@@ -132,57 +155,84 @@ func (n *number) float(bits int) (float64, error) {
 	return v, nil
 }
 
-func (n *number) significant() string { return strings.Trim(View(n.digits), "0") }
-
-// survivesFloat reports whether a float64 gives the same digits back.
-func (n *number) survivesFloat() bool {
-	const always, most = 15, 17
-	if len(n.digits) <= always && !n.hasExponent {
+// survivesFloat reports whether a float of some bits gives the same digits back.
+func (n *number) survivesFloat(bits int) bool {
+	safeDigits := float64Digits
+	if bits == 32 {
+		safeDigits = float32Digits
+	}
+	if len(n.digits) <= safeDigits && !n.hasExponent {
 		return true
 	}
 	digits := n.significant()
-	v, err := n.float(64)
-	if err != nil || len(digits) > most || digits == "" {
-		return digits == ""
+	if digits == "" {
+		return true
 	}
-	for _, precision := range []int{-1, len(digits) - 1} {
-		var buffer [32]byte
-		mantissa, _, _ := strings.Cut(View(strconv.AppendFloat(buffer[:0], max(v, -v), 'e', precision, 64)), "e")
-		if mantissa[0] == digits[0] && mantissa[min(2, len(mantissa)):] == digits[1:] {
-			return true
-		}
+	// A longer amount may match by chance. With an exponent it was printed from a
+	// float, as NumPy does with 19 digits.
+	if len(digits) > longestFloat && !n.hasExponent || len(digits) > maxPrecision {
+		return false
 	}
-	return false
+	v, err := n.float(bits)
+	const shortest = -1
+	return err == nil && (printsAs(v, digits, shortest, bits) || printsAs(v, digits, len(digits)-1, bits))
+}
+
+// printsAs reports whether a float, printed with a precision, has some digits.
+func printsAs(v float64, digits string, precision, bits int) bool {
+	var buffer [48]byte
+	printed := View(strconv.AppendFloat(buffer[:0], math.Abs(v), 'e', precision, bits))
+	mantissa, _, _ := strings.Cut(printed, "e")
+	first, others, _ := strings.Cut(mantissa, ".")
+	return first == digits[:1] && others == digits[1:]
 }
 
 // decimal returns the value in units of a scale, if no digit is lost.
 func (n *number) decimal(precision, scale int) (v decimal128.Num, ok bool) {
-	digits, zeros := strings.TrimLeft(View(n.digits), "0"), scale-n.scale()
+	digits := strings.TrimLeft(View(n.digits), "0")
 	if digits == "" {
 		return v, true
 	}
-	for ; zeros < 0 && strings.HasSuffix(digits, "0"); zeros++ {
+	zeros := scale - n.scale() // to append, or if negative to drop
+	for zeros < 0 && strings.HasSuffix(digits, "0") {
 		digits = digits[:len(digits)-1]
+		zeros++
 	}
 	if zeros < 0 || len(digits)+zeros > precision {
 		return v, false
 	}
 	for digits != "" {
-		run := min(len(digits), 18)
+		run := min(len(digits), int64Digits)
 		v = v.IncreaseScaleBy(int32(run)).Add(decimal128.FromI64(digitsValue(digits[:run])))
 		digits = digits[run:]
 	}
-	if v = v.IncreaseScaleBy(int32(zeros)); n.negative {
+	v = v.IncreaseScaleBy(int32(zeros))
+	if n.negative {
 		v = v.Negate()
 	}
 	return v, true
 }
 
+// scaled returns the value in units of a scale, if an int64 holds it exactly.
+func (n *number) scaled(scale int) (int64, bool) {
+	v, ok := n.decimal(int64Digits+1, scale)
+	low := int64(v.LowBits())
+	return low, ok && v.HighBits() == low>>63
+}
+
 // integer refuses an exponent, which is how spreadsheets round long ids.
 func (n *number) integer() (int64, bool) {
-	v, ok := n.decimal(19, 0)
-	low := int64(v.LowBits())
-	return low, ok && !n.hasExponent && v.HighBits() == low>>63
+	v, ok := n.scaled(0)
+	return v, ok && !n.hasExponent
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func countDigits(text string) (count int) {
+	for count < len(text) && isDigit(text[count]) {
+		count++
+	}
+	return count
 }
 
 func digitsValue(digits string) (v int64) {
@@ -192,20 +242,73 @@ func digitsValue(digits string) (v int64) {
 	return v
 }
 
-// shortInteger is the quick way for the commonest numbers.
-func shortInteger(text string) (int64, bool) {
-	digits, negative := strings.CutPrefix(text, "-")
-	if digits == "" || len(digits) > 18 || countDigits(digits) != len(digits) || digits[0] == '0' && len(text) > 1 {
+// plainInteger reads the commonest spelling: up to 18 digits, perhaps after a minus.
+func plainInteger(text string) (v int64, ok bool) {
+	digits := text
+	if text != "" && text[0] == '-' {
+		digits = text[1:]
+	}
+	if digits == "" || len(digits) > int64Digits || digits[0] == '0' && len(text) > 1 {
 		return 0, false
 	}
-	if negative {
-		return -digitsValue(digits), true
+	for i := range len(digits) {
+		if !isDigit(digits[i]) {
+			return 0, false
+		}
+		v = v*10 + int64(digits[i]-'0')
 	}
-	return digitsValue(digits), true
+	if len(digits) < len(text) {
+		return -v, true
+	}
+	return v, true
+}
+
+var powersOfTen = [float64Digits + 1]float64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+}
+
+// plainFloat reads a number such as -12.5 or 3, if a float64 gives it back. It
+// also counts the digits before and after the point.
+func plainFloat(text string) (v float64, whole, scale int, ok bool) {
+	unsigned := strings.TrimPrefix(text, "-")
+	var mantissa int64
+	whole = len(unsigned)
+	for i := range len(unsigned) {
+		switch c := unsigned[i]; {
+		case isDigit(c):
+			mantissa = mantissa*10 + int64(c-'0')
+		case c == '.' && whole == len(unsigned) && i < len(unsigned)-1:
+			whole = i
+			scale = len(unsigned) - i - 1
+		default:
+			return 0, 0, 0, false
+		}
+	}
+	if whole == 0 || whole > 1 && unsigned[0] == '0' {
+		return 0, 0, 0, false
+	}
+	if whole+scale > float64Digits {
+		v, ok = shortestFloat(text)
+		return v, whole, scale, ok && scale > 0
+	}
+	// Both numbers are exact, so their quotient is rounded once, as ParseFloat rounds.
+	v = float64(mantissa) / powersOfTen[scale]
+	if len(unsigned) < len(text) {
+		v = -v
+	}
+	return v, whole, scale, true
+}
+
+// shortestFloat reads a number that is spelled as a float64 prints itself.
+func shortestFloat(text string) (float64, bool) {
+	var buffer [32]byte
+	v, err := strconv.ParseFloat(text, 64)
+	return v, err == nil && string(strconv.AppendFloat(buffer[:0], v, 'f', -1, 64)) == text
 }
 
 // isNonFinite knows the usual spellings of NaN and infinity.
 func isNonFinite(text string) bool {
 	unsigned := strings.TrimPrefix(text, "-")
-	return strings.EqualFold(text, "nan") || strings.EqualFold(unsigned, "inf") || strings.EqualFold(unsigned, "infinity")
+	isInfinite := strings.EqualFold(unsigned, "inf") || strings.EqualFold(unsigned, "infinity")
+	return isInfinite || strings.EqualFold(text, "nan")
 }

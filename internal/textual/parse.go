@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
 
-// Style is how a column's values are spelled. The zero value is right for JSON.
+// Style is how a column's values are read. The zero value is right for JSON.
 type Style struct {
 	DateOrder DateOrder
 	// Decimal is the decimal mark, '.' or ','. With 0 it is the point, and a
@@ -23,189 +23,271 @@ type Style struct {
 	Decimal byte
 	// Zone is that of times without an offset, in a column that needs one.
 	Zone *time.Location
+	// Key says that the column is part of the key, where nanoseconds are never cut off.
+	Key bool
+	// Declared says that the user named the column's type, and so accepts that
+	// 007 becomes 7 and that a float rounds.
+	Declared bool
 }
 
-// A parser appends one value, which is not null, to its column.
-type parser func(text string) error
-
 // missingWords stand for null in a column that is not text.
-var missingWords = []string{"", "NULL", "null", "Null", "NA", "N/A", "n/a", "#N/A", "None", `\N`, "-"}
+var missingWords = []string{"NULL", "null", "Null", "NA", "N/A", "n/a", "#N/A", "None", `\N`, "-"}
 
 func isMissing(text string) bool {
 	return text == "" || !isDigit(text[0]) && len(text) <= len("NULL") && slices.Contains(missingWords, text)
 }
 
-// newParser returns nil for a nested type.
-func newParser(builder array.Builder, style *Style) parser {
-	switch b := builder.(type) {
-	case *array.StringBuilder:
-		return func(text string) error { b.Append(text); return nil }
-	case *array.BinaryBuilder:
-		var scratch []byte
-		return func(text string) (err error) {
-			if scratch, err = base64.StdEncoding.AppendDecode(scratch[:0], []byte(text)); err != nil {
-				return valueError(text, errors.New("is not base64"))
-			}
-			b.Append(scratch)
-			return nil
+var (
+	trueWords  = []string{"true", "1", "t", "yes", "y"}
+	falseWords = []string{"false", "0", "f", "no", "n"}
+
+	errFirstValue = fmt.Errorf("is the column's first value, and until it has a type %w", ErrUnknownColumn)
+)
+
+// appendPlain is the quick way for a value in the usual spelling of its column's
+// type. Such a value cannot change what a survey says of the column. It returns
+// false, and adds nothing, for any other value.
+func (c *column) appendPlain(text string) bool {
+	switch c.id {
+	case arrow.STRING:
+		if c.watch == nil {
+			c.appendString(text)
+			return true
 		}
-	}
-	parse := typedParser(builder, style)
-	if parse == nil {
-		return nil
-	}
-	return func(text string) error {
-		if text = strings.TrimSpace(text); isMissing(text) {
-			builder.AppendNull()
-			return nil
+	case arrow.INT64:
+		if v, ok := plainInteger(text); ok {
+			c.append64(uint64(v))
+			return true
 		}
-		return valueError(text, parse(text))
+	case arrow.INT32:
+		if v, ok := plainInteger(text); ok && v == int64(int32(v)) {
+			c.append32(uint32(v))
+			return true
+		}
+	case arrow.FLOAT64:
+		if v, _, _, ok := plainFloat(text); ok && c.pointIsCertain() {
+			c.append64(math.Float64bits(v))
+			return true
+		}
+	case arrow.BOOL:
+		if text == "true" || text == "false" {
+			c.appendBool(text == "true")
+			return true
+		}
+	case arrow.DATE32:
+		return len(text) == isoDateLength && startsWithISODate(text) && c.parseDate(text) == nil
+	case arrow.TIMESTAMP:
+		return startsWithISODate(text) && c.parseTimestamp(text) == nil
 	}
+	return false
 }
 
-func typedParser(builder array.Builder, style *Style) parser {
-	numbers := &numberReader{mark: style.Decimal}
-	switch b := builder.(type) {
-	case *array.BooleanBuilder:
-		return appending(b.Append, parseBool)
-	case *array.Int32Builder:
-		return appending(b.Append, func(text string) (int32, error) {
-			v, err := numbers.integer(text, math.MinInt32, math.MaxInt32)
-			return int32(v), err
-		})
-	case *array.Int64Builder:
-		return appending(b.Append, func(text string) (int64, error) { return numbers.integer(text, math.MinInt64, math.MaxInt64) })
-	case *array.Float32Builder:
-		return appending(b.Append, func(text string) (float32, error) {
-			v, err := numbers.float(text, 32)
-			return float32(v), err
-		})
-	case *array.Float64Builder:
-		return appending(b.Append, func(text string) (float64, error) { return numbers.float(text, 64) })
-	case *array.Decimal128Builder:
-		return decimalParser(b, numbers)
-	case *array.Date32Builder:
-		return appending(b.Append, func(text string) (arrow.Date32, error) { return parseDate(text, style.DateOrder) })
-	case *array.TimestampBuilder:
-		zoned := b.Type().(*arrow.TimestampType).TimeZone != ""
-		return appending(b.Append, func(text string) (arrow.Timestamp, error) {
-			m, err := scanMoment(text)
-			if err != nil {
-				return 0, err
-			}
-			micros, err := m.micros(style, zoned)
-			return arrow.Timestamp(micros), err
-		})
+// pointIsCertain is false while a survey has yet to see whether 1.234 is below 2.
+func (c *column) pointIsCertain() bool {
+	return c.style.Decimal != ',' && (c.watch == nil || c.watch.comma.impossible)
+}
+
+// parse adds a value of a flat column in any spelling that is accepted.
+func (c *column) parse(text string) error {
+	switch c.id {
+	case arrow.STRING:
+		c.appendString(text)
+		return nil
+	case arrow.BINARY:
+		return valueError(text, c.parseBase64(text))
+	case arrow.NULL:
+		return valueError(text, errFirstValue)
+	}
+	text = strings.TrimSpace(text)
+	if isMissing(text) {
+		c.appendNull()
+		return nil
+	}
+	return valueError(text, c.parseTyped(text))
+}
+
+func (c *column) parseTyped(text string) error {
+	switch c.id {
+	case arrow.BOOL:
+		return c.parseBool(text)
+	case arrow.INT32, arrow.INT64:
+		return c.parseInteger(text)
+	case arrow.FLOAT32, arrow.FLOAT64:
+		return c.parseFloat(text)
+	case arrow.DECIMAL128:
+		return c.parseDecimal(text)
+	case arrow.DATE32:
+		return c.parseDate(text)
+	}
+	if c.epoch != nil && c.number.scan(text, cmp.Or(c.style.Decimal, '.')) {
+		return c.appendEpoch()
+	}
+	err := c.parseTimestamp(text)
+	if err != nil && c.number.scan(text, '.') {
+		return ErrEpochUnit
+	}
+	return err
+}
+
+func (c *column) parseBase64(text string) (err error) {
+	c.scratch, err = base64.StdEncoding.AppendDecode(c.scratch[:0], []byte(text))
+	if err != nil {
+		return errors.New("is not base64")
+	}
+	c.appendString(View(c.scratch))
+	return nil
+}
+
+func (c *column) parseBool(text string) error {
+	matches := func(word string) bool { return strings.EqualFold(text, word) }
+	isTrue := slices.ContainsFunc(trueWords, matches)
+	if !isTrue && !slices.ContainsFunc(falseWords, matches) {
+		return errors.New("is not true or false")
+	}
+	c.appendBool(isTrue)
+	return nil
+}
+
+func (c *column) misfit(reason string, need arrow.DataType) *MisfitError {
+	return &MisfitError{Have: c.dataType, Need: need, Style: c.style, reason: reason}
+}
+
+// wouldChange refuses a value that only a declared type may alter.
+func (c *column) wouldChange(reason string) error {
+	err := c.misfit(reason, arrow.BinaryTypes.String)
+	err.Convertible = true
+	return err
+}
+
+// scanNumber leaves a numeral in c.number.
+func (c *column) scanNumber(text string) error {
+	n := &c.number
+	ok := n.scan(text, cmp.Or(c.style.Decimal, '.'))
+	if c.style.Decimal == 0 {
+		hasComma := ok && n.grouping == ',' || !ok && n.scan(text, ',')
+		if hasComma {
+			return ErrDecimalMark
+		}
+	}
+	if !ok {
+		return c.misfit("is not a number", arrow.BinaryTypes.String)
+	}
+	if n.isPadded() && !c.style.Declared {
+		return c.wouldChange("would lose its leading zero or plus sign")
 	}
 	return nil
 }
 
-func appending[T any](add func(T), parse func(string) (T, error)) parser {
-	return func(text string) error {
-		v, err := parse(text)
-		if err == nil {
-			add(v)
-		}
+func (c *column) parseInteger(text string) error {
+	if err := c.scanNumber(text); err != nil {
 		return err
 	}
-}
-
-func valueError(text string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s %w", Excerpt(text), err)
-}
-
-// Excerpt quotes a value for a message.
-func Excerpt(text string) string {
-	const most = 60
-	if len(text) > most {
-		return fmt.Sprintf("%.*q...", most, text)
-	}
-	return strconv.Quote(text)
-}
-
-var boolWords = []string{"true", "false", "1", "0", "t", "f", "yes", "no", "y", "n"}
-
-func parseBool(text string) (bool, error) {
-	for i, word := range boolWords {
-		if strings.EqualFold(text, word) {
-			return i%2 == 0, nil
-		}
-	}
-	return false, errors.New("is not true or false")
-}
-
-func parseDate(text string, order DateOrder) (arrow.Date32, error) {
-	m, err := scanMoment(text)
-	if err != nil {
-		return 0, err
-	}
-	days, err := m.days(order)
-	if err == nil && (m.second != 0 || m.nanos != 0 || m.offset != 0 || days != int64(int32(days))) {
-		err = errors.New("does not fit a column of dates")
-	}
-	return arrow.Date32(days), err
-}
-
-type numberReader struct {
-	mark   byte
-	number number
-}
-
-func (r *numberReader) scan(text string) error {
-	ok := r.number.scan(text, cmp.Or(r.mark, '.'))
-	if r.mark == 0 && (ok && r.number.grouping == ',' || !ok && r.number.scan(text, ',')) {
-		return errDecimalMark
-	}
-	if !ok {
-		return errNotNumber
+	v, isInteger := c.number.integer()
+	switch {
+	case isInteger && c.id == arrow.INT64:
+		c.append64(uint64(v))
+	case isInteger && v == int64(int32(v)):
+		c.append32(uint32(v))
+	case isInteger:
+		return c.misfit("is too large", arrow.PrimitiveTypes.Int64)
+	case (c.number.hasMark || c.number.hasExponent) && c.number.survivesFloat(64):
+		return c.misfit("is not an integer", arrow.PrimitiveTypes.Float64)
+	default:
+		return c.misfit("is not an integer of 64 bits", arrow.BinaryTypes.String)
 	}
 	return nil
 }
 
-func (r *numberReader) integer(text string, least, most int64) (int64, error) {
-	v, ok := shortInteger(text)
-	if !ok {
-		if err := r.scan(text); err != nil {
-			return 0, err
-		}
-		v, ok = r.number.integer()
+func (c *column) parseFloat(text string) error {
+	v, err := c.floatValue(text, 8*c.width)
+	switch {
+	case err != nil:
+		return err
+	case c.id == arrow.FLOAT32:
+		c.append32(math.Float32bits(float32(v)))
+	default:
+		c.append64(math.Float64bits(v))
 	}
-	if !ok || v < least || v > most {
-		return 0, fmt.Errorf("is not an integer from %d to %d", least, most)
-	}
-	return v, nil
+	return nil
 }
 
-func (r *numberReader) float(text string, bits int) (float64, error) {
-	if err := r.scan(text); err != nil {
-		if isNonFinite(text) {
-			return strconv.ParseFloat(text, bits)
-		}
+func (c *column) floatValue(text string, bits int) (float64, error) {
+	if isNonFinite(text) {
+		return strconv.ParseFloat(text, bits)
+	}
+	if err := c.scanNumber(text); err != nil {
 		return 0, err
 	}
-	// Most numbers are already spelled as strconv reads them.
-	if r.mark != ',' && r.number.grouping == 0 {
-		if v, err := strconv.ParseFloat(text, bits); err == nil && v != 0 {
-			return v, nil
-		}
+	v, err := c.number.float(bits)
+	if err == nil && !c.style.Declared && !c.number.survivesFloat(bits) {
+		return 0, c.wouldChange("would lose digits")
 	}
-	return r.number.float(bits)
+	return v, err
 }
 
-func decimalParser(b *array.Decimal128Builder, numbers *numberReader) parser {
-	t := b.Type().(*arrow.Decimal128Type)
-	return func(text string) error {
-		if err := numbers.scan(text); err != nil {
-			return err
-		}
-		v, ok := numbers.number.decimal(int(t.Precision), int(t.Scale))
-		if !ok {
-			return fmt.Errorf("does not fit %s", TypeName(t))
-		}
-		b.Append(v)
+func (c *column) parseDecimal(text string) error {
+	if err := c.scanNumber(text); err != nil {
+		return err
+	}
+	t := c.dataType.(*arrow.Decimal128Type)
+	v, ok := c.number.decimal(int(t.Precision), int(t.Scale))
+	if ok {
+		c.appendFixed(arrow.GetBytes([]decimal128.Num{v}))
 		return nil
 	}
+	scale := max(t.Scale, int32(c.number.scale()))
+	whole := max(t.Precision-t.Scale, int32(c.number.whole+c.number.exponent))
+	if whole+scale > maxPrecision {
+		return c.misfit("has too many digits", arrow.BinaryTypes.String)
+	}
+	return c.misfit("has too many digits", &arrow.Decimal128Type{Precision: whole + scale, Scale: scale})
+}
+
+func (c *column) parseDate(text string) error {
+	var m moment
+	if err := m.scan(text); err != nil {
+		return err
+	}
+	days, err := m.days(c.style.DateOrder)
+	if err != nil {
+		return err
+	}
+	if m.second != 0 || m.nanos != 0 || m.offset != 0 || days != int64(int32(days)) {
+		return errors.New("does not fit a column of dates")
+	}
+	c.append32(uint32(days))
+	return nil
+}
+
+func (c *column) parseTimestamp(text string) error {
+	var m moment
+	if err := m.scan(text); err != nil {
+		return err
+	}
+	micros, err := m.micros(&c.style, c.dataType.(*arrow.TimestampType).TimeZone != "")
+	if err != nil {
+		return err
+	}
+	c.append64(uint64(micros))
+	return nil
+}
+
+// appendEpoch adds c.number as a count of the column's units since 1970.
+func (c *column) appendEpoch() error {
+	nanos, ok := c.number.decimal(maxPrecision, c.epoch.nanoDigits)
+	if !ok {
+		return errTimeRange
+	}
+	micros, cut := nanos.Div(decimal128.FromI64(nanosPerMicro))
+	if cut.Sign() != 0 && c.style.Key {
+		return errNanosInKey
+	}
+	if cut.Sign() < 0 {
+		micros = micros.Sub(decimal128.FromI64(1)) // toward the past, as a time in text is cut
+	}
+	if !micros.FitsInPrecision(int64Digits) {
+		return errTimeRange
+	}
+	c.append64(micros.LowBits())
+	return nil
 }

@@ -2,8 +2,7 @@ package textual
 
 import (
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -17,197 +16,131 @@ type RowOptions struct {
 	// Column maps a JSON member's name to a column's. It returns "" to ignore
 	// the member. By default names must be equal.
 	Column func(member string) string
+	// Required names the columns in which a null makes a row bad.
+	Required []string
+	// Watch returns a survey for a column, or nil. The survey gets every value that
+	// could make inference choose another type or style than the column has. Merged
+	// into that of a sample, it tells whether the sample was enough.
+	Watch func(column string) *Survey
 }
 
-// ErrUnknownColumn means that a JSON object has a member that the schema lacks.
-var ErrUnknownColumn = errors.New("there is no such column")
+var errRequired = errors.New("the value is missing, and a key or an ordering column needs one")
 
-// Rows builds a batch of a table's types from text, without allocating for a
-// value. After an error it is of no use but to be released.
+// Rows builds batches of a table's types from text, without allocating for a
+// value. A row that gives an error is left out, and the others stay.
 type Rows struct {
-	builder *array.RecordBuilder
-	record  *record
-	tokens  tokens
+	// Place is where the next row stands, for RowOptions.Watch.
+	Place Place
+
+	mem      memory.Allocator
+	schema   *arrow.Schema
+	record   *record
+	required []int
+	length   int
+	tokens   tokens
 }
 
-// column appends to a builder. parse is nil if the type is nested.
-type column struct {
-	builder array.Builder
-	parse   parser
-	nested  func(t *tokens) error
-	opening string // the first token of a nested value
-}
-
-// record is the columns of a row, or the fields of a struct.
-type record struct {
-	RowOptions
-	fields  []arrow.Field
-	columns []column
-	index   map[string]int // by a member's name; -1 ignores it
-	filled  []bool
-}
-
-// NewRows returns an empty builder. The caller releases it.
+// NewRows returns an empty builder, whose batches come from an allocator.
 func NewRows(mem memory.Allocator, schema *arrow.Schema, options RowOptions) (*Rows, error) {
-	r := &Rows{builder: array.NewRecordBuilder(mem, schema)}
+	r := &Rows{mem: mem, schema: schema}
+	r.tokens.place = &r.Place
+	fields := schema.Fields()
+	builders := make([]*builder, len(fields))
+	for i, field := range fields {
+		builders[i] = newBuilder(field.Type)
+		if slices.Contains(options.Required, field.Name) {
+			r.required = append(r.required, i)
+		}
+	}
 	var err error
-	if r.record, err = newRecord(schema.Fields(), r.builder.Field, options); err != nil {
-		r.Release()
+	r.record, err = newRecord(fields, builders, options)
+	if err != nil {
 		return nil, err
 	}
+	r.record.mayIgnore = true
 	return r, nil
-}
-
-func newRecord(fields []arrow.Field, builder func(int) array.Builder, options RowOptions) (_ *record, err error) {
-	r := &record{RowOptions: options, fields: fields, index: map[string]int{}}
-	r.columns, r.filled = make([]column, len(fields)), make([]bool, len(fields))
-	for i, field := range fields {
-		var style Style
-		if options.Style != nil {
-			style = options.Style(field.Name)
-		}
-		if r.columns[i], err = newColumn(builder(i), &style); err != nil {
-			return nil, inColumn(field.Name, err)
-		}
-		r.index[field.Name] = i
-	}
-	return r, nil
-}
-
-func newColumn(builder array.Builder, style *Style) (c column, err error) {
-	inner := Style{DateOrder: style.DateOrder, Zone: style.Zone}
-	var element column
-	switch b := builder.(type) {
-	case *array.StructBuilder:
-		fields, err := newRecord(b.Type().(*arrow.StructType).Fields(), b.FieldBuilder, RowOptions{Style: func(string) Style { return inner }})
-		return column{builder: b, opening: "{", nested: func(t *tokens) error {
-			b.Append(true)
-			return fields.finish(t.members(func(name, first string) error { return fields.member(t, name, first) }))
-		}}, err
-	case *array.MapBuilder:
-		keys, ok := b.KeyBuilder().(*array.StringBuilder)
-		if !ok {
-			break
-		}
-		element, err = newColumn(b.ItemBuilder(), &inner)
-		return column{builder: b, opening: "{", nested: func(t *tokens) error {
-			b.Append(true)
-			return t.members(func(name, first string) error { keys.Append(name); return element.appendJSON(t, first) })
-		}}, err
-	case *array.ListBuilder:
-		element, err = newColumn(b.ValueBuilder(), &inner)
-		return column{builder: b, opening: "[", nested: func(t *tokens) error {
-			b.Append(true)
-			return t.elements(func(first string) error { return element.appendJSON(t, first) })
-		}}, err
-	}
-	c = column{builder: builder, parse: newParser(builder, style)}
-	if stamp, ok := builder.Type().(*arrow.TimestampType); c.parse == nil || ok && stamp.Unit != arrow.Microsecond {
-		return c, fmt.Errorf("%s cannot be read from text", builder.Type())
-	}
-	return c, nil
-}
-
-func (c *column) appendJSON(t *tokens, first string) error {
-	switch {
-	case first == "null":
-		c.builder.AppendNull()
-		return nil
-	case c.parse == nil && first == c.opening:
-		return c.nested(t)
-	case c.parse == nil:
-		return unexpected(first, "a value of "+TypeName(c.builder.Type()))
-	}
-	text, err := t.value(first)
-	if err != nil {
-		return err
-	}
-	return c.parse(text)
-}
-
-func (r *record) member(t *tokens, name, first string) error {
-	i, ok := r.index[name]
-	if !ok && r.Column != nil {
-		name = strings.Clone(name)
-		if column := r.Column(name); column == "" {
-			i, ok = -1, true
-		} else {
-			i, ok = r.index[column]
-		}
-		if ok {
-			r.index[name] = i
-		}
-	}
-	switch {
-	case !ok:
-		return ErrUnknownColumn
-	case i < 0:
-		return t.skip(first)
-	case r.filled[i]:
-		return errors.New("the object has it twice")
-	}
-	r.filled[i] = true
-	return r.columns[i].appendJSON(t, first)
-}
-
-// finish gives null to the columns that an object did not have.
-func (r *record) finish(err error) error {
-	for i := 0; i < len(r.filled) && err == nil; i++ {
-		if !r.filled[i] {
-			r.columns[i].builder.AppendNull()
-		}
-	}
-	clear(r.filled)
-	return err
 }
 
 // AppendJSON adds a row from a JSON object. A string may hold a number or a
 // date, and a text column takes any value as it is written.
 func (r *Rows) AppendJSON(object string) error {
 	t := &r.tokens
-	return r.record.finish(t.object(object, func(name, first string) error { return r.record.member(t, name, first) }))
+	if first := t.reset(object); first != "{" {
+		return unexpected(first, "an object")
+	}
+	err := r.record.appendObject(t)
+	if err == nil {
+		err = t.end()
+	}
+	return r.endRow(err)
 }
 
-// AppendText adds a value to one column. A nested value is JSON.
-func (r *Rows) AppendText(i int, text string) (err error) {
-	switch c := &r.record.columns[i]; {
-	case c.parse != nil:
-		err = c.parse(text)
-	case isMissing(text):
-		c.builder.AppendNull()
-	default:
-		if err = c.appendJSON(&r.tokens, r.tokens.reset(text)); err == nil {
-			err = r.tokens.end()
+// Field is the text of one value of a row, or a null.
+type Field struct {
+	Text string
+	Null bool
+}
+
+// AppendFields adds a row from a field for each column. A nested value is JSON.
+func (r *Rows) AppendFields(fields []Field) error {
+	for i, c := range r.record.columns {
+		if fields[i].Null {
+			c.appendNull()
+			continue
+		}
+		if err := c.appendText(fields[i].Text, &r.tokens); err != nil {
+			return r.endRow(inColumn(r.record.names[i], err))
+		}
+	}
+	return r.endRow(nil)
+}
+
+// endRow keeps the current row, or takes it back if it is bad.
+func (r *Rows) endRow(err error) error {
+	for _, i := range r.required {
+		if err == nil && r.record.columns[i].endsWithNull() {
+			err = inColumn(r.record.names[i], errRequired)
 		}
 	}
 	if err != nil {
-		return inColumn(r.record.fields[i].Name, err)
+		r.truncate(r.length)
+		return err
 	}
+	r.length++
 	return nil
 }
 
-// AppendNull adds a null to one column.
-func (r *Rows) AppendNull(i int) { r.record.columns[i].builder.AppendNull() }
+func (r *Rows) truncate(length int) {
+	r.length = length
+	for _, c := range r.record.columns {
+		c.truncate(length)
+	}
+}
 
 // Require refuses a column that has got a null.
 func (r *Rows) Require(i int) error {
-	if r.record.columns[i].builder.NullN() > 0 {
-		return inColumn(r.record.fields[i].Name, errors.New("the value is missing, and a key or an ordering column needs one"))
+	if len(r.record.columns[i].nulls) > 0 {
+		return inColumn(r.record.names[i], errRequired)
 	}
 	return nil
 }
 
-// Reserve makes room for rows, of which one column has some bytes of text.
-func (r *Rows) Reserve(i, rows, bytes int) {
-	builder := r.record.columns[i].builder
-	builder.Reserve(rows)
-	if text, ok := builder.(*array.StringBuilder); ok {
-		text.ReserveData(bytes)
-	}
-}
+// Len returns the number of rows since the last batch.
+func (r *Rows) Len() int { return r.length }
 
 // Batch returns the rows so far, and starts again. The caller releases it.
-func (r *Rows) Batch() arrow.RecordBatch { return r.builder.NewRecordBatch() }
+func (r *Rows) Batch() arrow.RecordBatch {
+	columns := make([]arrow.Array, len(r.record.columns))
+	for i, c := range r.record.columns {
+		data := c.data(r.mem)
+		columns[i] = array.MakeFromData(data)
+		data.Release()
+		defer columns[i].Release()
+	}
+	batch := array.NewRecordBatch(r.schema, columns, int64(r.length))
+	r.truncate(0)
+	return batch
+}
 
-// Release frees the builder.
-func (r *Rows) Release() { r.builder.Release() }
+// Release drops the rows since the last batch.
+func (r *Rows) Release() { r.truncate(0) }

@@ -2,8 +2,6 @@ package textual
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -16,7 +14,7 @@ const (
 	sawBool
 	sawNumber
 	sawNonFinite
-	sawCode // a number that is spelled like an id
+	sawID // a number that is spelled like an id
 	sawDate
 	sawLocalTime
 	sawZonedTime
@@ -24,38 +22,52 @@ const (
 	sawObject
 	sawArray
 
+	// These three say more about the moments that were seen.
+	sawNanos
 	notDayFirst
 	notMonthFirst
 
 	sawMoment = sawDate | sawLocalTime | sawZonedTime
-	sawValue  = notDayFirst - 1
+	sawValue  = sawNanos - 1
 )
+
+// maxMembers is the most names that the objects of one column may have.
+const maxMembers = 20_000
 
 // Survey is what some values of a column have in common. The zero value has
 // seen none.
 type Survey struct {
 	kinds kinds
 	// point and comma are the numbers, as read with each decimal mark.
-	point, comma numerals
-	// unclearNumber and unclearDate are the first values with two readings.
-	unclearNumber, unclearDate *example
+	point, comma reading
+	// The first values with two readings, such as 1,234 and 1.234 and 01/02/2024.
+	unclearComma, unclearPoint, unclearDate *Example
+	tallies                                 [classCount]tally
 
 	element *Survey
 	members map[string]*Survey
 	names   []string // of members, as they first came
+	// occurrences counts the objects that had this member, or a survey's rows.
+	occurrences int
 
 	number number
 }
 
-// numerals describes numbers under one reading.
-type numerals struct {
-	broken bool // some value has no such reading
-	// marked means that some value has a decimal mark, and looseGroups that
-	// some has thousands that a phone number or an IP address might have too.
-	marked, looseGroups      bool
-	hasExponent              bool
+// reading describes a column's numbers under one decimal mark.
+type reading struct {
+	// impossible means that some number cannot be read with this mark.
+	impossible  bool
+	hasMark     bool
+	hasFraction bool
+	hasExponent bool
+	// Thousands are parted by a point, as an IP address is, or by a space or an
+	// apostrophe, as a phone number is.
+	pointGroups, spaceGroups bool
 	beyondFloat, beyondInt64 bool
-	whole, scale             int
+	// whole and scale are the most digits before and after the mark.
+	whole, scale int
+	// lengths has bit n set if some number has n digits before the mark.
+	lengths uint64
 }
 
 // Place is where a value stands, for messages.
@@ -65,169 +77,159 @@ type Place struct {
 	Separator byte
 }
 
-type example struct {
+// Example is one value of a column.
+type Example struct {
 	Place
-	text string
+	Text string
 }
 
-// maxMembers is the most names that the objects of one column may have.
-const maxMembers = 20_000
-
-var errDecimalMark = errors.New("can be read in two ways: set the decimal mark to a point or a comma")
-
-// Settled reports whether no further value can change the column's type.
-func (s *Survey) Settled() bool { return s.kinds&sawText != 0 }
+// keepFirst fills in an example that is not yet set.
+func keepFirst(example **Example, text string, at *Place) {
+	if *example == nil {
+		*example = &Example{*at, strings.Clone(text)}
+	}
+}
 
 // HasValues reports whether anything but null was seen.
 func (s *Survey) HasValues() bool { return s.kinds != 0 }
 
-// AddText looks at a CSV field that is not null.
-func (s *Survey) AddText(text string, at *Place) {
-	switch text = strings.TrimSpace(text); {
-	case s.addInteger(text):
-	case isMissing(text):
-		s.kinds |= sawMissing
-	case s.kinds&sawMoment == 0 && s.addNumber(text, at):
-	case strings.EqualFold(text, "true"), strings.EqualFold(text, "false"):
-		s.kinds |= sawBool
-	case isNonFinite(text):
-		s.kinds |= sawNonFinite
-	default:
-		s.addMoment(text, at)
-	}
+// Settled reports whether further values can change nothing: the column is text,
+// and not for the sake of a few values.
+func (s *Survey) Settled() bool {
+	const enough = 64
+	others := s.tallies[otherValues].count
+	return s.kinds&sawText != 0 && others >= enough && others > s.tallies[s.commonestClass()].count
 }
 
-// addInteger takes what every reading agrees on, and a float holds.
-func (s *Survey) addInteger(text string) bool {
-	_, ok := shortInteger(text)
-	if ok {
-		const exact = 15
-		s.kinds |= sawNumber
-		for _, n := range [...]*numerals{&s.point, &s.comma} {
-			n.whole, n.beyondFloat = max(n.whole, len(text)), n.beyondFloat || len(text) > exact
+// AddText looks at a CSV field that is not null.
+func (s *Survey) AddText(text string, at *Place) {
+	trimmed := strings.TrimSpace(text)
+	if isMissing(trimmed) {
+		s.kinds |= sawMissing
+		return
+	}
+	s.count(s.classify(trimmed, at), text, at)
+}
+
+// classify finds out what a value is, and notes its details.
+func (s *Survey) classify(text string, at *Place) kinds {
+	if s.addPlainNumber(text) {
+		return sawNumber
+	}
+	if !startsWithISODate(text) {
+		if kind := s.addNumber(text, at); kind != 0 {
+			return kind
 		}
+	}
+	switch {
+	case strings.EqualFold(text, "true"), strings.EqualFold(text, "false"):
+		return sawBool
+	case isNonFinite(text):
+		return sawNonFinite
+	}
+	return s.addMoment(text, at)
+}
+
+// addPlainNumber is the quick way for the commonest numbers.
+func (s *Survey) addPlainNumber(text string) bool {
+	if _, ok := plainInteger(text); ok {
+		digits := len(strings.TrimPrefix(text, "-"))
+		s.point.addInteger(digits)
+		s.comma.addInteger(digits)
+		return true
+	}
+	if !s.comma.impossible || s.point.impossible {
+		return false
+	}
+	v, whole, scale, ok := plainFloat(text)
+	if ok {
+		s.point.merge(&reading{hasMark: scale > 0, hasFraction: v != float64(int64(v)), whole: whole, scale: scale})
 	}
 	return ok
 }
 
-func (s *Survey) addNumber(text string, at *Place) bool {
+// addNumber returns 0 if a value is no number under the marks that are still possible.
+func (s *Survey) addNumber(text string, at *Place) kinds {
 	asComma := s.addReading(&s.comma, text, ',')
 	asPoint := s.addReading(&s.point, text, '.')
-	if !asPoint && !asComma {
-		return false
+	if asPoint == 0 && asComma == 0 {
+		return 0
 	}
-	s.point.broken, s.comma.broken = !asPoint, !asComma
-	// Where commas part fields, a point is taken for the decimal mark.
-	if s.unclearNumber == nil && asComma && (strings.Contains(text, ",") || at.Separator == ';' && strings.Contains(text, ".")) {
-		s.unclearNumber = &example{*at, strings.Clone(text)}
+	s.point.impossible = asPoint == 0
+	s.comma.impossible = asComma == 0
+	if asComma != 0 && strings.Contains(text, ",") {
+		keepFirst(&s.unclearComma, text, at)
+	} else if asComma != 0 && strings.Contains(text, ".") {
+		keepFirst(&s.unclearPoint, text, at)
 	}
-	return true
+	return asPoint | asComma
 }
 
-func (s *Survey) addReading(to *numerals, text string, mark byte) bool {
+func (s *Survey) addReading(to *reading, text string, mark byte) kinds {
 	n := &s.number
-	if to.broken || !n.scan(text, mark) {
-		return false
+	if to.impossible || !n.scan(text, mark) {
+		return 0
 	}
-	if s.kinds |= sawNumber; n.codeLike {
-		s.kinds |= sawCode
-	}
-	fits := true
-	if !n.marked && !n.hasExponent {
-		_, fits = n.integer()
-	}
-	to.merge(&numerals{
-		marked: n.marked, looseGroups: n.grouping != 0 && n.grouping != ',', hasExponent: n.hasExponent,
-		beyondFloat: to.beyondFloat || !n.survivesFloat(), beyondInt64: !fits, whole: n.whole + n.exponent, scale: n.scale(),
+	_, isInt64 := n.integer()
+	to.merge(&reading{
+		hasMark:     n.hasMark,
+		hasFraction: n.hasFraction(),
+		hasExponent: n.hasExponent,
+		pointGroups: n.grouping == '.',
+		spaceGroups: n.grouping != 0 && n.grouping != '.' && n.grouping != ',',
+		beyondFloat: to.beyondFloat || !n.survivesFloat(64),
+		beyondInt64: !isInt64 && !n.hasMark && !n.hasExponent,
+		whole:       n.whole + n.exponent,
+		scale:       n.scale(),
+		lengths:     1 << min(n.whole, 63),
 	})
-	return true
+	if n.looksLikeID() {
+		return sawNumber | sawID
+	}
+	return sawNumber
 }
 
-func (s *Survey) addMoment(text string, at *Place) {
-	m, err := scanMoment(text)
-	if err != nil {
-		s.kinds |= sawText
-		return
+func (s *Survey) addMoment(text string, at *Place) kinds {
+	var m moment
+	if m.scan(text) != nil {
+		return sawText
 	}
-	_, err = m.days(MonthFirst)
-	if m.unordered {
-		_, swapped := m.days(DayFirst)
-		switch {
-		case swapped != nil:
-			s.kinds |= notDayFirst
-		case err != nil:
-			s.kinds, err = s.kinds|notMonthFirst, nil
-		case s.unclearDate == nil && m.month != m.day:
-			s.unclearDate = &example{*at, strings.Clone(text)}
-		}
+	kind := sawDate
+	if m.hasZone {
+		kind = sawZonedTime
+	} else if m.hasClock {
+		kind = sawLocalTime
 	}
-	const firstYear, lastYear = 1000, 9999
-	if err != nil || m.nanos%1000 != 0 || m.year < firstYear && !strings.HasPrefix(text, "0001-") || m.year > lastYear || countDigits(text) > 4 {
-		s.kinds |= sawOddTime
+	if m.nanos%nanosPerMicro != 0 {
+		kind |= sawNanos
 	}
+	order, exists := s.addDateOrder(&m, text, at)
+	// 0001-01-01 is Go's and .NET's zero time. Other early years suggest a code.
+	usualYear := m.year >= 1000 && m.year <= 9999 || strings.HasPrefix(text, "0001-")
+	if !exists || !usualYear || countDigits(text) > len("2024") {
+		kind |= sawOddTime
+	}
+	return kind | order
+}
+
+// addDateOrder returns the order that a date rules out, and whether it exists in some order.
+func (s *Survey) addDateOrder(m *moment, text string, at *Place) (ruledOut kinds, exists bool) {
+	_, monthFirstErr := m.days(MonthFirst)
+	if !m.unordered {
+		return 0, monthFirstErr == nil
+	}
+	_, dayFirstErr := m.days(DayFirst)
 	switch {
-	case m.zoned:
-		s.kinds |= sawZonedTime
-	case m.hasClock:
-		s.kinds |= sawLocalTime
-	default:
-		s.kinds |= sawDate
+	case dayFirstErr != nil && monthFirstErr != nil:
+		return 0, false
+	case dayFirstErr != nil:
+		return notDayFirst, true
+	case monthFirstErr != nil:
+		return notMonthFirst, true
+	case m.month != m.day:
+		keepFirst(&s.unclearDate, text, at)
 	}
-}
-
-// JSONSurveyor adds JSON objects to surveys.
-type JSONSurveyor struct{ tokens tokens }
-
-// Add looks at a row. Its members become those of the survey.
-func (j *JSONSurveyor) Add(rows *Survey, object string) error {
-	rows.kinds |= sawObject
-	return j.tokens.object(object, func(name, first string) error {
-		if rows.Member(name); len(rows.names) > maxMembers {
-			return fmt.Errorf("the objects have over %d different members", maxMembers)
-		}
-		return rows.Member(name).addJSON(&j.tokens, first)
-	})
-}
-
-func (s *Survey) addJSON(t *tokens, first string) error {
-	switch first {
-	case "null":
-		return nil
-	case "{":
-		s.kinds |= sawObject
-		return t.members(func(name, first string) error {
-			if len(s.names) > maxFields {
-				return t.skip(first)
-			}
-			return s.Member(name).addJSON(t, first)
-		})
-	case "[":
-		if s.kinds |= sawArray; s.element == nil {
-			s.element = new(Survey)
-		}
-		return t.elements(func(first string) error { return s.element.addJSON(t, first) })
-	}
-	text, err := t.scalar(first)
-	switch {
-	case err != nil, s.Settled():
-	case text == "NaN", text == "Infinity", text == "-Infinity":
-		s.kinds |= sawNonFinite
-	case first == "true", first == "false":
-		s.kinds |= sawBool
-	case first[0] != '"':
-		if s.comma.broken = true; !s.addInteger(text) && !s.addReading(&s.point, text, '.') {
-			s.kinds |= sawText
-		}
-		s.kinds &^= sawCode // in JSON, 12E3 is a number
-	case len(text) >= len("2024-01-31") && text[4] == '-' && text[7] == '-':
-		s.addMoment(text, &Place{})
-	default:
-		// It stays text in a new column, but may show a column of dates their order.
-		// If none does, parsing fails with the line, which is not known here.
-		s.addMoment(text, &Place{})
-		s.kinds, s.unclearDate = s.kinds|sawOddTime, nil
-	}
-	return err
+	return 0, true
 }
 
 // Member returns the survey of a member of objects, or of a column of rows.
@@ -237,34 +239,88 @@ func (s *Survey) Member(name string) *Survey {
 		if s.members == nil {
 			s.members = map[string]*Survey{}
 		}
-		name, member = strings.Clone(name), new(Survey)
-		s.members[name], s.names = member, append(s.names, name)
+		name = strings.Clone(name)
+		member = new(Survey)
+		s.members[name] = member
+		s.names = append(s.names, name)
 	}
 	return member
+}
+
+func (s *Survey) memberOrNil(name string) *Survey {
+	if s == nil {
+		return nil
+	}
+	return s.Member(name)
+}
+
+func (s *Survey) elementOrNil() *Survey {
+	if s == nil {
+		return nil
+	}
+	if s.element == nil {
+		s.element = new(Survey)
+	}
+	return s.element
 }
 
 // Names returns the members' names, as they first came.
 func (s *Survey) Names() []string { return s.names }
 
+// Together reports whether some row must have had both of two members.
+func (s *Survey) Together(a, b string) bool {
+	return s.Member(a).occurrences+s.Member(b).occurrences > s.occurrences
+}
+
 // Merge adds what a survey of later values has seen.
 func (s *Survey) Merge(later *Survey) {
 	s.kinds |= later.kinds
+	s.occurrences += later.occurrences
 	s.point.merge(&later.point)
 	s.comma.merge(&later.comma)
-	s.unclearNumber, s.unclearDate = cmp.Or(s.unclearNumber, later.unclearNumber), cmp.Or(s.unclearDate, later.unclearDate)
+	s.unclearComma = cmp.Or(s.unclearComma, later.unclearComma)
+	s.unclearPoint = cmp.Or(s.unclearPoint, later.unclearPoint)
+	s.unclearDate = cmp.Or(s.unclearDate, later.unclearDate)
+	for class := range s.tallies {
+		s.tallies[class].merge(later.tallies[class])
+	}
 	if later.element != nil {
-		s.element = cmp.Or(s.element, new(Survey))
-		s.element.Merge(later.element)
+		s.elementOrNil().Merge(later.element)
 	}
 	for _, name := range later.names {
-		if len(s.names) <= maxMembers {
-			s.Member(name).Merge(later.members[name])
+		member := later.members[name]
+		if len(s.names) <= maxMembers && !member.isBlank() {
+			s.Member(name).Merge(member)
 		}
 	}
 }
 
-func (n *numerals) merge(o *numerals) {
-	n.broken, n.marked, n.looseGroups = n.broken || o.broken, n.marked || o.marked, n.looseGroups || o.looseGroups
-	n.hasExponent, n.beyondFloat, n.beyondInt64 = n.hasExponent || o.hasExponent, n.beyondFloat || o.beyondFloat, n.beyondInt64 || o.beyondInt64
-	n.whole, n.scale = max(n.whole, o.whole), max(n.scale, o.scale)
+// isBlank reports whether a survey was made, but never shown anything.
+func (s *Survey) isBlank() bool {
+	for _, member := range s.members {
+		if !member.isBlank() {
+			return false
+		}
+	}
+	return s.kinds == 0 && s.occurrences == 0 && (s.element == nil || s.element.isBlank())
+}
+
+func (r *reading) addInteger(digits int) {
+	r.whole = max(r.whole, digits)
+	r.beyondFloat = r.beyondFloat || digits > float64Digits
+	r.lengths |= 1 << digits
+}
+
+func (r *reading) merge(other *reading) {
+	r.impossible = r.impossible || other.impossible
+	r.hasMark = r.hasMark || other.hasMark
+	r.hasFraction = r.hasFraction || other.hasFraction
+	r.hasExponent = r.hasExponent || other.hasExponent
+	r.pointGroups = r.pointGroups || other.pointGroups
+	r.spaceGroups = r.spaceGroups || other.spaceGroups
+	r.beyondFloat = r.beyondFloat || other.beyondFloat
+	r.beyondInt64 = r.beyondInt64 || other.beyondInt64
+	r.whole = max(r.whole, other.whole)
+	r.scale = max(r.scale, other.scale)
+	r.lengths |= other.lengths
 }

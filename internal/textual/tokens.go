@@ -4,14 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/parquet-go/jsonlite"
+
+	"github.com/weirlake/weir/internal/errs"
 )
 
-// maxDepth is the deepest JSON that is read, as deep as a table's columns go.
-const maxDepth = 33
+// maxNesting is the deepest that a table's columns go. The row is one level more.
+const maxNesting = 32
 
-var errTooDeep = fmt.Errorf("the JSON is nested more than %d deep", maxDepth-1)
+var (
+	errTooDeep       = errs.BadInput("the JSON is nested more than %d deep", maxNesting)
+	errLoneSurrogate = errors.New("has half of a surrogate pair, which is not Unicode")
+)
 
 // tokens walks one JSON text. A value's first token is read by the caller, and
 // its others by whoever takes the value.
@@ -20,15 +26,19 @@ type tokens struct {
 	text    string
 	last    string
 	depth   int
+	place   *Place
 	scratch []byte
 }
 
 // reset starts on a text, and returns its first token.
 func (t *tokens) reset(text string) string {
-	t.Tokenizer, t.text, t.depth = *jsonlite.Tokenize(text), text, 0
+	t.Tokenizer = *jsonlite.Tokenize(text)
+	t.text = text
+	t.depth = 0
 	return t.next()
 }
 
+// next returns the next token, or "" at the end.
 func (t *tokens) next() string {
 	t.last, _ = t.Next()
 	return t.last
@@ -36,27 +46,16 @@ func (t *tokens) next() string {
 
 func unexpected(token, want string) error {
 	if token == "" {
-		return fmt.Errorf("the JSON ends where %s should be", want)
+		return errs.BadInput("the JSON ends where %s should be", want)
 	}
-	return fmt.Errorf("the JSON has %s where %s should be", Excerpt(token), want)
+	return errs.BadInput("the JSON has %s where %s should be", Excerpt(token), want)
 }
 
 func (t *tokens) end() error {
-	if t.next() != "" {
-		return unexpected(t.last, "its end")
+	if token := t.next(); token != "" {
+		return unexpected(token, "its end")
 	}
 	return nil
-}
-
-// object walks a whole text that must be one object.
-func (t *tokens) object(text string, member func(name, first string) error) error {
-	if first := t.reset(text); first != "{" {
-		return unexpected(first, "an object")
-	}
-	if err := t.members(member); err != nil {
-		return err
-	}
-	return t.end()
 }
 
 // elements follows a "[", and passes the first token of each element.
@@ -65,64 +64,97 @@ func (t *tokens) elements(element func(first string) error) error { return t.unt
 // members follows a "{". A name is valid until the next string is unquoted.
 func (t *tokens) members(member func(name, first string) error) error {
 	return t.until("}", func(quoted string) error {
-		if !strings.HasPrefix(quoted, `"`) {
+		if !isQuoted(quoted) {
 			return unexpected(quoted, "a quoted name")
 		}
-		name, err := t.scalar(quoted)
+		name, err := t.unquote(quoted)
 		if err != nil {
 			return err
 		}
-		if t.next() != ":" {
-			return unexpected(t.last, "a colon")
+		if token := t.next(); token != ":" {
+			return unexpected(token, "a colon")
 		}
 		return inColumn(quoted[1:len(quoted)-1], member(name, t.next()))
 	})
 }
 
-func (t *tokens) until(end string, item func(first string) error) error {
-	if t.depth++; t.depth > maxDepth {
+// until passes the first token of each item of a list that ends with a bracket.
+func (t *tokens) until(bracket string, item func(first string) error) error {
+	if t.depth > maxNesting {
 		return errTooDeep
 	}
-	for more := t.next() != end; more; {
-		if err := item(t.last); err != nil {
+	first := t.next()
+	if first == bracket {
+		return nil
+	}
+	t.depth++
+	for {
+		if err := item(first); err != nil {
 			return err
 		}
-		if more = t.next() == ","; more {
-			t.next()
-		} else if t.last != end {
-			return unexpected(t.last, "a comma or "+end)
+		switch token := t.next(); token {
+		case ",":
+			first = t.next()
+		case bracket:
+			t.depth--
+			return nil
+		default:
+			return unexpected(token, "a comma or "+bracket)
 		}
 	}
-	t.depth--
-	return nil
+}
+
+func isQuoted(token string) bool {
+	return len(token) > 1 && token[0] == '"' && token[len(token)-1] == '"'
 }
 
 // scalar returns a string's content, or a number or a word as it is written.
-func (t *tokens) scalar(token string) (_ string, err error) {
-	switch {
-	case len(token) > 1 && token[0] == '"' && token[len(token)-1] == '"':
-		if strings.IndexByte(token, '\\') < 0 {
-			return token[1 : len(token)-1], nil
-		}
-		if t.scratch, err = jsonlite.AppendUnquote(t.scratch[:0], token); err != nil {
-			return "", valueError(token, fmt.Errorf("is not a JSON string: %w", err))
-		}
-		return View(t.scratch), nil
-	case token != "" && (countDigits(token) == len(token) || jsonlite.Valid(token)), isNonFinite(token): // Python writes NaN bare
+func (t *tokens) scalar(token string) (string, error) {
+	if isQuoted(token) {
+		return t.unquote(token)
+	}
+	isDigits := token != "" && countDigits(token) == len(token)
+	if isDigits || jsonlite.Valid(token) || isNonFinite(token) { // Python writes NaN bare
 		return token, nil
 	}
 	return "", unexpected(token, "a value")
 }
 
+func (t *tokens) unquote(token string) (_ string, err error) {
+	if strings.IndexByte(token, '\\') < 0 {
+		return token[1 : len(token)-1], nil
+	}
+	t.scratch, err = jsonlite.AppendUnquote(t.scratch[:0], token)
+	if err != nil {
+		return "", valueError(token, fmt.Errorf("is not a JSON string: %w", err))
+	}
+	text := View(t.scratch)
+	if replacedSurrogate(token, text) {
+		return "", valueError(token, errLoneSurrogate)
+	}
+	return text, nil
+}
+
+// replacedSurrogate reports whether unquoting made a U+FFFD that the token does not spell.
+func replacedSurrogate(token, text string) bool {
+	const replacement = string(utf8.RuneError)
+	made := strings.Count(text, replacement)
+	if made == 0 {
+		return false
+	}
+	escapes := strings.ToLower(strings.ReplaceAll(token, `\\`, ""))
+	return made > strings.Count(token, replacement)+strings.Count(escapes, `\ufffd`)
+}
+
 // skip passes over a value.
-func (t *tokens) skip(first string) (err error) {
+func (t *tokens) skip(first string) error {
 	switch first {
 	case "{":
 		return t.members(func(_, first string) error { return t.skip(first) })
 	case "[":
 		return t.elements(t.skip)
 	}
-	_, err = t.scalar(first)
+	_, err := t.scalar(first)
 	return err
 }
 
@@ -135,23 +167,4 @@ func (t *tokens) value(first string) (string, error) {
 		return "", err
 	}
 	return t.text[offsetIn(t.text, first) : offsetIn(t.text, t.last)+1], nil
-}
-
-// columnError says in which column, or field of one, a value is wrong.
-type columnError struct {
-	path string
-	err  error
-}
-
-func (e *columnError) Error() string { return fmt.Sprintf("column %s: %v", Excerpt(e.path), e.err) }
-func (e *columnError) Unwrap() error { return e.err }
-
-func inColumn(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if inner := (*columnError)(nil); errors.As(err, &inner) {
-		return &columnError{name + "." + inner.path, inner.err}
-	}
-	return &columnError{strings.Clone(name), err}
 }

@@ -14,12 +14,43 @@ var namedTypes = []struct {
 	name string
 	arrow.DataType
 }{
-	{"bool", arrow.FixedWidthTypes.Boolean}, {"int32", arrow.PrimitiveTypes.Int32}, {"int64", arrow.PrimitiveTypes.Int64},
-	{"float32", arrow.PrimitiveTypes.Float32}, {"float64", arrow.PrimitiveTypes.Float64}, {"date", arrow.FixedWidthTypes.Date32},
-	{"timestamp", zonedTime}, {"timestamp_ntz", localTime}, {"string", arrow.BinaryTypes.String}, {"binary", arrow.BinaryTypes.Binary},
-	{"boolean", arrow.FixedWidthTypes.Boolean}, {"int", arrow.PrimitiveTypes.Int32}, {"bigint", arrow.PrimitiveTypes.Int64},
-	{"float", arrow.PrimitiveTypes.Float32}, {"double", arrow.PrimitiveTypes.Float64},
+	{"bool", arrow.FixedWidthTypes.Boolean},
+	{"int32", arrow.PrimitiveTypes.Int32},
+	{"int64", arrow.PrimitiveTypes.Int64},
+	{"float32", arrow.PrimitiveTypes.Float32},
+	{"float64", arrow.PrimitiveTypes.Float64},
+	{"date", arrow.FixedWidthTypes.Date32},
+	{"timestamp", zonedTime},
+	{"timestamp_ntz", localTime},
+	{"string", arrow.BinaryTypes.String},
+	{"binary", arrow.BinaryTypes.Binary},
+	{"boolean", arrow.FixedWidthTypes.Boolean},
+	{"int", arrow.PrimitiveTypes.Int32},
+	{"bigint", arrow.PrimitiveTypes.Int64},
+	{"float", arrow.PrimitiveTypes.Float32},
+	{"double", arrow.PrimitiveTypes.Float64},
 }
+
+const typeChoices = "bool, int32, int64, float32, float64, decimal(p,s), date, timestamp, timestamp_ntz, " +
+	"epoch_s, epoch_ms, epoch_us, epoch_ns, string, binary, list<T>, map<T> or struct<name:T>"
+
+// epochKey is the metadata of a timestamp field whose text counts units since 1970.
+const epochKey = "weir.epoch"
+
+type epochUnit struct {
+	// nanoDigits is the power of ten that turns the unit into nanoseconds.
+	nanoDigits int
+}
+
+var epochUnits = map[string]*epochUnit{"epoch_s": {9}, "epoch_ms": {6}, "epoch_us": {3}, "epoch_ns": {0}}
+
+func epochUnitOf(field arrow.Field) *epochUnit {
+	name, _ := field.Metadata.GetValue(epochKey)
+	return epochUnits[name]
+}
+
+// IsEpoch reports whether a field of ParseFields is a timestamp that is given as a number.
+func IsEpoch(field arrow.Field) bool { return epochUnitOf(field) != nil }
 
 // TypeName spells a type as ParseFields reads it.
 func TypeName(dataType arrow.DataType) string {
@@ -57,7 +88,8 @@ type typeReader struct {
 func ParseFields(text string) ([]arrow.Field, error) {
 	r := new(typeReader)
 	for _, token := range typeToken.FindAllString(text, -1) {
-		if token = strings.TrimSpace(token); token != "" {
+		token = strings.TrimSpace(token)
+		if token != "" {
 			r.tokens = append(r.tokens, token)
 		}
 	}
@@ -66,9 +98,18 @@ func ParseFields(text string) ([]arrow.Field, error) {
 	return fields, r.err
 }
 
-func (r *typeReader) next() (token string) {
-	if r.err == nil && len(r.tokens) > 0 {
-		token, r.tokens = r.tokens[0], r.tokens[1:]
+// peek returns the next token, or "" at the end or after an error.
+func (r *typeReader) peek() string {
+	if r.err != nil || len(r.tokens) == 0 {
+		return ""
+	}
+	return r.tokens[0]
+}
+
+func (r *typeReader) next() string {
+	token := r.peek()
+	if token != "" {
+		r.tokens = r.tokens[1:]
 	}
 	return token
 }
@@ -89,40 +130,57 @@ func (r *typeReader) fields(depth int) (fields []arrow.Field) {
 	for {
 		name := r.next()
 		r.expect(":")
-		fields = append(fields, arrow.Field{Name: name, Type: r.dataType(depth), Nullable: true})
-		if r.err != nil || len(r.tokens) == 0 || r.tokens[0] != "," {
+		fields = append(fields, r.field(name, depth))
+		if r.peek() != "," {
 			return fields
 		}
 		r.next()
 	}
 }
 
-func (r *typeReader) dataType(depth int) arrow.DataType {
-	if depth >= maxDepth {
-		r.fail("types are nested more than %d deep", maxDepth-1)
+// field reads a type, and returns a field that has it.
+func (r *typeReader) field(name string, depth int) arrow.Field {
+	field := arrow.Field{Name: name, Nullable: true}
+	typeName := strings.ToLower(r.next())
+	if epochUnits[typeName] != nil {
+		field.Type = zonedTime
+		field.Metadata = arrow.NewMetadata([]string{epochKey}, []string{typeName})
+	} else {
+		field.Type = r.dataType(typeName, depth)
 	}
-	name := strings.ToLower(r.next())
+	return field
+}
+
+func (r *typeReader) dataType(name string, depth int) arrow.DataType {
 	switch name {
 	case "decimal":
 		return r.decimal()
 	case "list", "map", "struct":
 		r.expect("<")
-		defer r.expect(">")
-		if name == "struct" {
-			return arrow.StructOf(r.fields(depth + 1)...)
-		}
-		if name == "map" {
-			return arrow.MapOf(arrow.BinaryTypes.String, r.dataType(depth+1))
-		}
-		return arrow.ListOf(r.dataType(depth + 1))
+		t := r.nested(name, depth+1)
+		r.expect(">")
+		return t
 	}
 	for _, named := range namedTypes {
 		if named.name == name {
 			return named.DataType
 		}
 	}
-	r.fail("%q is not a type: use bool, int32, int64, float32, float64, decimal(p,s), date, timestamp, timestamp_ntz, string, binary, list<T>, map<T> or struct<name:T>", name)
+	r.fail("%q is not a type: use %s", name, typeChoices)
 	return arrow.Null
+}
+
+func (r *typeReader) nested(name string, depth int) arrow.DataType {
+	if depth > maxNesting {
+		r.fail("types are nested more than %d deep", maxNesting)
+	}
+	switch name {
+	case "struct":
+		return arrow.StructOf(r.fields(depth)...)
+	case "map":
+		return arrow.MapOfFields(arrow.Field{Name: "key", Type: arrow.BinaryTypes.String}, r.field("value", depth))
+	}
+	return arrow.ListOfField(r.field("item", depth))
 }
 
 func (r *typeReader) decimal() arrow.DataType {
@@ -131,7 +189,8 @@ func (r *typeReader) decimal() arrow.DataType {
 	r.expect(",")
 	scale, badScale := strconv.Atoi(r.next())
 	r.expect(")")
-	if badPrecision != nil || badScale != nil || precision < 1 || precision > maxPrecision || scale < 0 || scale > precision {
+	inRange := precision >= 1 && precision <= maxPrecision && scale >= 0 && scale <= precision
+	if badPrecision != nil || badScale != nil || !inRange {
 		r.fail("a decimal needs a precision from 1 to %d, and a scale from 0 to that", maxPrecision)
 	}
 	return &arrow.Decimal128Type{Precision: int32(precision), Scale: int32(scale)}

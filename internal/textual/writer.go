@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -29,7 +28,8 @@ func NewJSONWriter(out io.Writer) *Writer {
 // NewCSVWriter writes a header and rows. Null is an empty field, and an empty
 // value is "". Unless verbatim, text that a spreadsheet would run is guarded.
 func NewCSVWriter(out io.Writer, schema *arrow.Schema, verbatim bool) *Writer {
-	w := &Writer{out: out, line: func(batch arrow.RecordBatch) (formatter, error) { return csvLine(batch, verbatim) }}
+	w := &Writer{out: out}
+	w.line = func(batch arrow.RecordBatch) (formatter, error) { return csvLine(batch, verbatim) }
 	for i, field := range schema.Fields() {
 		if i > 0 {
 			w.pending = append(w.pending, ',')
@@ -44,7 +44,8 @@ func NewCSVWriter(out io.Writer, schema *arrow.Schema, verbatim bool) *Writer {
 func (w *Writer) Write(batch arrow.RecordBatch) error {
 	line, err := w.line(batch)
 	for row := 0; err == nil && row < int(batch.NumRows()); row++ {
-		if w.pending = append(line(w.pending, row), '\n'); len(w.pending) >= flushBytes {
+		w.pending = append(line(w.pending, row), '\n')
+		if len(w.pending) >= flushBytes {
 			err = w.flush()
 		}
 	}
@@ -64,7 +65,8 @@ func csvLine(batch arrow.RecordBatch, verbatim bool) (_ formatter, err error) {
 	columns := batch.Columns()
 	fields := make([]formatter, len(columns))
 	for i, column := range columns {
-		if fields[i], err = csvFormatter(column, verbatim); err != nil {
+		fields[i], err = csvFormatter(column, verbatim)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", batch.ColumnName(i), err)
 		}
 	}
@@ -112,15 +114,18 @@ func appendField(dst []byte, text string, verbatim bool) []byte {
 	if !quote {
 		return append(dst, text...)
 	}
-	if dst = append(dst, '"'); guard {
+	dst = append(dst, '"')
+	if guard {
 		dst = append(dst, '\'')
 	}
 	for {
 		before, after, found := strings.Cut(text, `"`)
-		if dst = append(append(dst, before...), '"'); !found {
+		dst = append(append(dst, before...), '"')
+		if !found {
 			return dst
 		}
-		dst, text = append(dst, '"'), after
+		dst = append(dst, '"')
+		text = after
 	}
 }
 
@@ -136,13 +141,4 @@ func Unguard(text string) string {
 		return text[1:]
 	}
 	return text
-}
-
-// View returns bytes as a string without copying. It is valid while they do
-// not change.
-func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
-// offsetIn returns where a substring starts.
-func offsetIn(text, part string) int {
-	return int(uintptr(unsafe.Pointer(unsafe.StringData(part))) - uintptr(unsafe.Pointer(unsafe.StringData(text))))
 }

@@ -1,7 +1,7 @@
 package files
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -26,13 +27,18 @@ var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // chunk is whole records of a text file.
 type chunk struct {
-	text        string
-	line, lines int
-	last        bool
-	buffer      *[]byte
+	text   string
+	line   int // on which it starts
+	last   bool
+	buffer *[]byte
 }
 
 func (c chunk) release() { chunkBuffers.Put(c.buffer) }
+
+// badRowFunc decides about a bad row. If it returns nil, reading goes on.
+type badRowFunc func(line int, text string, cause error) error
+
+func failOnBadRow(line int, _ string, cause error) error { return atLine(line, cause) }
 
 // text returns a file's content as UTF-8.
 func (f *file) text(r io.ReaderAt) (io.Reader, error) {
@@ -40,7 +46,19 @@ func (f *file) text(r io.ReaderAt) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return transform.NewReader(content, unicode.BOMOverride(f.encoding.NewDecoder())), nil
+	decoder := cmp.Or(f.encoding, encoding.Nop).NewDecoder()
+	return transform.NewReader(content, unicode.BOMOverride(decoder)), nil
+}
+
+// checkEncoding refuses what is not Unicode. A decoder puts U+FFFD for that.
+func (f *file) checkEncoding(text string) error {
+	if !utf8.ValidString(text) {
+		return fmt.Errorf("the text is not UTF-8: save it so, or %w, such as windows-1252", ErrEncoding)
+	}
+	if f.transcoded && strings.ContainsRune(text, utf8.RuneError) {
+		return fmt.Errorf("the text has bytes that its encoding lacks: save it as UTF-8, or %w", ErrEncoding)
+	}
+	return nil
 }
 
 // eachChunk cuts a file's records into chunks, which visit takes over.
@@ -52,26 +70,28 @@ func (f *file) eachChunk(r io.ReaderAt, visit func(chunk) error) error {
 	if _, err := io.CopyN(io.Discard, text, int64(f.header.bytes)); err != nil {
 		return err
 	}
-	var rest []byte
-	for line, ended := 1+f.header.lines, false; !ended; {
+	var rest []byte // the start of a record that the last chunk did not finish
+	line := 1 + f.header.lines
+	for ended := false; !ended; {
 		buffer := chunkBuffers.Get().(*[]byte)
 		// Doubling keeps the search for the end of a long record linear.
-		*buffer, ended, err = fill(append((*buffer)[:0], rest...), text, max(chunkBytes, 2*len(rest)))
+		size := max(chunkBytes, 2*len(rest))
+		*buffer, ended, err = fill(append((*buffer)[:0], rest...), text, size)
 		if err != nil {
 			return err
 		}
-		end := len(*buffer)
+		c := chunk{text: textual.View(*buffer), line: line, last: ended, buffer: buffer}
 		if !ended {
-			end = f.dialect.wholeRecords(textual.View(*buffer))
+			c.text = c.text[:wholeRecords(c.text, f.header.separator)]
 		}
-		if rest = append(rest[:0], (*buffer)[end:]...); len(rest) >= maxRecordBytes {
+		rest = append(rest[:0], (*buffer)[len(c.text):]...)
+		if len(rest) >= maxRecordBytes {
 			return atLine(line, fmt.Errorf("a row has over %d MiB: is a quote not closed?", maxRecordBytes>>20))
 		}
-		c := chunk{textual.View((*buffer)[:end]), line, bytes.Count((*buffer)[:end], []byte{f.dialect.newline}), ended, buffer}
+		line += countLines(c.text)
 		if err := visit(c); err != nil {
 			return err
 		}
-		line += c.lines
 	}
 	return nil
 }
@@ -79,36 +99,43 @@ func (f *file) eachChunk(r io.ReaderAt, visit func(chunk) error) error {
 // fill reads up to a size. io.ReadFull would take a cut gzip stream for the end.
 func fill(buffer []byte, r io.Reader, size int) (_ []byte, ended bool, err error) {
 	buffer = slices.Grow(buffer, size-len(buffer))
-	for n := 0; len(buffer) < size && err == nil; buffer = buffer[:len(buffer)+n] {
+	for len(buffer) < size && err == nil {
+		var n int
 		n, err = r.Read(buffer[len(buffer):size])
+		buffer = buffer[:len(buffer)+n]
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return buffer, true, nil
 	}
 	return buffer, false, err
 }
 
-func (c chunk) checkEncoding(newline byte) error {
-	if utf8.ValidString(c.text) {
-		return nil
-	}
-	lines := strings.Split(c.text, string(newline))
-	bad := slices.IndexFunc(lines, func(line string) bool { return !utf8.ValidString(line) })
-	return atLine(c.line+bad, errors.New("the text is not UTF-8: save it so, or set the encoding, such as windows-1252"))
-}
-
-// eachLine passes the lines of a chunk that are not blank.
-func (c chunk) eachLine(newline byte, visit func(line string) error) error {
-	number := c.line
-	for line := range strings.SplitSeq(c.text, string(newline)) {
-		if line = strings.TrimSpace(line); line != "" {
-			if err := visit(line); err != nil {
-				return atLine(number, err)
+// eachLine passes the lines of a chunk of JSON that are not blank. One that is bad,
+// or that visit refuses, goes to onBad.
+func (f *file) eachLine(c chunk, visit func(line int, text string) error, onBad badRowFunc) error {
+	encodingIsBad := f.checkEncoding(c.text) != nil
+	hasReturns := strings.IndexByte(c.text, '\r') >= 0
+	for at, line := 0, c.line; at < len(c.text); line++ {
+		end := len(c.text)
+		if hasReturns {
+			end = fieldEnd(c.text, at, '\n')
+		} else if length := strings.IndexByte(c.text[at:], '\n'); length >= 0 {
+			end = at + length
+		}
+		text := strings.TrimSpace(c.text[at:end])
+		at = skipLineEnd(c.text, end)
+		var err error
+		if encodingIsBad {
+			err = f.checkEncoding(text)
+		}
+		if err == nil && text != "" {
+			err = visit(line, text)
+		}
+		if err != nil {
+			if err := onBad(line, text, err); err != nil {
+				return err
 			}
 		}
-		number++
 	}
 	return nil
 }
-
-func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }

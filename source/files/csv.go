@@ -1,62 +1,83 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 
 	"github.com/weirlake/weir/internal/textual"
 )
 
-// dialect is how a text file is cut into records and fields. The standard
-// library's reader allocates for each record, and does not tell "" from nothing.
-type dialect struct {
-	separator byte // 0 in JSON Lines
-	newline   byte
-	// padded means that spaces around fields are layout, as the header shows.
-	padded bool
+// This file cuts CSV into records and fields. encoding/csv allocates for each
+// record, knows no line that ends with a lone carriage return, and turns CRLF inside
+// quotes into LF, which changes text. FuzzCSV holds the two to the same result otherwise.
+
+var errUnclosedQuote = errors.New("its quote is never closed")
+
+func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
+
+// countLines counts line ends: LF, CRLF and CR.
+func countLines(text string) int {
+	lines := strings.Count(text, "\n")
+	if returns := strings.Count(text, "\r"); returns > 0 {
+		lines += returns - strings.Count(text, "\r\n")
+	}
+	return lines
 }
 
-// wholeRecords returns the length of the records that end within text.
-func (d dialect) wholeRecords(text string) (end int) {
+// skipLineEnd returns the position after the line end at a position.
+func skipLineEnd(text string, at int) int {
+	if strings.HasPrefix(text[at:], "\r\n") {
+		return at + 2
+	}
+	return min(at+1, len(text))
+}
+
+// wholeRecords returns the length of the records that surely end within a text
+// that goes on. The separator is 0 for JSON Lines, where quotes hide no line end.
+func wholeRecords(text string, separator byte) (length int) {
+	text = strings.TrimSuffix(text, "\r") // its LF may follow
 	for at := 0; ; {
-		quote := strings.IndexByte(text[at:], '"')
-		if quote < 0 || d.separator == 0 {
-			quote = len(text) - at
+		quote := len(text)
+		if next := strings.IndexByte(text[at:], '"'); next >= 0 && separator != 0 {
+			quote = at + next
 		}
-		if last := strings.LastIndexByte(text[at:at+quote], d.newline); last >= 0 {
-			end = at + last + 1
-		}
-		if at += quote; at == len(text) {
-			return end
-		}
-		length := 1 // inside a field a quote is a character like any other
-		if d.startsField(text[:at]) {
-			if length, _ = quotedLength(text[at:]); length < 0 {
-				return end
+		for i := quote - 1; i >= at; i-- {
+			if isLineEnd(text[i]) {
+				length = i + 1
+				break
 			}
 		}
-		at += length
+		if quote == len(text) {
+			return length
+		}
+		at = quote + 1 // inside a field, a quote is a character like any other
+		if quote == 0 || text[quote-1] == separator || isLineEnd(text[quote-1]) {
+			quoted, _ := quotedLength(text[quote:])
+			if quoted < 0 {
+				return length
+			}
+			at = quote + quoted
+		}
 	}
-}
-
-func (d dialect) startsField(before string) bool {
-	if d.padded {
-		before = strings.TrimRight(before, " ")
-	}
-	return before == "" || before[len(before)-1] == d.separator || before[len(before)-1] == d.newline
 }
 
 // quotedLength measures the quoted field that text starts with, or returns -1.
-func quotedLength(text string) (length int, doubled bool) {
-	for length = 1; ; length, doubled = length+1, true {
+func quotedLength(text string) (length int, hasDoubled bool) {
+	length = 1
+	for {
 		quote := strings.IndexByte(text[length:], '"')
 		if quote < 0 {
 			return -1, false
 		}
-		if length += quote + 1; length == len(text) || text[length] != '"' {
-			return length, doubled
+		length += quote + 1
+		if length == len(text) || text[length] != '"' {
+			return length, hasDoubled
 		}
+		length++
+		hasDoubled = true
 	}
 }
 
@@ -65,107 +86,116 @@ type field struct {
 	quoted bool
 }
 
+func (f field) isBlank() bool { return strings.TrimSpace(f.text) == "" }
+
 // records reads CSV. Fields are valid until the next record.
 type records struct {
-	dialect
-	rest string
-	// line is where the record starts, and next where the following one does.
-	line, next int
-	fields     []field
-	unquoted   []byte
+	text      string
+	separator byte
+	// The current record has the bytes from start to end, and begins on line.
+	start, end     int
+	line, nextLine int
+	fields         []field
+	undoubled      []byte
 }
 
-// read moves to the next record, if rest is not empty.
-func (r *records) read() error {
-	r.line, r.fields, r.unquoted = r.next, r.fields[:0], r.unquoted[:0]
-	r.next++
-	line := r.currentLine()
-	for {
-		if r.padded {
-			trimmed := strings.TrimLeft(line, " ")
-			r.rest, line = r.rest[len(line)-len(trimmed):], trimmed
-		}
-		var length int
-		if line != "" && line[0] == '"' {
-			var err error
-			if line, length, err = r.readQuoted(line); err != nil {
-				return atLine(r.line, fmt.Errorf("field %d: %w", len(r.fields)+1, err))
-			}
+func (r *records) more() bool { return r.end < len(r.text) }
+
+// record returns the current record as it is written.
+func (r *records) record() string { return strings.TrimRight(r.text[r.start:r.end], "\r\n") }
+
+// read moves to the next record. After any error but errUnclosedQuote, it can go on.
+func (r *records) read() (err error) {
+	r.start = r.end
+	r.line = r.nextLine
+	r.nextLine++
+	r.fields = r.fields[:0]
+	r.undoubled = r.undoubled[:0]
+	text := r.text
+	for at := r.start; ; at++ {
+		if at < len(text) && text[at] == '"' {
+			var quoteErr error
+			at, quoteErr = r.readQuoted(at)
+			err = cmp.Or(err, quoteErr)
 		} else {
-			length = r.readPlain(line)
+			end := fieldEnd(text, at, r.separator)
+			r.fields = append(r.fields, field{text: text[at:end]})
+			at = end
 		}
-		if r.rest = r.rest[min(length+1, len(r.rest)):]; length == len(line) {
-			return nil
+		if at == len(text) || text[at] != r.separator {
+			r.end = skipLineEnd(text, at)
+			return err
 		}
-		line = line[length+1:]
 	}
 }
 
-func (r *records) currentLine() string {
-	if end := strings.IndexByte(r.rest, r.newline); end >= 0 {
-		return r.rest[:end]
-	}
-	return r.rest
-}
-
-func (r *records) readPlain(line string) (length int) {
-	var text string
-	if length = strings.IndexByte(line, r.separator); length >= 0 {
-		text = line[:length]
-	} else {
-		length, text = len(line), strings.TrimRight(line, "\r")
-	}
-	if r.padded {
-		text = strings.TrimRight(text, " ")
-	}
-	r.fields = append(r.fields, field{text: text})
-	return length
-}
-
-// readQuoted skips the quoted text. It returns what is then left of the line,
-// and where in that the field ends.
-func (r *records) readQuoted(line string) (_ string, length int, err error) {
-	quoted, doubled := quotedLength(r.rest)
-	if quoted < 0 {
-		return "", 0, errors.New("its quote is never closed")
-	}
-	text := r.rest[1 : quoted-1]
-	if r.rest = r.rest[quoted:]; quoted <= len(line) {
-		line = line[quoted:]
-	} else {
-		line, r.next = r.currentLine(), r.next+strings.Count(text, string(r.newline))
-	}
-	for length < len(line) && line[length] != r.separator {
-		if line[length] != ' ' && line[length] != '\r' {
-			return "", 0, errors.New(`text follows its closing quote: write a quote inside quotes as ""`)
+// fieldEnd returns the position of the next separator or line end. Fields are too
+// short for strings.IndexByte to pay, so it tests eight bytes at a time itself.
+func fieldEnd(text string, at int, separator byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		b := text[at : at+8]
+		word := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+		// XOR zeroes the bytes that are sought, and subtracting sets the high bit of the first zero.
+		x, y, z := word^ones*uint64(separator), word^ones*'\n', word^ones*'\r'
+		if found := ((x-ones)&^x | (y-ones)&^y | (z-ones)&^z) & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
 		}
-		length++
 	}
-	if doubled {
+	for at < len(text) && text[at] != separator && !isLineEnd(text[at]) {
+		at++
+	}
+	return at
+}
+
+// readQuoted adds the field that starts with a quote, and returns where it ends.
+func (r *records) readQuoted(at int) (end int, err error) {
+	length, hasDoubled := quotedLength(r.text[at:])
+	if length < 0 {
+		return len(r.text), fmt.Errorf("field %d: %w", len(r.fields)+1, errUnclosedQuote)
+	}
+	text := r.text[at+1 : at+length-1]
+	if fieldEnd(text, 0, '\n') < len(text) {
+		r.nextLine += countLines(text)
+	}
+	if hasDoubled {
 		text = r.undouble(text)
 	}
 	r.fields = append(r.fields, field{text, true})
-	return line, length, nil
+	end = fieldEnd(r.text, at+length, r.separator)
+	if after := r.text[at+length : end]; after != "" && strings.Trim(after, " ") != "" {
+		err = fmt.Errorf(`field %d: text follows its closing quote: write a quote inside quotes as ""`, len(r.fields))
+	}
+	return end, err
 }
 
 func (r *records) undouble(text string) string {
-	start := len(r.unquoted)
+	start := len(r.undoubled)
 	for i := 0; i < len(text); i++ {
-		if r.unquoted = append(r.unquoted, text[i]); text[i] == '"' {
+		r.undoubled = append(r.undoubled, text[i])
+		if text[i] == '"' {
 			i++
 		}
 	}
-	return textual.View(r.unquoted[start:])
+	return textual.View(r.undoubled[start:])
 }
 
-func (f field) blank() bool { return strings.TrimSpace(f.text) == "" }
-
-// filled counts the fields that are not blank, up to a limit.
-func (r *records) filled(limit int) (n int) {
-	for i := 0; i < len(r.fields) && n < limit; i++ {
-		if !r.fields[i].blank() {
-			n++
+// filled counts the fields that are not blank.
+func (r *records) filled() (count int) {
+	for _, f := range r.fields {
+		if !f.isBlank() {
+			count++
 		}
 	}
-	return n
+	return count
+}
+
+func (r *records) isEmpty() bool {
+	for _, f := range r.fields {
+		if !f.isBlank() {
+			return false
+		}
+	}
+	return true
 }

@@ -3,6 +3,7 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,38 +11,74 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding"
 
 	"github.com/weirlake/weir/internal/textual"
 )
 
+// headBytes are enough to tell a format.
 const headBytes = 512
+
+type format int
+
+const (
+	emptyFile format = iota
+	parquetFile
+	arrowFile
+	arrowStream
+	csvFile
+	jsonLines
+)
 
 // file is one input, with what is known of it before its rows are read.
 type file struct {
 	object
-	gzipped bool
+	*settings
+	// workers and memory are the file's share of the options'.
 	workers int
-	schema  *arrow.Schema
-	padded  *arrow.Schema // with the columns that later files add
-	split   func(ctx context.Context, r io.ReaderAt, start func(part) error) error
+	memory  int64
+
+	format  format
+	gzipped bool
+	// stored is the schema of a Parquet or an Arrow file.
+	stored *arrow.Schema
 
 	// The rest is for text.
-	encoding encoding.Encoding
-	empty    bool
-	dialect  dialect
-	header   header
-	survey   textual.Survey
-	styles   map[string]textual.Style // by column
+	transcoded bool
+	header     header
+	// survey has a member for each of JSON's, or for each position in a CSV header.
+	survey *textual.Survey
+	// sampled means that the survey has seen only the first rows.
+	sampled bool
 }
 
-// use opens the file for one pass.
+func (f *file) isText() bool { return f.format == csvFile || f.format == jsonLines }
+
+// use opens the file for one pass. The pass fails if the file is not, at its
+// end, the one that was located.
 func (f *file) use(ctx context.Context, read func(io.ReaderAt) error) error {
-	r, err := f.open(ctx)
+	size := f.size
+	opened, err := f.open(ctx)
 	if err != nil {
 		return err
 	}
-	return errors.Join(guard(func() error { return read(r) }), r.Close())
+	err = guard(func() error { return read(wholeReads{opened, size}) })
+	// A change explains whatever else went wrong.
+	err = cmp.Or(opened.checkUnchanged(), err)
+	return cmp.Or(err, opened.Close())
+}
+
+// wholeReads keeps a file that was cut short from looking like one that ends there.
+type wholeReads struct {
+	source io.ReaderAt
+	size   int64
+}
+
+func (w wholeReads) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.source.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) && offset+int64(n) < w.size {
+		return n, ErrChanged
+	}
+	return n, err
 }
 
 // content returns the file's bytes from the start, unzipped.
@@ -60,7 +97,8 @@ func (f *file) content(r io.ReaderAt) (io.Reader, error) {
 // head returns the first bytes of the content.
 func (f *file) head(r io.ReaderAt) ([]byte, error) {
 	head, err := io.ReadAll(io.NewSectionReader(r, 0, min(f.size, headBytes)))
-	if f.gzipped = bytes.HasPrefix(head, []byte("\x1f\x8b")); err != nil || !f.gzipped {
+	f.gzipped = bytes.HasPrefix(head, []byte("\x1f\x8b"))
+	if err != nil || !f.gzipped {
 		return head, err
 	}
 	content, err := f.content(r)
@@ -70,28 +108,29 @@ func (f *file) head(r io.ReaderAt) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(content, headBytes))
 }
 
-// identify tells a file's format from its first bytes, and reads its schema.
+// identify tells a file's format from its first bytes, and reads its schema or its first rows.
 func (in *Input) identify(ctx context.Context, f *file) error {
 	return f.use(ctx, func(r io.ReaderAt) error {
 		head, err := f.head(r)
 		if err != nil {
 			return err
 		}
-		isParquet, isArrowFile := bytes.HasPrefix(head, []byte("PAR1\x15")), bytes.HasPrefix(head, []byte("ARROW1\x00"))
+		isParquet := bytes.HasPrefix(head, []byte("PAR1\x15"))
+		isArrowFile := bytes.HasPrefix(head, []byte("ARROW1\x00"))
 		switch {
 		case f.gzipped && (isParquet || isArrowFile):
 			return in.unzip(ctx, f, r)
 		case isParquet:
-			f.split = f.splitParquet
-			f.schema, err = f.parquetSchema(r)
+			f.format = parquetFile
+			f.stored, err = f.parquetSchema(r)
 		case isArrowFile:
-			f.split = f.splitArrowFile
-			f.schema, err = f.arrowFileSchema(r)
-		case bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
-			f.split = f.splitArrowStream
-			f.schema, err = f.arrowStreamSchema(r)
+			f.format = arrowFile
+			f.stored, err = f.arrowFileSchema(r)
+		case bytes.HasPrefix(head, []byte(arrowContinuation)):
+			f.format = arrowStream
+			f.stored, err = f.arrowStreamSchema(r)
 		default:
-			err = in.identifyText(f, r)
+			err = f.identifyText(r, head)
 		}
 		return err
 	})
@@ -105,8 +144,9 @@ func (in *Input) unzip(ctx context.Context, f *file, r io.ReaderAt) error {
 	}
 	plain, err := in.spool(ctx, f.name, content)
 	if err != nil {
-		return errors.Unwrap(err)
+		return err
 	}
+	plain.directory = f.directory
 	f.object = plain
 	return in.identify(ctx, f)
 }

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/textual"
 )
 
@@ -19,138 +19,101 @@ var separatorLine = regexp.MustCompile(`^"?sep=([[:ascii:]])"?[\r\n]`)
 
 var totalLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum):?$`)
 
-// header is the row of a CSV file that names its columns.
+// header is the row of a CSV file that names its columns. That of JSON Lines is the zero value.
 type header struct {
-	dialect
-	texts []string
-	// columns has the name of each field's column, or "" if it is not read.
-	columns []string
+	separator byte
+	texts     []string
 	// bytes and lines lead to the first row of data.
 	bytes, lines int
-	known, named int // counts of fields
+	// named counts the fields that are not blank, and expected those that the options name.
+	named, expected int
+	// width counts the fields up to the last named one. Any others come from a trailing separator.
+	width int
+}
+
+// names returns a name, or "", for each column.
+func (h *header) names() []string {
+	names := make([]string, h.width)
+	for i := range names {
+		names[i] = strings.TrimSpace(h.texts[i])
+	}
+	return names
 }
 
 // betterThan prefers the row with more of the names that the caller expects.
 // Failing those, the first row with several fields is the header.
-func (h header) betterThan(other header) bool {
+func (h *header) betterThan(other header) bool {
 	switch {
-	case h.known != other.known:
-		return h.known > other.known
+	case h.expected != other.expected:
+		return h.expected > other.expected
 	case h.separator == other.separator:
-		return h.named > other.named && (other.named == 0 || h.known == 0 && other.named == 1)
+		otherIsTitle := other.named == 0 || h.expected == 0 && other.named == 1 && other.width == 1
+		return h.named > other.named && otherIsTitle
 	}
 	return h.named > other.named
 }
 
 // findHeader tries each separator on the start of a file.
-func (in *Input) findHeader(sample string, newline byte) (best header, err error) {
+func (f *file) findHeader(sample string) (best header, err error) {
 	separators, skip := ",;\t|", 0
 	if match := separatorLine.FindStringSubmatch(sample); match != nil {
 		separators, skip = match[1], 1
 	}
-	if in.options.Separator != 0 {
-		separators = string(in.options.Separator)
+	if f.Separator != 0 {
+		separators = string(f.Separator)
 	}
 	for _, separator := range []byte(separators) {
-		if h := in.headerWith(dialect{separator: separator, newline: newline, padded: true}, sample, skip); h.betterThan(best) {
+		if h := f.headerWith(separator, sample, skip); h.betterThan(best) {
 			best = h
 		}
 	}
 	if best.named == 0 {
-		return best, errors.New("no header row can be read: is a quote not closed?")
+		return best, errs.BadInput("no header row can be read: is a quote not closed?")
 	}
-	if err := (chunk{text: sample[:best.bytes], line: 1}).checkEncoding(newline); err != nil {
-		return best, err
-	}
-	if err := in.nameColumns(&best); err != nil {
+	if err := f.checkEncoding(sample[:best.bytes]); err != nil {
 		return best, atLine(best.lines, err)
+	}
+	if best.expected == 0 && len(f.Key) > 0 && !f.directoryHasKey() {
+		row := textual.Excerpt(strings.Join(best.texts, string(best.separator)))
+		return best, atLine(best.lines, fmt.Errorf(
+			"the first row must name the columns, %s among them, but has %s", strings.Join(f.Key, " and "), row))
 	}
 	return best, nil
 }
 
-func (in *Input) headerWith(d dialect, sample string, skip int) (best header) {
-	r := records{dialect: d, rest: sample, next: 1}
+func (f *file) directoryHasKey() bool {
+	isKey := func(d directoryValue) bool { return slices.Contains(f.Key, d.name) }
+	return !f.IgnoreDirectories && slices.ContainsFunc(directoryValues(f.directory), isKey)
+}
+
+// headerWith returns the best of the first rows, after some that are skipped.
+func (f *file) headerWith(separator byte, sample string, skip int) (best header) {
+	r := records{text: sample, separator: separator, nextLine: 1}
 	widestTitle := 0
-	for row := 0; row < headerRows && r.rest != ""; row++ {
-		start := r.rest
+	for row := 0; row < headerRows && r.more(); row++ {
 		if r.read() != nil {
 			break
 		}
-		h := header{dialect: d, bytes: len(sample) - len(r.rest), lines: r.next - 1, named: r.filled(len(r.fields))}
+		h := header{separator: separator, bytes: r.end, lines: r.nextLine - 1, named: r.filled()}
 		// Only rows with fewer values can be a title, so that no data is skipped.
 		if row < skip || h.named <= widestTitle {
 			continue
 		}
-		for _, f := range r.fields {
-			h.texts = append(h.texts, strings.Clone(f.text))
-			if in.names.expects(f.text) {
-				h.known++
+		widestTitle = h.named
+		for i, cell := range r.fields {
+			h.texts = append(h.texts, strings.Clone(cell.text))
+			if !cell.isBlank() {
+				h.width = i + 1
+			}
+			if f.expects(cell.text) {
+				h.expected++
 			}
 		}
-		line := start[:len(start)-len(r.rest)]
-		h.padded = strings.Contains(line, string(d.separator)+" ") || strings.Contains(line, " "+string(d.separator))
-		if widestTitle = h.named; h.betterThan(best) {
+		if h.betterThan(best) {
 			best = h
 		}
 	}
 	return best
-}
-
-func (in *Input) nameColumns(h *header) error {
-	if h.known == 0 && len(in.options.Key) > 0 {
-		return fmt.Errorf("the first row must name the columns, %s among them, but has %s",
-			strings.Join(in.options.Key, " and "), textual.Excerpt(strings.Join(h.texts, string(h.separator))))
-	}
-	taken := map[string]string{}
-	for _, text := range h.texts {
-		column := in.names.column(text)
-		if earlier, twice := taken[column]; twice && column != "" {
-			return fmt.Errorf("%s and %s both name the column %s: rename one", textual.Excerpt(earlier), textual.Excerpt(text), column)
-		}
-		taken[column], h.columns = text, append(h.columns, column)
-	}
-	return nil
-}
-
-// eachRow passes the rows of a chunk, each with the header's fields at least.
-// It skips empty rows, and the header where joined files repeat it.
-func (h *header) eachRow(c chunk, visit func(*records) error) error {
-	r := &records{dialect: h.dialect, rest: c.text, next: c.line}
-	var nameless []int
-	width := 0
-	for i, text := range h.texts {
-		if strings.TrimSpace(text) == "" {
-			nameless = append(nameless, i)
-		} else {
-			width = i + 1
-		}
-	}
-	for r.rest != "" {
-		if err := r.read(); err != nil {
-			return err
-		}
-		if r.filled(1) == 0 || h.isRepeatedBy(r.fields) {
-			continue
-		}
-		err := h.check(r.fields, width, nameless)
-		if err == nil && c.last && isTotal(r) {
-			err = fmt.Errorf("%q looks like a row of totals: remove it, or quote the word if it is data", r.fields[0].text)
-		}
-		if err == nil {
-			err = visit(r)
-		}
-		if err != nil {
-			return atLine(r.line, err)
-		}
-	}
-	return nil
-}
-
-// isTotal knows a spreadsheet's last row: a label, sums and gaps.
-func isTotal(r *records) bool {
-	label := r.fields[0]
-	return !label.quoted && strings.TrimLeft(r.rest, " \r\n"+string(r.separator)) == "" &&
-		totalLabel.MatchString(label.text) && r.filled(len(r.fields)) < len(r.fields)
 }
 
 // isRepeatedBy is false for one column, where a value may well equal its name.
@@ -160,21 +123,55 @@ func (h *header) isRepeatedBy(fields []field) bool {
 	})
 }
 
-func (h *header) check(fields []field, width int, nameless []int) error {
-	if len(fields) < width || len(fields) > len(h.texts) && slices.ContainsFunc(fields[len(h.texts):], func(f field) bool { return !f.blank() }) {
-		return fmt.Errorf("the row has %d fields, and the header on line %d has %d, separated by %q", len(fields), h.lines, width, h.separator)
+// check refuses a row that does not have the header's shape.
+func (h *header) check(r *records, isLastChunk bool) error {
+	fields := r.fields
+	hasValue := func(f field) bool { return !f.isBlank() }
+	if len(fields) < h.width || slices.ContainsFunc(fields[h.width:], hasValue) {
+		return fmt.Errorf("the row has %d fields, and the header on line %d has %d, separated by %q",
+			len(fields), h.lines, h.width, h.separator)
 	}
-	for _, i := range nameless {
-		if i < len(fields) && !fields[i].blank() {
-			return fmt.Errorf("field %d has the value %s, but no name in the header: name the column or remove it", i+1, textual.Excerpt(fields[i].text))
-		}
+	if isLastChunk && isTotal(r) {
+		return fmt.Errorf("%q looks like a row of totals: remove it, or quote the word if it is data", fields[0].text)
 	}
 	return nil
 }
 
-func checkSeparator(separator byte) error {
-	if separator >= utf8.RuneSelf || strings.IndexByte("\" \r\n", separator) >= 0 {
-		return fmt.Errorf("%q cannot separate fields", separator)
+// isTotal knows a spreadsheet's last row: a label, sums and gaps.
+func isTotal(r *records) bool {
+	label := r.fields[0]
+	isLast := strings.TrimLeft(r.text[r.end:], " \r\n"+string(r.separator)) == ""
+	return isLast && !label.quoted && totalLabel.MatchString(label.text) && r.filled() < len(r.fields)
+}
+
+// eachRecord passes the rows of a chunk of CSV. It skips empty ones, and the header
+// where joined files repeat it. A row that is bad, or that visit refuses, goes to onBad.
+func (f *file) eachRecord(c chunk, visit func(*records) error, onBad badRowFunc) error {
+	h := &f.header
+	r := &records{text: c.text, separator: h.separator, nextLine: c.line}
+	encodingIsBad := f.checkEncoding(c.text) != nil
+	for r.more() {
+		err := r.read()
+		if errors.Is(err, errUnclosedQuote) {
+			return atLine(r.line, err) // no later row can be told
+		}
+		if err == nil && (r.isEmpty() || h.isRepeatedBy(r.fields)) {
+			continue
+		}
+		if err == nil && encodingIsBad {
+			err = f.checkEncoding(r.record())
+		}
+		if err == nil {
+			err = h.check(r, c.last)
+		}
+		if err == nil {
+			err = visit(r)
+		}
+		if err != nil {
+			if err := onBad(r.line, r.record(), err); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

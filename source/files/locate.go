@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,38 +18,29 @@ import (
 
 const globCharacters = "*?[{"
 
+// jobFiles are what Hadoop and Spark leave beside their output.
 var jobFiles = []string{"_SUCCESS", "_temporary", "_metadata", "_common_metadata"}
 
-// object is bytes that can be read any number of times.
-type object struct {
-	name   string // for messages, so without a URL's options
-	size   int64
-	remote bool
-	open   func(context.Context) (readerAtCloser, error)
-}
-
-type readerAtCloser interface {
-	io.ReaderAt
-	io.Closer
-}
+// errBadURL does not quote the URL, which may hold credentials.
+var errBadURL = errors.New(`a file's URL is malformed, or has a user or a fragment; ` +
+	`write a literal "%" as "%25" and "#" as "%23"`)
 
 // locate returns the objects that a location names, in name order.
 func (in *Input) locate(ctx context.Context, location string) ([]object, error) {
 	if location == "-" {
-		o, err := in.spool(ctx, "standard input", in.options.Stdin)
+		o, err := in.spool(ctx, "standard input", in.Stdin)
 		return []object{o}, err
 	}
 	if strings.Contains(location, "://") {
 		return in.locateURL(ctx, location)
 	}
-	names := []string{location}
-	if _, err := os.Stat(location); err != nil && strings.ContainsAny(location, globCharacters) {
-		if names, err = doublestar.FilepathGlob(location, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors()); err != nil {
-			return nil, fmt.Errorf("%s: %w", location, err)
-		}
-		pattern := filepath.ToSlash(location)
-		names = slices.DeleteFunc(names, func(name string) bool { return isHidden(pattern, filepath.ToSlash(name)) })
-		slices.Sort(names)
+	return in.locatePaths(ctx, location)
+}
+
+func (in *Input) locatePaths(ctx context.Context, pattern string) ([]object, error) {
+	names, err := expand(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pattern, err)
 	}
 	var objects []object
 	for _, name := range names {
@@ -61,7 +50,20 @@ func (in *Input) locate(ctx context.Context, location string) ([]object, error) 
 		}
 		objects = append(objects, o)
 	}
-	return objects, noMatch(location, objects)
+	return objects, noMatch(pattern, objects)
+}
+
+// expand takes a pattern for a name if a file has that name.
+func expand(pattern string) ([]string, error) {
+	if _, err := os.Stat(pattern); err == nil || !strings.ContainsAny(pattern, globCharacters) {
+		return []string{pattern}, nil
+	}
+	names, err := doublestar.FilepathGlob(pattern, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return isHidden(filepath.ToSlash(pattern), filepath.ToSlash(name))
+	})
+	slices.Sort(names)
+	return names, err
 }
 
 // isHidden keeps a wildcard from matching checksums, an editor's old copies, and
@@ -73,8 +75,9 @@ func isHidden(pattern, name string) bool {
 	})
 }
 
-func isDirectory(name string) error {
-	return fmt.Errorf("%s is a directory: name its files with a pattern, such as '%s/*.csv'", name, strings.TrimSuffix(name, "/"))
+func refuseDirectory(name string) error {
+	example := strings.TrimSuffix(name, "/") + "/*.csv"
+	return fmt.Errorf("%s is a directory: name its files with a pattern, such as '%s'", name, example)
 }
 
 func noMatch(location string, objects []object) error {
@@ -90,30 +93,33 @@ func (in *Input) locatePath(ctx context.Context, name string) (object, error) {
 	case err != nil:
 		return object{}, err
 	case info.IsDir():
-		return object{}, isDirectory(name)
+		return object{}, refuseDirectory(name)
 	case info.Mode().IsRegular():
-		return object{name: name, size: info.Size(), open: func(context.Context) (readerAtCloser, error) { return os.Open(name) }}, nil
+		return localObject(name, info), nil
 	}
 	pipe, err := os.Open(name)
 	if err != nil {
 		return object{}, err
 	}
-	defer func() { _ = pipe.Close() }()
+	defer func() { _ = pipe.Close() }() // it was only read
 	return in.spool(ctx, name, pipe)
 }
 
 func (in *Input) locateURL(ctx context.Context, location string) ([]object, error) {
 	u, err := url.Parse(location)
 	if err != nil || u.User != nil || u.Fragment != "" {
-		// Neither is quoted: they may hold credentials.
-		return nil, errors.New(`a file's URL is malformed, or has a user or a fragment; write a literal "%" as "%25" and "#" as "%23"`)
+		return nil, errBadURL
 	}
-	shown := u.Scheme + "://" + u.Host + u.Path
-	base, pattern := doublestar.SplitPattern(u.Path)
+	if u.Scheme == "file" && u.Host == "" {
+		return in.locatePaths(ctx, filepath.FromSlash(u.Path))
+	}
+	origin := u.Scheme + "://" + u.Host
+	shown := origin + u.Path
+	root, pattern := doublestar.SplitPattern(u.Path)
 	if pattern == "" {
-		return nil, isDirectory(shown)
+		return nil, refuseDirectory(shown)
 	}
-	u.Path, u.RawPath = base, ""
+	u.Path, u.RawPath = root, ""
 	st, err := store.Open(ctx, u.String())
 	if err != nil {
 		return nil, err
@@ -128,52 +134,21 @@ func (in *Input) locateURL(ctx context.Context, location string) ([]object, erro
 		return nil, fmt.Errorf("%s: %w", shown, err)
 	}
 	var objects []object
-	for _, e := range entries {
-		if e.Dir && e.Name == pattern && !slices.ContainsFunc(entries, func(o store.Entry) bool { return !o.Dir && o.Name == pattern }) {
-			return nil, isDirectory(shown)
+	namesDirectory := false
+	for _, entry := range entries {
+		if entry.Dir {
+			namesDirectory = namesDirectory || entry.Name == pattern
+		} else if matches(pattern, entry.Name) {
+			objects = append(objects, storedObject(st, origin, root, entry))
 		}
-		if matches, _ := doublestar.Match(pattern, e.Name); e.Dir || e.Name != pattern && (!matches || isHidden(pattern, e.Name)) {
-			continue
-		}
-		objects = append(objects, object{
-			name: u.Scheme + "://" + u.Host + path.Join(base, e.Name), size: e.Size, remote: st.Traits().Remote,
-			open: func(ctx context.Context) (readerAtCloser, error) { return st.Open(ctx, e.Name, e.Size) },
-		})
+	}
+	if namesDirectory && len(objects) == 0 {
+		return nil, refuseDirectory(shown)
 	}
 	return objects, noMatch(shown, objects)
 }
 
-// spool copies what can be read only once to a temporary file.
-func (in *Input) spool(ctx context.Context, name string, r io.Reader) (object, error) {
-	temp, err := os.CreateTemp(in.options.TempDir, "weir-input-")
-	if err != nil {
-		return object{}, err
-	}
-	// Unlinked now where the system allows it, so that a killed process leaves nothing.
-	if os.Remove(temp.Name()) != nil {
-		in.closeLater(func() error { return os.Remove(temp.Name()) })
-	}
-	in.closeLater(temp.Close)
-
-	// A read of a pipe cannot be cancelled, so it is left to end by itself.
-	o := object{name: name, open: func(context.Context) (readerAtCloser, error) { return keptOpen{temp}, nil }}
-	copied := make(chan error, 1)
-	go func() {
-		var err error
-		o.size, err = io.Copy(temp, r)
-		copied <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return object{}, context.Cause(ctx)
-	case err := <-copied:
-		if err != nil {
-			return object{}, fmt.Errorf("%s: %w", name, err)
-		}
-		return o, nil
-	}
+func matches(pattern, name string) bool {
+	matched, _ := doublestar.Match(pattern, name) // a malformed pattern may still be a name
+	return name == pattern || matched && !isHidden(pattern, name)
 }
-
-type keptOpen struct{ io.ReaderAt }
-
-func (keptOpen) Close() error { return nil }

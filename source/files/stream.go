@@ -2,130 +2,120 @@ package files
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"sync/atomic"
+	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/textual"
 )
 
-// batchesAhead is how many batches a part decodes before its turn comes.
-const batchesAhead = 4
-
-// A part decodes consecutive rows of a file. emit takes over each batch.
-type part func(emit func(arrow.RecordBatch) error) error
-
-// A splitter cuts a file into parts. It calls start for each in order, then
-// wait before it closes what they read.
-type splitter func(ctx context.Context, start func(part) error, wait func()) error
-
-// stream decodes several parts of a file at once and returns their batches in
-// order. It opens the file on the first call of Next.
-type stream struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	name    string
-	schema  *arrow.Schema
-	split   splitter
-	workers int
-
-	refs    atomic.Int64
-	outputs chan *output
-	current *output
-	batch   arrow.RecordBatch
-	err     error
+// decoded is what a part makes of some rows. Its batch has the layout's read
+// columns. It lies on the Go heap, so it may be dropped unreleased after an error.
+type decoded struct {
+	batch arrow.RecordBatch
+	// The rest is for text. Rows count from the batch's first.
+	bad   []BadRow
+	lines []lineMark
 }
 
-// output is a part's result. err is set before batches is closed.
-type output struct {
-	batches chan arrow.RecordBatch
-	err     error
-}
+// startFunc starts a part that decodes rows.
+type startFunc = func(part[decoded]) error
 
-func newStream(ctx context.Context, name string, schema *arrow.Schema, workers int, split splitter) *stream {
-	s := &stream{name: name, schema: schema, split: split, workers: workers}
-	s.ctx, s.cancel = context.WithCancel(ctx)
-	s.refs.Store(1)
-	return s
-}
-
-func (s *stream) run() {
-	defer close(s.outputs)
-	var parts sync.WaitGroup
-	start := func(p part) error {
-		out := &output{batches: make(chan arrow.RecordBatch, batchesAhead)}
-		s.outputs <- out
-		parts.Go(func() {
-			defer close(out.batches)
-			out.err = guard(func() error {
-				return p(func(batch arrow.RecordBatch) error {
-					out.batches <- batch
-					return s.ctx.Err()
-				})
-			})
-		})
-		return s.ctx.Err()
-	}
-	if err := guard(func() error { return s.split(s.ctx, start, parts.Wait) }); err != nil {
-		failed := &output{batches: make(chan arrow.RecordBatch), err: err}
-		close(failed.batches)
-		s.outputs <- failed
-	}
-}
-
-// guard turns arrow-go's panics on damaged files into errors.
-func guard(read func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the file is damaged: %v", cause)
-		}
-	}()
-	return read()
-}
-
-func (s *stream) Next() bool {
-	if s.outputs == nil {
-		s.outputs = make(chan *output, s.workers)
-		go s.run()
-	}
-	return s.advance() && s.err == nil
-}
-
-// advance moves to the next batch, to an error or to the end.
-func (s *stream) advance() (ok bool) {
-	if s.batch != nil {
-		s.batch.Release()
-		s.batch = nil
-	}
-	for {
-		if s.current == nil {
-			if s.current, ok = <-s.outputs; !ok {
-				return false
+func (in *Input) stream(ctx context.Context, index int) array.RecordReader {
+	l := in.plan.layouts[index]
+	return arrowutil.ReaderOf(l.padded, func(emit func(arrow.RecordBatch) error) error {
+		consume := func(rows decoded) error {
+			defer rows.batch.Release()
+			if err := in.count(index, rows); err != nil || rows.batch.NumRows() == 0 {
+				return err
 			}
+			batch, err := l.complete(rows.batch)
+			if err != nil {
+				return err
+			}
+			return emit(batch)
 		}
-		if s.batch, ok = <-s.current.batches; ok {
-			return true
+		err := l.use(ctx, func(r io.ReaderAt) error { return l.decode(ctx, counting{r, &in.read}, consume) })
+		if err != nil {
+			return inFile(l.name, err)
 		}
-		err := s.current.err
-		if s.current = nil; err != nil && s.err == nil {
-			s.err = &Error{File: s.name, Err: err}
-			s.cancel()
-			return true
-		}
-	}
+		return in.tally.endStream()
+	})
 }
 
-func (s *stream) Release() {
-	if s.refs.Add(-1) > 0 {
-		return
+func (l *layout) decode(ctx context.Context, r io.ReaderAt, consume func(decoded) error) error {
+	if l.isText() {
+		return l.decodeText(ctx, r, consume)
 	}
-	s.cancel()
-	for s.outputs != nil && s.advance() {
-	}
+	return inOrder(ctx, l.workers, func(ctx context.Context, start startFunc) error {
+		switch l.format {
+		case parquetFile:
+			return l.splitParquet(ctx, r, start)
+		case arrowFile:
+			return l.splitArrowFile(r, start)
+		}
+		return l.splitArrowStream(r, start)
+	}, consume)
 }
 
-func (s *stream) Retain()                        { s.refs.Add(1) }
-func (s *stream) Schema() *arrow.Schema          { return s.schema }
-func (s *stream) RecordBatch() arrow.RecordBatch { return s.batch }
-func (s *stream) Record() arrow.RecordBatch      { return s.batch }
-func (s *stream) Err() error                     { return s.err }
+// complete returns a batch with the values of the directories, and with nulls for
+// the columns of later files.
+func (l *layout) complete(read arrow.RecordBatch) (arrow.RecordBatch, error) {
+	length := int(read.NumRows())
+	columns := slices.Clone(read.Columns())
+	if len(l.constants) > 0 {
+		constants, err := l.constantColumns(length)
+		if err != nil {
+			return nil, err
+		}
+		defer constants.Release()
+		columns = append(columns, constants.Columns()...)
+	}
+	for i := range l.padded.NumFields() {
+		if i < len(columns) && columns[i].DataType().ID() != arrow.NULL {
+			continue
+		}
+		nulls := array.MakeArrayOfNull(arrowmemory.DefaultAllocator, l.padded.Field(i).Type, length)
+		defer nulls.Release()
+		if i < len(columns) {
+			columns[i] = nulls
+		} else {
+			columns = append(columns, nulls)
+		}
+	}
+	return array.NewRecordBatch(l.padded, columns, int64(length)), nil
+}
+
+func (l *layout) constantColumns(length int) (arrow.RecordBatch, error) {
+	rows, err := l.newRows(l.constants, textual.RowOptions{})
+	if err != nil {
+		return nil, err
+	}
+	row := make([]textual.Field, len(l.constants))
+	for i, s := range l.constants {
+		row[i] = s.constant
+	}
+	for range length {
+		if err := rows.AppendFields(row); err != nil {
+			return nil, err
+		}
+	}
+	return rows.Batch(), nil
+}
+
+// newRows makes a parser for some columns of text, under their unique names.
+func (l *layout) newRows(sources []source, options textual.RowOptions) (*textual.Rows, error) {
+	fields := make([]arrow.Field, len(sources))
+	for i, s := range sources {
+		fields[i] = arrow.Field{Name: s.name, Type: s.dataType, Nullable: true, Metadata: s.given.Metadata}
+		if s.required {
+			options.Required = append(options.Required, s.name)
+		}
+	}
+	options.Style = func(name string) textual.Style { return l.styles[name] }
+	return textual.NewRows(arrowmemory.DefaultAllocator, arrow.NewSchema(fields, nil), options)
+}

@@ -1,203 +1,154 @@
 package files
 
 import (
+	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
+	"path"
 	"slices"
+	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
-
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/textual"
 )
 
-// typeText gives the text files their schemas. A column has one type in all.
-func (in *Input) typeText(ctx context.Context) error {
-	known := in.knownTypes()
-	err := in.eachFile(ctx, func(ctx context.Context, f *file) error {
-		if !f.isText() || in.canSkipSurvey(f, known) {
-			return nil
-		}
-		return f.use(ctx, func(r io.ReaderAt) error { return in.survey(ctx, f, r) })
-	})
+// sampleBytes of rows give the first guess at a file's types.
+const sampleBytes = 256 << 10
+
+// identifyText tells JSON Lines from CSV, finds the latter's header, and surveys the first rows.
+func (f *file) identifyText(r io.ReaderAt, head []byte) error {
+	isUTF16 := bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
+	f.transcoded = isUTF16 || f.encoding != nil
+	text, err := f.text(r)
 	if err != nil {
 		return err
 	}
-	var all, members textual.Survey
-	for _, f := range in.files {
-		f.survey = in.byColumn(&f.survey)
-		if all.Merge(&f.survey); f.isJSON() {
-			members.Merge(&f.survey)
-		}
-	}
-	types, err := in.chooseTypes(&all, known)
+	buffer := chunkBuffers.Get().(*[]byte)
+	defer chunkBuffers.Put(buffer)
+	var ended bool
+	*buffer, ended, err = fill((*buffer)[:0], text, chunkBytes)
 	if err != nil {
 		return err
 	}
-	for _, f := range in.files {
-		if f.isJSON() {
-			f.schema = schemaOf(members.Names(), types)
-		} else if f.isText() {
-			f.schema = schemaOf(f.header.columns, types)
-		}
-		if err := in.chooseStyles(f, types, known); err != nil {
-			return &Error{File: f.name, Err: err}
-		}
-	}
-	return nil
-}
-
-// byColumn joins the surveys of the names that mean one column.
-func (in *Input) byColumn(names *textual.Survey) (columns textual.Survey) {
-	for _, name := range names.Names() {
-		if column := in.names.column(name); column != "" {
-			columns.Member(column).Merge(names.Member(name))
-		}
-	}
-	return columns
-}
-
-func (in *Input) knownTypes() map[string]arrow.DataType {
-	known := map[string]arrow.DataType{deleteFlag: arrow.FixedWidthTypes.Boolean}
-	for _, f := range slices.Concat(fieldsOf(in.options.Table), fieldsOf(in.options.Schema)) {
-		known[f.Name] = f.Type
-	}
-	for _, f := range fieldsOf(in.options.Schema) {
-		known[in.names.column(f.Name)] = f.Type
-	}
-	return known
-}
-
-func fieldsOf(s *arrow.Schema) []arrow.Field {
-	if s == nil {
+	start := textual.View(*buffer)
+	if ended && strings.TrimSpace(start) == "" {
 		return nil
 	}
-	return s.Fields()
-}
-
-// canSkipSurvey is true of CSV whose types are known and whose first rows are
-// plainly spelled. A later value with two readings is then an error.
-func (in *Input) canSkipSurvey(f *file, known map[string]arrow.DataType) bool {
-	return !f.isJSON() && !slices.ContainsFunc(f.header.columns, func(column string) bool {
-		return column != "" && (known[column] == nil || known[column].ID() != arrow.STRING && f.survey.Member(column).Unclear())
-	})
-}
-
-// survey looks at every value of a file.
-func (in *Input) survey(ctx context.Context, f *file, r io.ReaderAt) error {
-	type result struct {
-		survey textual.Survey
-		err    error
-		done   chan struct{}
+	f.format, err = textFormat(strings.TrimSpace(start), f.name)
+	if err == nil && f.format == csvFile {
+		f.header, err = f.findHeader(start)
 	}
-	results := make(chan *result, f.workers)
-	jobs, ctx := errgroup.WithContext(ctx)
-	jobs.Go(func() error {
-		defer close(results)
-		return f.eachChunk(r, func(c chunk) error {
-			next := &result{done: make(chan struct{})}
-			select {
-			case results <- next:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-			jobs.Go(func() error {
-				defer close(next.done)
-				defer c.release()
-				next.err = in.surveyChunk(f, c, &next.survey)
-				return nil
-			})
-			return ctx.Err()
+	if err != nil {
+		return err
+	}
+	if !ended && f.header.bytes == len(start) {
+		return errs.BadInput("the header has over %d MiB", chunkBytes>>20)
+	}
+	sample := chunk{text: start[f.header.bytes:], line: f.header.lines + 1}
+	sample.last = ended && len(sample.text) <= sampleBytes
+	if !sample.last {
+		sample.text = sample.text[:min(len(sample.text), sampleBytes)]
+		sample.text = sample.text[:wholeRecords(sample.text, f.header.separator)]
+	}
+	f.sampled = !sample.last
+	f.survey, err = f.surveyChunk(sample)
+	return err
+}
+
+func textFormat(start, name string) (format, error) {
+	const oneObjectALine = "each row must be an object on a line of its own"
+	extension := path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	firstLine := strings.TrimSpace(start[:fieldEnd(start, 0, '\n')])
+	switch {
+	case strings.HasPrefix(start, "PK\x03\x04"):
+		return 0, errs.BadInput("this is a workbook or a zip archive: save it as CSV, or unpack it")
+	case strings.Contains(firstLine, "\x00"), extension == ".parquet", extension == ".arrow":
+		return 0, errs.BadInput("the file is not Parquet, Arrow, CSV or JSON Lines; "+
+			"for UTF-16 without a byte order mark, %w", ErrEncoding)
+	case extension != ".csv" && (strings.HasPrefix(start, "[{") || firstLine == "["):
+		return 0, errs.BadInput("this is a JSON array, and %s: convert it with jq -c '.[]'", oneObjectALine)
+	case firstLine == "{":
+		return 0, errs.BadInput("this JSON is indented, and %s: convert it with jq -c '.'", oneObjectALine)
+	case strings.HasPrefix(start, "{") && extension != ".csv", strings.Contains(extension, "json"):
+		return jsonLines, nil
+	}
+	return csvFile, nil
+}
+
+// surveyAll looks at every value of a file of which only a sample was seen.
+func (f *file) surveyAll(ctx context.Context) error {
+	if !f.sampled {
+		return nil
+	}
+	f.sampled = false
+	f.survey = new(textual.Survey)
+	return f.use(ctx, func(r io.ReaderAt) error {
+		split := func(_ context.Context, start func(part[*textual.Survey]) error) error {
+			return f.eachChunk(r, func(c chunk) error { return start(f.surveyPart(c)) })
+		}
+		return inOrder(ctx, f.workers, split, func(next *textual.Survey) error {
+			f.survey.Merge(next)
+			return nil
 		})
 	})
-	jobs.Go(func() error {
-		for next := range results {
-			if <-next.done; next.err != nil {
-				return next.err
-			}
-			f.survey.Merge(&next.survey)
-		}
-		return nil
-	})
-	return jobs.Wait()
 }
 
-func (in *Input) surveyChunk(f *file, c chunk, into *textual.Survey) error {
-	if err := c.checkEncoding(f.dialect.newline); err != nil {
-		return err
-	}
-	if f.isJSON() {
-		var surveyor textual.JSONSurveyor
-		return c.eachLine(f.dialect.newline, func(line string) error { return surveyor.Add(into, line) })
-	}
-	columns := make([]*textual.Survey, len(f.header.columns))
-	for i, name := range f.header.columns {
-		if name != "" {
-			columns[i] = into.Member(name)
+func (f *file) surveyPart(c chunk) part[*textual.Survey] {
+	return func(emit func(*textual.Survey) error) error {
+		survey, err := f.surveyChunk(c)
+		c.release()
+		if err != nil {
+			return err
 		}
+		return emit(survey)
 	}
-	at := textual.Place{Separator: f.dialect.separator}
-	return f.header.eachRow(c, func(r *records) error {
+}
+
+func (f *file) surveyChunk(c chunk) (*textual.Survey, error) {
+	onBad := failOnBadRow
+	if f.DeadLetter != nil {
+		onBad = func(int, string, error) error { return nil } // it is reported when it is parsed
+	}
+	survey := new(textual.Survey)
+	if f.format == jsonLines {
+		return survey, f.surveyJSON(c, survey, onBad)
+	}
+	return survey, f.surveyCSV(c, survey, onBad)
+}
+
+func (f *file) surveyJSON(c chunk, into *textual.Survey, onBad badRowFunc) error {
+	var surveyor textual.JSONSurveyor
+	return f.eachLine(c, func(line int, text string) error {
+		if f.DeadLetter != nil {
+			if err := surveyor.Check(text); err != nil {
+				return err
+			}
+		}
+		surveyor.Place.Line = line
+		return surveyor.Add(into, text)
+	}, onBad)
+}
+
+func (f *file) surveyCSV(c chunk, into *textual.Survey, onBad badRowFunc) error {
+	names := f.header.names()
+	columns := make([]*textual.Survey, len(names))
+	for i := range columns {
+		columns[i] = into.Member(positionKey(i))
+	}
+	at := textual.Place{Separator: f.header.separator}
+	return f.eachRecord(c, func(r *records) error {
 		at.Line = r.line
 		for i, column := range columns {
-			if column != nil && !column.Settled() && !in.isNull(r.fields[i]) {
-				column.AddText(r.fields[i].text, &at)
+			cell := r.fields[i]
+			isLayout := names[i] == "" && cell.isBlank()
+			if !isLayout && !f.isNull(cell) && !column.Settled() {
+				column.AddText(cell.text, &at)
 			}
 		}
 		return nil
-	})
+	}, onBad)
 }
 
-func (in *Input) chooseTypes(all *textual.Survey, known map[string]arrow.DataType) (map[string]arrow.DataType, error) {
-	types, inferred, sampled := map[string]arrow.DataType{}, false, false
-	for _, column := range all.Names() {
-		survey, guessed := all.Member(column), known[column] == nil
-		t := survey.Type(known[column], in.style)
-		// A float is no key or directory name, and 1.10 there is not 1.1.
-		if guessed && arrow.IsFloating(t.ID()) && slices.Contains(columnsOf(in.options.Key, in.options.PartitionBy), column) {
-			t = arrow.BinaryTypes.String
-		}
-		if guessed && t.ID() == arrow.STRING && survey.HasValues() && slices.Contains(in.options.OrderBy, column) {
-			return nil, fmt.Errorf("the ordering column %q is not all numbers or all times, and as text 9 would come after 10: "+
-				"give it its type, or the type string to compare it so", column)
-		}
-		types[column], inferred, sampled = t, inferred || guessed, sampled || survey.HasValues()
-	}
-	// The types would be a guess that the table keeps for good.
-	if in.options.Table == nil && inferred && !sampled && !slices.ContainsFunc(in.files, (*file).isColumnar) {
-		return nil, &Error{File: in.files[0].name, Err: errors.New("no row shows the types of a new table's columns: add rows, or set the type of each")}
-	}
-	for _, f := range fieldsOf(in.options.Schema) {
-		if types[in.names.column(f.Name)] == nil {
-			return nil, fmt.Errorf("the schema has a column %q, which no CSV or JSON file has", f.Name)
-		}
-	}
-	return types, nil
-}
-
-// chooseStyles goes by a file's own values, since another file may come from
-// another country: its 1,5 must not turn this one's 1.234 into 1234.
-func (in *Input) chooseStyles(f *file, types, known map[string]arrow.DataType) error {
-	f.styles = map[string]textual.Style{}
-	for _, column := range f.survey.Names() {
-		style, err := f.survey.Member(column).Style(in.style, types[column], known[column] == nil)
-		if unclear := (*textual.UnclearError)(nil); errors.As(err, &unclear) {
-			return atLine(unclear.Line, fmt.Errorf("column %q: %w", column, err))
-		}
-		f.styles[column] = style
-	}
-	f.survey = textual.Survey{}
-	return nil
-}
-
-func schemaOf(columns []string, types map[string]arrow.DataType) *arrow.Schema {
-	var fields []arrow.Field
-	for _, column := range columns {
-		if column != "" {
-			fields = append(fields, arrow.Field{Name: column, Type: types[column], Nullable: true})
-		}
-	}
-	return arrow.NewSchema(fields, nil)
+func (f *file) isNull(cell field) bool {
+	return !cell.quoted && (cell.text == "" || slices.Contains(f.Null, cell.text))
 }

@@ -2,183 +2,201 @@ package files
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
-	"path"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/textual"
 )
 
-// glanceBytes of rows show whether a CSV file is plainly spelled.
-const glanceBytes = 64 << 10
-
-func (f *file) isText() bool     { return f.dialect.newline != 0 }
-func (f *file) isColumnar() bool { return !f.isText() }
-func (f *file) isJSON() bool     { return f.isText() && f.dialect.separator == 0 }
-
-// identifyText tells JSON Lines from CSV, and finds the latter's header.
-func (in *Input) identifyText(f *file, r io.ReaderAt) error {
-	text, err := f.text(r)
-	if err != nil {
-		return err
-	}
-	buffer := chunkBuffers.Get().(*[]byte)
-	defer chunkBuffers.Put(buffer)
-	var ended bool
-	if *buffer, ended, err = fill((*buffer)[:0], text, chunkBytes); err != nil {
-		return err
-	}
-	sample := textual.View(*buffer)
-	start, extension := strings.TrimSpace(sample), path.Ext(strings.TrimSuffix(strings.ToLower(f.name), ".gz"))
-	if f.empty = start == "" && ended; f.empty {
-		return nil
-	}
-	if err := refuseFormat(start, extension); err != nil {
-		return err
-	}
-	f.dialect.newline = newlineOf(start)
-	f.split = func(_ context.Context, r io.ReaderAt, start func(part) error) error { return in.splitText(f, r, start) }
-	if strings.HasPrefix(start, "{") && extension != ".csv" || strings.Contains(extension, "json") {
-		return nil
-	}
-	if f.header, err = in.findHeader(sample, f.dialect.newline); err != nil {
-		return err
-	}
-	if !ended && f.header.bytes == len(sample) {
-		return errors.New("the header has over 1 MiB")
-	}
-	f.dialect = f.header.dialect
-	rows := sample[f.header.bytes:min(len(sample), f.header.bytes+glanceBytes)]
-	if !ended || f.header.bytes+len(rows) < len(sample) {
-		rows = rows[:f.dialect.wholeRecords(rows)]
-	}
-	return in.surveyChunk(f, chunk{text: rows, line: f.header.lines + 1}, &f.survey)
-}
-
-func refuseFormat(start, extension string) error {
-	firstLine, _, _ := strings.Cut(start, "\n")
-	switch {
-	case strings.HasPrefix(start, "PK\x03\x04"):
-		return errors.New("this is a workbook or a zip archive: save it as CSV, or unpack it")
-	case strings.Contains(firstLine, "\x00"), extension == ".parquet", extension == ".arrow":
-		return errors.New("the file is not Parquet, Arrow, CSV or JSON Lines; for UTF-16 without a byte order mark, set the encoding")
-	case extension != ".csv" && (strings.HasPrefix(start, "[{") || strings.TrimSpace(firstLine) == "["):
-		return errors.New("this is a JSON array, and each row must be an object on a line of its own: convert it with jq -c '.[]'")
-	case strings.TrimSpace(firstLine) == "{":
-		return errors.New("this JSON is indented, and each row must be an object on a line of its own: convert it with jq -c '.'")
-	}
-	return nil
-}
-
-// newlineOf knows the lone carriage return of Excel's "Macintosh" format.
-func newlineOf(text string) byte {
-	if i := strings.IndexAny(text, "\r\n"); i >= 0 && !strings.HasPrefix(strings.TrimLeft(text[i:], "\r"), "\n") {
-		return '\r'
-	}
-	return '\n'
-}
-
-func (in *Input) splitText(f *file, r io.ReaderAt, start func(part) error) error {
-	return f.eachChunk(r, func(c chunk) error {
-		return start(func(emit func(arrow.RecordBatch) error) error {
-			batch, err := in.parse(f, c)
-			if c.release(); err != nil {
-				return err
-			}
-			return emit(batch)
+// decodeText parses a file's chunks side by side. If the plan rests on a sample,
+// it fails at the end unless the other rows bear the plan out.
+func (l *layout) decodeText(ctx context.Context, r io.ReaderAt, consume func(decoded) error) error {
+	parsers := parserPool{layout: l}
+	split := func(_ context.Context, start startFunc) error {
+		return l.eachChunk(r, func(c chunk) error {
+			return start(func(emit func(decoded) error) error {
+				rows, err := parsers.parse(c)
+				c.release()
+				if err != nil {
+					return err
+				}
+				return emit(rows)
+			})
 		})
-	})
-}
-
-func (in *Input) parse(f *file, c chunk) (arrow.RecordBatch, error) {
-	if err := c.checkEncoding(f.dialect.newline); err != nil {
-		return nil, err
 	}
-	rows, err := textual.NewRows(arrowmemory.DefaultAllocator, f.schema, textual.RowOptions{
-		Style: func(column string) textual.Style { return f.styles[column] }, Column: in.names.column,
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Release()
-	required := in.requiredColumns(f.schema)
-	require := func(err error) error {
-		for i := 0; i < len(required) && err == nil; i++ {
-			err = rows.Require(required[i])
-		}
+	if err := inOrder(ctx, l.workers, split, consume); err != nil || !l.sampled {
 		return err
 	}
-	if f.isJSON() {
-		err = c.eachLine(f.dialect.newline, func(line string) error { return require(rows.AppendJSON(line)) })
-	} else {
-		reserve(rows, &f.header, c)
-		err = f.header.eachRow(c, func(r *records) error { return require(in.appendRow(rows, &f.header, r.fields)) })
+	var unusual textual.Survey
+	for _, p := range parsers.idle {
+		unusual.Merge(&p.unusual)
 	}
+	return l.confirm(&unusual)
+}
+
+// parserPool lets a chunk use the buffers that an earlier one has grown.
+type parserPool struct {
+	layout *layout
+	mu     sync.Mutex
+	idle   []*parser
+}
+
+func (pool *parserPool) parse(c chunk) (decoded, error) {
+	p, err := pool.take()
+	if err != nil {
+		return decoded{}, err
+	}
+	rows, err := p.parse(c)
+	if err == nil {
+		pool.mu.Lock()
+		defer pool.mu.Unlock()
+		pool.idle = append(pool.idle, p)
+	}
+	return rows, err
+}
+
+func (pool *parserPool) take() (*parser, error) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if len(pool.idle) == 0 {
+		return newParser(pool.layout)
+	}
+	p := pool.idle[len(pool.idle)-1]
+	pool.idle = pool.idle[:len(pool.idle)-1]
+	return p, nil
+}
+
+// parser turns chunks of one file into batches.
+type parser struct {
+	layout *layout
+	rows   *textual.Rows
+	// unusual has the values that could overturn a plan made from a sample.
+	unusual textual.Survey
+	fields  []textual.Field
+
+	// The rest is about the current chunk. nextLine follows that of the last good row.
+	result   decoded
+	nextLine int
+}
+
+func newParser(l *layout) (_ *parser, err error) {
+	p := &parser{layout: l, fields: make([]textual.Field, len(l.read))}
+	columnOf := map[string]string{}
+	watched := map[string]*textual.Survey{}
+	for _, s := range l.read {
+		for _, member := range s.members {
+			columnOf[member] = s.name
+		}
+		if l.mayOverturn(s) {
+			watched[s.name] = p.unusual.Member(s.members[0])
+		}
+	}
+	p.rows, err = l.newRows(l.read, textual.RowOptions{
+		Watch: func(name string) *textual.Survey { return watched[name] },
+		Column: func(member string) string {
+			name, found := columnOf[member]
+			if !found && !l.ignoresMember(member) {
+				return noColumn
+			}
+			return name
+		},
+	})
 	if err != nil {
 		return nil, err
 	}
-	return rows.Batch(), nil
+	p.rows.Place.Separator = l.header.separator
+	return p, nil
 }
 
-// requiredColumns lets an error name a line, where the table would name a row.
-// A part of a composite key may be null.
-func (in *Input) requiredColumns(schema *arrow.Schema) (required []int) {
-	names := in.options.OrderBy
-	if len(in.options.Key) == 1 {
-		names = slices.Concat(names, in.options.Key)
-	}
-	for _, name := range names {
-		required = append(required, schema.FieldIndices(name)...)
-	}
-	return required
+// noColumn is a name that no column can have.
+const noColumn = "?"
+
+// ignoresMember is true in a file of keys. After a sample, a member that it lacked
+// may yet be a key, so only the names that the options do not mention are passed over.
+func (l *layout) ignoresMember(member string) bool {
+	_, mentioned := l.givenNames.Find(member)
+	return l.KeysOnly && (!l.sampled || !mentioned)
 }
 
-// reserve sizes the columns from a chunk's first rows, to spare their regrowth.
-func reserve(rows *textual.Rows, h *header, c chunk) {
-	const sampleRows = 32
-	r, bytes, sampled := records{dialect: h.dialect, rest: c.text}, make([]int, len(h.columns)), 0
-	for ; sampled < sampleRows && r.rest != "" && r.read() == nil; sampled++ {
-		for i, f := range r.fields[:min(len(r.fields), len(bytes))] {
-			bytes[i] += len(f.text)
-		}
+// mayOverturn reports whether rows after the sample can change how a column is read.
+func (l *layout) mayOverturn(s source) bool {
+	style := l.styles[s.name]
+	id := s.dataType.ID()
+	switch {
+	case !l.sampled:
+		return false
+	case s.isInferred(), arrow.IsNested(id):
+		return true
+	case id == arrow.DATE32, id == arrow.TIMESTAMP:
+		return style.DateOrder == textual.AnyOrder
 	}
-	// A row has a separator for each field, however many lines are blank.
-	count, column := min(c.lines, len(c.text)/len(bytes))+1, 0
-	for i, name := range h.columns {
-		if name != "" {
-			likely := bytes[i] * len(c.text) / (len(c.text) - len(r.rest) + 1)
-			rows.Reserve(column, count, likely+likely/8) // one byte short would double the buffer
-			column++
-		}
-	}
+	return id != arrow.STRING && id != arrow.BINARY && style.Decimal == 0
 }
 
-func (in *Input) appendRow(rows *textual.Rows, h *header, fields []field) error {
-	column := 0
-	for i, name := range h.columns {
-		if name == "" {
-			continue
-		}
-		if f := fields[i]; in.isNull(f) {
-			rows.AppendNull(column)
-		} else {
-			if f.quoted && !in.options.Verbatim {
-				f.text = textual.Unguard(f.text)
-			}
-			if err := rows.AppendText(column, f.text); err != nil {
-				return err
-			}
-		}
-		column++
+func (p *parser) parse(c chunk) (decoded, error) {
+	p.result = decoded{}
+	p.nextLine = 0
+	onBad := failOnBadRow
+	if p.layout.DeadLetter != nil {
+		onBad = p.setAside
 	}
+	var err error
+	if p.layout.format == jsonLines {
+		err = p.layout.eachLine(c, p.appendObject, onBad)
+	} else {
+		err = p.layout.eachRecord(c, p.appendRecord, onBad)
+	}
+	if err != nil {
+		return decoded{}, err
+	}
+	p.result.batch = p.rows.Batch()
+	return p.result, nil
+}
+
+func (p *parser) setAside(line int, text string, cause error) error {
+	p.result.bad = append(p.result.bad, BadRow{File: p.layout.name, Line: line, Err: cause, Text: strings.Clone(text)})
 	return nil
 }
 
-func (in *Input) isNull(f field) bool {
-	return !f.quoted && (f.text == "" || slices.Contains(in.options.Null, f.text))
+func (p *parser) appendObject(line int, text string) error {
+	p.rows.Place.Line = line
+	if err := p.rows.AppendJSON(text); err != nil {
+		return err
+	}
+	p.markLine(line)
+	return nil
+}
+
+func (p *parser) appendRecord(r *records) error {
+	l := p.layout
+	for _, position := range l.unread {
+		if cell := r.fields[position]; !cell.isBlank() && !l.isNull(cell) {
+			return fmt.Errorf("field %d has a value, but no name in the header", position+1)
+		}
+	}
+	for i := range l.read {
+		cell := r.fields[l.read[i].position]
+		if cell.quoted && l.Guarded {
+			cell.text = textual.Unguard(cell.text)
+		}
+		p.fields[i] = textual.Field{Text: cell.text, Null: l.isNull(cell)}
+	}
+	p.rows.Place.Line = r.line
+	if err := p.rows.AppendFields(p.fields); err != nil {
+		return err
+	}
+	p.markLine(r.line)
+	return nil
+}
+
+// markLine records the line of the last row, unless it follows from the row before.
+func (p *parser) markLine(line int) {
+	if line != p.nextLine {
+		p.result.lines = append(p.result.lines, lineMark{int64(p.rows.Len() - 1), line})
+	}
+	p.nextLine = line + 1
 }
