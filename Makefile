@@ -21,7 +21,7 @@ race:
 	CGO_ENABLED=1 go test -race -timeout 40m ./...
 
 interop:
-	scripts/install python hudi s3a postgres minio kafka
+	scripts/install python hudi s3a postgres minio azurite kafka
 	$(VENV)/pytest interop $(ARGS)
 
 bench:

@@ -114,30 +114,60 @@ class S3:
         }
 
 
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+class Minio:
+    """MinIO on a free port. It can be killed, and started again with the same data."""
+
+    def __init__(self, home: Path, bucket: str = "weir") -> None:
+        self.home, self.data = home, home / "data"
+        self.address = f"{LOOPBACK}:{free_port()}"
+        self.s3 = S3(f"http://{self.address}", bucket)
+        (self.data / bucket).mkdir(parents=True)
+
+    def start(self) -> None:
+        environment = {
+            "MINIO_ROOT_USER": ACCESS_KEY,
+            "MINIO_ROOT_PASSWORD": SECRET_KEY,
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_CALLHOME_ENABLE": "off",
+            "HOME": str(self.home),
+            "PATH": os.defpath,
+        }
+        command = [installed(MINIO, "minio"), "server", "--quiet", "--address", self.address]
+        self.process = subprocess.Popen(
+            [*command, str(self.data)], env=environment, stdout=subprocess.DEVNULL
+        )
+        try:
+            wait_until_ready(self.process, self.s3.endpoint)
+        except BaseException:
+            self.kill()
+            raise
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self) -> "Minio":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
 @contextmanager
 def minio(bucket: str = "weir") -> Iterator[S3]:
-    """Start MinIO on a free port, with its data in a temporary directory."""
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        address = f"{LOOPBACK}:{probe.getsockname()[1]}"
-    environment = {
-        "MINIO_ROOT_USER": ACCESS_KEY,
-        "MINIO_ROOT_PASSWORD": SECRET_KEY,
-        "MINIO_UPDATE": "off",
-        "MINIO_BROWSER": "off",
-        "MINIO_CALLHOME_ENABLE": "off",
-    }
-    with tempfile.TemporaryDirectory(prefix="weir-minio-") as home:
-        data = Path(home, "data")
-        (data / bucket).mkdir(parents=True)
-        command = [installed(MINIO, "minio"), "server", "--quiet", "--address", address, str(data)]
-        environment |= {"HOME": home, "PATH": os.defpath}
-        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
-            try:
-                s3 = S3(f"http://{address}", bucket)
-                wait_until_ready(server, s3.endpoint)
-                yield s3
-            finally:
-                server.terminate()
+    """Start MinIO with its data in a temporary directory."""
+    with (
+        tempfile.TemporaryDirectory(prefix="weir-minio-") as home,
+        Minio(Path(home), bucket) as server,
+    ):
+        yield server.s3
 
 
 def wait_until_ready(server: "subprocess.Popen[bytes]", endpoint: str) -> None:

@@ -17,16 +17,16 @@ type Opener func(ctx context.Context, u *url.URL) (Store, error)
 var (
 	openers   sync.Map // scheme to Opener
 	hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
-	packageOf = map[string]string{"s3": "s3", "gs": "gcs"}
+	packageOf = map[string]string{"s3": "s3", "gs": "gcs", "azblob": "azure"}
 )
 
-// Register makes Open serve a URL scheme. The packages store/s3 and store/gcs
-// call it when they are imported.
+// Register makes Open serve a URL scheme. The packages store/s3, store/gcs and
+// store/azure call it when they are imported.
 func Register(scheme string, open Opener) { openers.Store(scheme, open) }
 
 // Open returns the store at a location: a plain path, file:///path,
-// mem://name, s3://bucket/path or gs://bucket/path. It creates nothing. Within
-// a process, the same mem:// name is the same store.
+// mem://name, s3://bucket/path, gs://bucket/path or azblob://container/path. It
+// creates nothing. Within a process, the same mem:// name is the same store.
 func Open(ctx context.Context, location string) (Store, error) {
 	if !hasScheme.MatchString(location) {
 		return openLocal(location)
@@ -49,9 +49,10 @@ func Open(ctx context.Context, location string) (Store, error) {
 		return open.(Opener)(ctx, u)
 	}
 	if name, ok := packageOf[u.Scheme]; ok {
-		return nil, fmt.Errorf(`%s:// is not linked into this program: add import _ "github.com/weirlake/weir/store/%s"`, u.Scheme, name)
+		return nil, fmt.Errorf(`%s:// is not linked into this program: add import _ "github.com/weirlake/weir/store/%s"`,
+			u.Scheme, name)
 	}
-	return nil, fmt.Errorf("unknown URL scheme %q: use a path, file://, mem://, s3:// or gs://", u.Scheme)
+	return nil, fmt.Errorf("unknown URL scheme %q: use a path, file://, mem://, s3://, gs:// or azblob://", u.Scheme)
 }
 
 func openFileURL(u *url.URL) (Store, error) {

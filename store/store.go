@@ -1,5 +1,7 @@
 // Package store is where a table's bytes live: local disk, memory or an
-// object store. It knows nothing of Hudi.
+// object store. It knows nothing of Hudi's files, except that the lock of an
+// object store has Hudi's format, and that its test of conditional writes keeps
+// an object in Hudi's directory of locks.
 package store
 
 import (
@@ -9,12 +11,13 @@ import (
 	"time"
 )
 
-// ErrChanged reports a lost compare-and-swap.
+// ErrChanged reports a lost compare-and-swap, or an object replaced during a read.
 var ErrChanged = errors.New("the object was changed by another writer")
 
 // Store holds the objects of one table. Names are relative to the table's
 // root and use "/". A missing object is fs.ErrNotExist. A write appears whole
-// or not at all, and is durable when it returns nil.
+// or not at all, and is durable when it returns nil. An object store repeats a
+// request during an outage for over a minute, and then returns ErrUnavailable.
 type Store interface {
 	// URL names the table's root, without credentials or options.
 	URL() string
@@ -35,7 +38,8 @@ type Store interface {
 	// Walk returns every object below dir in name order, named relative to dir.
 	Walk(ctx context.Context, dir string) ([]Entry, error)
 	// Open prepares ranged reads of an immutable object of a known size. The
-	// context governs every read.
+	// context governs every read. On an object store, a read that meets a
+	// replaced object returns ErrChanged.
 	Open(ctx context.Context, name string, size int64) (File, error)
 	// Create starts a streamed write of a large object.
 	Create(ctx context.Context, name string) (Upload, error)

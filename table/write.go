@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/ops"
+	"github.com/weirlake/weir/internal/outage"
 	"github.com/weirlake/weir/write"
 )
 
@@ -102,6 +103,7 @@ func (t *Table) Compact(ctx context.Context, opts *WriteOptions) (*Result, error
 
 // run applies an operation, and reports it to the logger, tracer and meter.
 func (t *Table) run(ctx context.Context, op ops.Operation, opts *WriteOptions) (result *Result, err error) {
+	ctx = outage.Watching(ctx, t.options.Logger)
 	ctx, end := t.telemetry.startWrite(ctx, t.store.URL(), op.Name())
 	defer func() { end(result, err) }()
 	outcome, err := t.ops.Run(ctx, op, opts.internal())

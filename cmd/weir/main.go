@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/weirlake/weir/store/azure"
 	_ "github.com/weirlake/weir/store/gcs"
 	_ "github.com/weirlake/weir/store/s3"
 )
@@ -58,7 +59,7 @@ func newRoot() *cobra.Command {
 		Short: "Upsert into Apache Hudi tables",
 		Long: `Weir upserts rows into Apache Hudi copy-on-write tables.
 
-A TABLE is a directory, s3://bucket/path or gs://bucket/path.`,
+A TABLE is a directory, s3://bucket/path, gs://bucket/path or azblob://container/path.`,
 		Example: `  weir upsert ./orders orders.csv --key id --order-by updated_at
   weir scan ./orders --format jsonl`,
 		Version:       buildVersion(),

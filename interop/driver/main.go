@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 
+	_ "github.com/weirlake/weir/store/azure"
 	_ "github.com/weirlake/weir/store/s3"
 )
 

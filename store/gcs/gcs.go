@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"strconv"
@@ -42,7 +41,8 @@ func fromBucket(from *blob.Bucket, prefix string, closeIdle func()) (store.Store
 	}
 	name := (*probed).BucketName()
 	b := &bucket{client.Bucket(name).Retryer(storage.WithPolicy(storage.RetryNever)), closeIdle}
-	return object.New(b, object.Location{Scheme: gcsblob.Scheme, Bucket: name, ProbedKey: (*probed).ObjectName(), Path: prefix})
+	at := object.Location{Scheme: gcsblob.Scheme, Bucket: name, ProbedKey: (*probed).ObjectName(), Path: prefix}
+	return object.New(b, at)
 }
 
 // open finds credentials itself: gocloud's default opener prints its warnings,
@@ -52,7 +52,7 @@ func open(ctx context.Context, u *url.URL) (store.Store, error) {
 	if isSet(options, "grpc") || isSet(options, "zonal") {
 		return nil, fmt.Errorf("open gs://%s: remove the grpc and zonal options; only the HTTP API is supported", u.Host)
 	}
-	transport := object.Tune(&http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: object.Timeout(0)})
+	transport := object.NewTransport()
 	opener := &gcsblob.URLOpener{Client: gcp.NewAnonymousHTTPClient(transport)}
 	clientOptions := []option.ClientOption{storage.WithJSONReads()}
 	if !isSet(options, "anonymous") && options.Get("access_id") != "-" && os.Getenv("STORAGE_EMULATOR_HOST") == "" {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"cloud.google.com/go/storage"
+	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 
@@ -35,8 +36,16 @@ func failure(err error) error {
 		f.Status = http.StatusNotFound
 	} else if reply, ok := errors.AsType[*googleapi.Error](err); ok {
 		f.Status = reply.Code
+	} else if signIn, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused(signIn.Response) {
+		f.Status = http.StatusUnauthorized
 	}
 	return f
+}
+
+// refused reports whether the token server has rejected the credentials, which waiting does not mend.
+func refused(reply *http.Response) bool {
+	return reply != nil && reply.StatusCode < http.StatusInternalServerError &&
+		reply.StatusCode != http.StatusTooManyRequests
 }
 
 // writeFailure differs in that only the bucket can be missing.
@@ -61,12 +70,13 @@ func (b *bucket) Get(ctx context.Context, key string) ([]byte, string, error) {
 	return data, strconv.FormatInt(r.Attrs.Generation, 10), nil
 }
 
-func (b *bucket) Read(ctx context.Context, key string, r store.Range) (io.ReadCloser, int64, error) {
+func (b *bucket) Read(ctx context.Context, key string, r store.Range) (object.Body, error) {
 	body, err := b.handle.Object(key).NewRangeReader(ctx, r.Offset, r.Length)
 	if err != nil {
-		return nil, 0, failure(err)
+		return object.Body{}, failure(err)
 	}
-	return body, body.Remain(), nil
+	version := strconv.FormatInt(body.Attrs.Generation, 10)
+	return object.Body{ReadCloser: body, Length: body.Remain(), Size: body.Attrs.Size, Version: version}, nil
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte, only object.Condition) (string, error) {

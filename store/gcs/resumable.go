@@ -3,14 +3,17 @@ package gcs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"cloud.google.com/go/storage"
+	"github.com/googleapis/gax-go/v2"
 
+	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/store/internal/object"
 )
 
-var errStalled = errors.New("the upload made no progress before its deadline")
+var errStalled = fmt.Errorf("%w: the upload made no progress before its deadline", store.ErrUnavailable)
 
 // resumable leaves retries to the client, which alone knows the session.
 type resumable struct {
@@ -28,16 +31,20 @@ func (b *bucket) Begin(ctx context.Context, key string) (object.Parts, error) {
 func (b *bucket) begin(ctx context.Context, key string) *resumable {
 	r := &resumable{}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	r.writer = b.handle.Object(key).Retryer(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(object.Attempts)).NewWriter(r.ctx)
+	r.writer = b.handle.Object(key).Retryer(
+		storage.WithPolicy(storage.RetryAlways),
+		storage.WithBackoff(gax.Backoff{Initial: object.FirstBackoff, Max: object.LastBackoff}),
+		storage.WithErrorFunc(func(err error) bool { return errors.Is(failure(err), store.ErrUnavailable) }),
+	).NewWriter(r.ctx)
 	r.writer.ContentType, r.writer.ChunkSize = object.ContentType, object.PartBytes
 	r.writer.ChunkTransferTimeout = object.Timeout(object.PartBytes)
-	r.writer.ChunkRetryDeadline = 2 * r.writer.ChunkTransferTimeout
+	r.writer.ChunkRetryDeadline = object.Patience
 	return r
 }
 
 // bounded gives a step a deadline; the client has none for opening the session.
 func (r *resumable) bounded(step func() error) error {
-	watchdog := time.AfterFunc(2*r.writer.ChunkRetryDeadline, func() { r.cancel(errStalled) })
+	watchdog := time.AfterFunc(object.Patience+r.writer.ChunkTransferTimeout, func() { r.cancel(errStalled) })
 	defer watchdog.Stop()
 	err := step()
 	if err != nil && r.ctx.Err() != nil {

@@ -28,7 +28,8 @@ func (s *staged) Publish() error {
 	// A condition, since a generation that is named outlives its deletion in a versioned bucket.
 	generation := s.writer.Attrs().Generation
 	composer := s.final.ComposerFrom(s.ticket.If(storage.Conditions{GenerationMatch: generation}))
-	composer.ContentType, composer.Metadata = object.ContentType, map[string]string{sourceKey: strconv.FormatInt(generation, 10)}
+	composer.ContentType = object.ContentType
+	composer.Metadata = map[string]string{sourceKey: strconv.FormatInt(generation, 10)}
 	composer.DeleteSourceObjects = true // soft delete would keep a second copy, and bill it
 	err := object.Retry(s.life, object.PartBytes, func(ctx context.Context) error {
 		_, err := composer.Run(ctx)

@@ -44,7 +44,8 @@ func (b *bucket) Begin(ctx context.Context, key string) (object.Parts, error) {
 func (b *bucket) begin(ctx context.Context, key string) (*multipart, error) {
 	m := &multipart{ctx: ctx, bucket: b, key: &key, token: rand.Text()}
 	in := &awss3.CreateMultipartUploadInput{
-		Bucket: b.name, Key: m.key, ContentType: aws.String(object.ContentType), Metadata: map[string]string{tokenKey: m.token},
+		Bucket: b.name, Key: m.key, ContentType: aws.String(object.ContentType),
+		Metadata:             map[string]string{tokenKey: m.token},
 		ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
 	}
 	if b.checksums {
@@ -55,7 +56,7 @@ func (b *bucket) begin(ctx context.Context, key string) (*multipart, error) {
 		if err == nil {
 			m.id = out.UploadId
 		}
-		return failure(err)
+		return b.failure(err)
 	})
 	return m, err
 }
@@ -69,7 +70,7 @@ func (m *multipart) Put(n int, data []byte) error {
 			Body: bytes.NewReader(data), ChecksumCRC32: part.ChecksumCRC32,
 		}, b.once, b.unhashed)
 		if err != nil {
-			return failure(err)
+			return b.failure(err)
 		}
 		part.ETag = out.ETag
 		m.mu.Lock()
@@ -87,7 +88,7 @@ func (m *multipart) Complete() error {
 	}
 	err := object.Retry(m.ctx, object.PartBytes, func(ctx context.Context) error {
 		_, err := b.client.CompleteMultipartUpload(ctx, in, b.once)
-		return failure(err)
+		return b.failure(err)
 	})
 	if errors.Is(err, fs.ErrNotExist) { // perhaps completed by an attempt whose reply was lost
 		return m.confirm()
@@ -96,13 +97,14 @@ func (m *multipart) Complete() error {
 }
 
 func (m *multipart) confirm() error {
+	b := m.bucket
 	var token string
 	err := object.Retry(m.ctx, 0, func(ctx context.Context) error {
-		out, err := m.bucket.client.HeadObject(ctx, &awss3.HeadObjectInput{Bucket: m.bucket.name, Key: m.key}, m.bucket.once)
+		out, err := b.client.HeadObject(ctx, &awss3.HeadObjectInput{Bucket: b.name, Key: m.key}, b.once)
 		if err == nil {
 			token = out.Metadata[tokenKey]
 		}
-		return failure(err)
+		return b.failure(err)
 	})
 	switch {
 	case token == m.token:
@@ -121,6 +123,7 @@ func (m *multipart) Abort() {
 }
 
 func (b *bucket) abort(ctx context.Context, key, id *string) error {
-	_, err := b.client.AbortMultipartUpload(ctx, &awss3.AbortMultipartUploadInput{Bucket: b.name, Key: key, UploadId: id}, b.once)
-	return failure(err)
+	in := &awss3.AbortMultipartUploadInput{Bucket: b.name, Key: key, UploadId: id}
+	_, err := b.client.AbortMultipartUpload(ctx, in, b.once)
+	return b.failure(err)
 }

@@ -9,38 +9,16 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go"
 
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/store/internal/object"
 )
-
-func failure(err error) error {
-	if err == nil {
-		return nil
-	}
-	f := &object.Failure{Cause: err}
-	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		f.Status = reply.HTTPStatusCode()
-	}
-	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		switch api.ErrorCode() {
-		case "NoSuchBucket":
-			f.Status = object.StatusNoBucket
-		case "RequestTimeout", "RequestTimeTooSkewed": // the client learns the skew from the reply
-			f.Status = http.StatusRequestTimeout
-		}
-	}
-	return f
-}
 
 func version(etag *string) (string, error) {
 	if v := strings.Trim(aws.ToString(etag), `"`); v != "" {
@@ -54,29 +32,32 @@ func (b *bucket) checksum(data []byte) *string {
 	if !b.checksums {
 		return nil
 	}
-	return aws.String(base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))))
+	sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
+	return aws.String(base64.StdEncoding.EncodeToString(sum))
 }
 
 func (b *bucket) Get(ctx context.Context, key string) ([]byte, string, error) {
 	out, err := b.client.GetObject(ctx, &awss3.GetObjectInput{Bucket: b.name, Key: &key}, b.once)
 	if err != nil {
-		return nil, "", failure(err)
+		return nil, "", b.failure(err)
 	}
 	data, err := io.ReadAll(out.Body)
-	if err := errors.Join(err, out.Body.Close()); err != nil {
-		return nil, "", failure(err)
+	if err := b.failure(errors.Join(err, out.Body.Close())); err != nil {
+		return nil, "", err
 	}
 	v, err := version(out.ETag)
 	return data, v, err
 }
 
-func (b *bucket) Read(ctx context.Context, key string, r store.Range) (io.ReadCloser, int64, error) {
+func (b *bucket) Read(ctx context.Context, key string, r store.Range) (object.Body, error) {
 	span := fmt.Sprintf("bytes=%d-%d", r.Offset, r.Offset+r.Length-1)
 	out, err := b.client.GetObject(ctx, &awss3.GetObjectInput{Bucket: b.name, Key: &key, Range: &span}, b.once)
 	if err != nil {
-		return nil, 0, failure(err)
+		return object.Body{}, b.failure(err)
 	}
-	return out.Body, aws.ToInt64(out.ContentLength), nil
+	length := aws.ToInt64(out.ContentLength)
+	size := object.SizeIn(aws.ToString(out.ContentRange), length)
+	return object.Body{ReadCloser: out.Body, Length: length, Size: size, Version: aws.ToString(out.ETag)}, nil
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte, only object.Condition) (string, error) {
@@ -91,14 +72,14 @@ func (b *bucket) Put(ctx context.Context, key string, data []byte, only object.C
 	}
 	out, err := b.client.PutObject(ctx, in, b.once, b.unhashed)
 	if err != nil {
-		return "", failure(err)
+		return "", b.failure(err)
 	}
 	return version(out.ETag)
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
 	_, err := b.client.DeleteObject(ctx, &awss3.DeleteObjectInput{Bucket: b.name, Key: &key}, b.once)
-	return failure(err)
+	return b.failure(err)
 }
 
 func (b *bucket) List(ctx context.Context, prefix, delimiter, page string) ([]store.Entry, string, error) {
@@ -112,11 +93,11 @@ func (b *bucket) List(ctx context.Context, prefix, delimiter, page string) ([]st
 	}
 	out, err := b.client.ListObjectsV2(ctx, in, b.once)
 	if err != nil {
-		return nil, "", failure(err)
+		return nil, "", b.failure(err)
 	}
 	next := aws.ToString(out.NextContinuationToken)
 	if aws.ToBool(out.IsTruncated) && next == "" {
-		return nil, "", fmt.Errorf("the server cut a listing short without a way to continue it: %w", errors.ErrUnsupported)
+		return nil, "", fmt.Errorf("the server cut a listing short, with no way to go on: %w", errors.ErrUnsupported)
 	}
 	entries, err := entriesOf(out)
 	return entries, next, err
@@ -124,7 +105,9 @@ func (b *bucket) List(ctx context.Context, prefix, delimiter, page string) ([]st
 
 func entriesOf(out *awss3.ListObjectsV2Output) (entries []store.Entry, err error) {
 	for _, o := range out.Contents {
-		entries = append(entries, store.Entry{Name: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), Modified: aws.ToTime(o.LastModified)})
+		entries = append(entries, store.Entry{
+			Name: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), Modified: aws.ToTime(o.LastModified),
+		})
 	}
 	for _, p := range out.CommonPrefixes {
 		entries = append(entries, store.Entry{Name: aws.ToString(p.Prefix), Dir: true})

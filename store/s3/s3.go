@@ -11,6 +11,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -55,7 +56,8 @@ func FromBucket(from *blob.Bucket, prefix string) (store.Store, error) {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 	}
-	return object.New(b, object.Location{Scheme: s3blob.Scheme, Bucket: *write.Bucket, ProbedKey: *write.Key, Path: prefix})
+	at := object.Location{Scheme: s3blob.Scheme, Bucket: *write.Bucket, ProbedKey: *write.Key, Path: prefix}
+	return object.New(b, at)
 }
 
 // bucket sends requests through the client that gocloud configured. Its own
@@ -67,6 +69,8 @@ type bucket struct {
 	encryption types.ServerSideEncryption
 	kmsKey     *string
 	checksums  bool
+	// signedIn is set once credentials have been found.
+	signedIn atomic.Bool
 }
 
 // once makes a call one quiet attempt.

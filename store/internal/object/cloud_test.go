@@ -15,11 +15,11 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/memblob"
 
+	"github.com/weirlake/weir/internal/outage"
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/store/gcs"
-	"github.com/weirlake/weir/store/internal/object"
 	"github.com/weirlake/weir/store/s3"
 )
 
@@ -99,8 +99,10 @@ func TestFailuresAreNotAbsence(t *testing.T) {
 		wantError(t, s.Delete(ctx, "first"), fs.ErrPermission)
 
 		c.every(cutBody)
-		c.wantRequests(t, object.Attempts, func() { _, err = s.List(ctx, "") })
-		if err == nil || errors.Is(err, io.EOF) {
+		hurried := outage.Watching(ctx, nil)
+		outage.Of(hurried).GiveUp()
+		c.wantRequests(t, 1, func() { _, err = s.List(hurried, "") })
+		if !errors.Is(err, store.ErrUnavailable) || errors.Is(err, io.EOF) {
 			t.Fatalf("a listing that is always cut off gave %v", err)
 		}
 		c.every(nil)
@@ -140,7 +142,7 @@ func TestLockCostsAndLostReplies(t *testing.T) {
 		}
 		c.wantRequests(t, 3, func() { cycle() })
 		c.wantRequests(t, 2, func() { cycle() })
-		c.wantRequests(t, 6, func() { cycle(loseReply) }) // the write, its retry and a read, twice
+		c.wantRequests(t, 4, func() { cycle(loseReply) }) // the write and a read, twice
 	})
 }
 

@@ -3,6 +3,7 @@ package object
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -23,6 +24,7 @@ type file struct {
 	size  int64
 
 	mu       sync.Mutex
+	version  string // of the first reply, which all others must have
 	segments segments
 	loads    map[*[]*segment]bool // nil once closed
 }
@@ -165,8 +167,8 @@ func (f *file) fetch(p []byte, offset int64) error {
 
 func (f *file) request(ctx context.Context, p []byte, offset int64) (int, error) {
 	want := store.Range{Offset: offset, Length: int64(len(p))}
-	body, length, err := f.store.bucket.Read(ctx, f.store.prefix+f.name, want)
-	if status, _ := statusOf(err); status == http.StatusRequestedRangeNotSatisfiable {
+	body, err := f.store.bucket.Read(ctx, f.store.prefix+f.name, want)
+	if HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
 		return 0, plain.Truncated(f.name, f.size)
 	}
 	if err != nil {
@@ -174,14 +176,36 @@ func (f *file) request(ctx context.Context, p []byte, offset int64) (int, error)
 	}
 	defer func() { _ = body.Close() }()
 	switch {
-	case length < want.Length:
-		return 0, plain.Truncated(f.name, f.size)
-	case length > want.Length:
+	case !f.pin(body.Version):
+		return 0, fmt.Errorf("while it was being read: %w", store.ErrChanged)
+	case body.Length > want.Length:
 		return 0, errors.New("the server ignores ranges")
+	case body.Length < want.Length || body.Size < f.size:
+		return 0, plain.Truncated(f.name, f.size)
+	case body.Size > f.size:
+		return 0, fmt.Errorf("it has %d bytes, not %d: %w", body.Size, f.size, store.ErrChanged)
 	}
 	n, err := io.ReadFull(body, p)
 	if err != nil {
 		return n, &Failure{Cause: err}
 	}
 	return n, nil
+}
+
+// pin reports whether a reply has the version of the first one.
+// Ranges of two versions would make a file that never existed.
+func (f *file) pin(version string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.version == "" {
+		f.version = version
+	}
+	return f.version == version
+}
+
+// Version identifies the content that the file reads. It is "" before the first read.
+func (f *file) Version() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.version
 }

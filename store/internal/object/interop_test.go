@@ -10,12 +10,13 @@ import (
 
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/store"
+	_ "github.com/weirlake/weir/store/azure"
 )
 
 func TestConformanceOnARealServer(t *testing.T) {
-	location := os.Getenv("WEIR_TEST_S3_URL")
+	location := os.Getenv("WEIR_TEST_URL")
 	if location == "" {
-		t.Skip("set WEIR_TEST_S3_URL to the s3:// URL of an existing bucket")
+		t.Skip("set WEIR_TEST_URL to the URL of an existing bucket or container")
 	}
 	root, err := url.Parse(location)
 	must(t, err)

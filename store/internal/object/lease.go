@@ -21,7 +21,8 @@ type lease struct {
 
 func (l *lock) startLease() *lease {
 	ctx, stop := context.WithCancel(l.store.life)
-	held := &lease{lock: l, owner: l.record.Owner, validUntil: l.record.ValidUntil, stop: stop, stopped: make(chan struct{})}
+	held := &lease{lock: l, owner: l.record.Owner, validUntil: l.record.ValidUntil, stop: stop}
+	held.stopped = make(chan struct{})
 	l.store.background.Go(func() {
 		defer close(held.stopped)
 		for pause(ctx, renewEvery) == nil {
@@ -48,12 +49,15 @@ func (h *lease) update(ctx context.Context, expired bool) (err error) {
 	return err
 }
 
-// Release works even when ctx has ended, so that others need not wait.
+// Release works even when ctx has ended, so that others need not wait. It stops
+// trying when they would take the lock anyway.
 func (h *lease) Release(ctx context.Context) (err error) {
 	h.release.Do(func() {
 		h.stop()
 		<-h.stopped
-		err = h.update(context.WithoutCancel(ctx), true)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTime)
+		defer cancel()
+		err = h.update(ctx, true)
 		<-h.lock.turn
 	})
 	return h.lock.store.named("unlock", h.lock.name, err)

@@ -77,6 +77,7 @@ func (s *objectStore) Lock(ctx context.Context, name string) (store.Lease, error
 	return l.startLease(), nil
 }
 
+// giveWay pauses when this store's writers have had the lock for longestRun without a gap.
 func (l *lock) giveWay(ctx context.Context, queued bool) (err error) {
 	if queued {
 		if time.Since(l.runStart) < longestRun {
@@ -91,26 +92,38 @@ func (l *lock) giveWay(ctx context.Context, queued bool) (err error) {
 func (l *lock) acquire(ctx context.Context) error {
 	owner := ownerPrefix + uuid.NewString()
 	// A record last seen released is worth a swap without a read.
-	current := l.record.Expired
+	needsRead := !l.record.Expired
 	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
-		if !current {
+		if needsRead {
 			if err := l.read(ctx); err != nil {
 				return err
 			}
 		}
-		if current = l.free(); current {
-			err := l.swap(ctx, lockRecord{ValidUntil: time.Now().Add(leaseTime).UnixMilli(), Owner: owner})
+		if l.free() {
+			err := l.take(ctx, owner)
 			if !errors.Is(err, store.ErrChanged) {
 				return err
 			}
-			if current = l.free(); current && poll == firstPoll {
-				continue // others came and went since our last release
+		}
+		// A swap that lost has read the record. If that is free, others came and went.
+		needsRead = !l.free()
+		if needsRead || poll > firstPoll {
+			if err := pause(ctx, poll); err != nil {
+				return err
 			}
 		}
-		if err := pause(ctx, poll); err != nil {
-			return err
-		}
 	}
+}
+
+// take swaps in a record of its own. After an outage that may be out of date
+// when it lands, and Hudi's writers would take it for expired, so it is renewed at once.
+func (l *lock) take(ctx context.Context, owner string) error {
+	validUntil := time.Now().Add(leaseTime)
+	err := l.swap(ctx, lockRecord{ValidUntil: validUntil.UnixMilli(), Owner: owner})
+	if err == nil && time.Until(validUntil) < renewEvery {
+		return l.swap(ctx, lockRecord{ValidUntil: time.Now().Add(leaseTime).UnixMilli(), Owner: owner})
+	}
+	return err
 }
 
 // free judges a Weir holder by its silence alone, which no skew of clocks can
@@ -127,7 +140,11 @@ func (l *lock) free() bool {
 }
 
 func (l *lock) read(ctx context.Context) error {
-	data, version, err := l.store.get(ctx, l.name)
+	return Retry(ctx, 0, l.readOnce)
+}
+
+func (l *lock) readOnce(ctx context.Context) error {
+	data, version, err := l.store.bucket.Get(ctx, l.store.prefix+l.name)
 	var record lockRecord
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -139,40 +156,53 @@ func (l *lock) read(ctx context.Context) error {
 			return fmt.Errorf("the lock object is damaged; delete it while no writer runs: %w", err)
 		}
 	}
-	if version != l.version {
-		l.record, l.version, l.seen = record, version, time.Now()
-	}
+	l.observe(record, version)
 	return nil
 }
 
-// swap replaces the record last seen. After a failure it reads the object
-// back, since the write may have landed with only its reply lost. Cancelling
-// does not interrupt it, which would leave the lock held by nobody.
+func (l *lock) observe(record lockRecord, version string) {
+	if version != l.version {
+		l.record = record
+		l.version = version
+		l.seen = time.Now()
+	}
+}
+
+// swap replaces the record last seen, or returns store.ErrChanged. It outlasts
+// throttling, which GCS applies to an object that is written twice in a second.
 func (l *lock) swap(ctx context.Context, to lockRecord) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	return Retry(ctx, 0, func(ctx context.Context) error { return l.swapOnce(ctx, to) })
+}
+
+// swapOnce reads the object back after a failure, since the write may have
+// landed with only its reply lost. Cancelling does not interrupt it, which
+// would leave the lock held by nobody.
+func (l *lock) swapOnce(ctx context.Context, to lockRecord) error {
 	data, err := json.Marshal(to)
 	if err != nil {
 		return err
 	}
+	expected := l.version
 	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTime)
 	defer cancel()
-	version, err := l.store.put(writing, l.name, data, Condition{Absent: l.version == "", Version: l.version})
-	if err == nil {
-		l.record, l.version, l.seen = to, version, time.Now()
+	only := Condition{Absent: expected == "", Version: expected}
+	version, putErr := l.store.bucket.Put(writing, l.store.prefix+l.name, data, only)
+	if putErr == nil {
+		l.observe(to, version)
 		return nil
-	}
-	if l.version != "" && errors.Is(err, fs.ErrNotExist) {
-		err = store.ErrChanged // someone deleted the object
 	}
 	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTime)
 	defer cancel()
-	if err := l.read(reading); err != nil {
+	switch err := l.readOnce(reading); {
+	case err != nil:
 		return err
-	}
-	if l.record == to {
+	case l.record == to:
 		return nil
+	case l.version != expected:
+		return store.ErrChanged
 	}
-	return err
+	return putErr
 }

@@ -64,12 +64,13 @@ func (s *objectStore) tryWrongWrites(ctx context.Context) (rejected bool, err er
 	var outcomes [2]error
 	var both sync.WaitGroup
 	for i, only := range []Condition{{Absent: true}, {Version: wrongVersion}} {
-		both.Go(func() { _, outcomes[i] = s.put(ctx, probeName, []byte("probe\n"), only) })
+		both.Go(func() { outcomes[i] = s.put(ctx, probeName, []byte("probe\n"), only) })
 	}
 	both.Wait()
 	rejected = true
 	for i, err := range outcomes {
-		switch swap := i == 1; {
+		swap := i == 1
+		switch {
 		case errors.Is(err, store.ErrChanged):
 		case err == nil, swap && errors.Is(err, fs.ErrNotExist):
 			rejected = false

@@ -3,91 +3,82 @@ package object
 import (
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
+	"github.com/weirlake/weir/internal/outage"
 	"github.com/weirlake/weir/store"
 )
 
-// Attempts is how often a request is made before its failure is returned.
-const Attempts = 8
-
 const (
-	firstBackoff   = 25 * time.Millisecond
+	// Patience is how long a request is repeated: a minute, and some seconds for
+	// a server to start.
+	Patience = 70 * time.Second
+	// briefPatience is for cleaning up after a call that has ended. A longer wait is logged.
+	briefPatience = 2500 * time.Millisecond
+
+	// FirstBackoff doubles with each attempt, up to LastBackoff.
+	FirstBackoff = 25 * time.Millisecond
+	// LastBackoff is the longest pause between two attempts.
+	LastBackoff = 2 * time.Second
+
 	requestTimeout = 20 * time.Second
 	// slowestRate, in bytes per second, extends the timeout of large requests.
 	slowestRate = 128 << 10
 )
-
-// StatusNoBucket stands for the 404 of a missing bucket, which must not pass
-// for a missing object.
-const StatusNoBucket = http.StatusGone
-
-// Failure is a failed request. It hides its cause from errors.Is, since a
-// dropped connection can match io.EOF and a missing key file fs.ErrNotExist.
-type Failure struct {
-	Status int // 0 if no reply came
-	Cause  error
-}
-
-func (f *Failure) Error() string { return f.Cause.Error() }
-
-// Is gives statuses their meaning.
-func (f *Failure) Is(target error) bool {
-	switch f.Status {
-	case http.StatusNotFound:
-		return target == fs.ErrNotExist
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return target == fs.ErrPermission
-	case http.StatusPreconditionFailed:
-		return target == store.ErrChanged
-	case http.StatusNotImplemented:
-		return target == errors.ErrUnsupported
-	}
-	return false
-}
-
-func statusOf(err error) (status int, ok bool) {
-	if f, ok := errors.AsType[*Failure](err); ok {
-		return f.Status, true
-	}
-	return 0, false
-}
-
-func transient(err error) bool {
-	switch status, ok := statusOf(err); status {
-	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
-		return true
-	case http.StatusNotImplemented:
-		return false
-	default: // a status of success means that the body was cut off
-		return ok && (status < 300 || status >= 500)
-	}
-}
 
 // Timeout is how long one request that moves this many bytes may take.
 func Timeout(bytes int) time.Duration {
 	return requestTimeout + time.Duration(bytes/slowestRate)*time.Second
 }
 
-// Retry makes a request under a deadline, again while its failure may pass.
+// Retry makes a request under a deadline, and repeats it while it fails with
+// store.ErrUnavailable, for as long as Patience and the context allow.
 func Retry(ctx context.Context, bytes int, request func(context.Context) error) error {
-	for attempt := 0; ; attempt++ {
+	watch, began := outage.Of(ctx), time.Now()
+	var lastFailure error
+	for backoff := FirstBackoff; ; backoff = min(2*backoff, LastBackoff) {
+		// Measured before the attempt, which may hang on after the outage has ended.
+		waited := time.Since(began)
 		bounded, cancel := context.WithTimeout(ctx, Timeout(bytes))
 		err := request(bounded)
 		cancel()
-		if err != nil && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if !transient(err) || attempt == Attempts-1 {
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return interrupted(ctx, lastFailure)
+		case !errors.Is(err, store.ErrUnavailable):
+			watch.Answered()
 			return err
+		case waited >= patienceOf(watch):
+			watch.GiveUp()
+			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		case waited >= briefPatience:
+			watch.Waiting(err)
 		}
-		if err := pause(ctx, firstBackoff<<attempt); err != nil {
-			return err
+		lastFailure = err
+		if pause(ctx, backoff) != nil {
+			return interrupted(ctx, lastFailure)
 		}
 	}
+}
+
+func patienceOf(watch *outage.Watch) time.Duration {
+	switch {
+	case watch.GaveUp():
+		return 0
+	case watch.CallEnded():
+		return briefPatience
+	}
+	return Patience
+}
+
+// interrupted is the error of a context that has ended. If an outage used up its time, the error says both.
+func interrupted(ctx context.Context, lastFailure error) error {
+	if lastFailure != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%w: %w: %w", ctx.Err(), store.ErrUnavailable, lastFailure)
+	}
+	return ctx.Err()
 }
 
 // pause sleeps for between half of d and d, so that rivals drift apart.

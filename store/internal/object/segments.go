@@ -69,7 +69,8 @@ func (all *segments) cover(ranges []store.Range) (held, fresh []*segment) {
 
 func (all *segments) drop(held []*segment) {
 	for _, seg := range slices.Backward(held) {
-		if seg.holders--; seg.holders == 0 {
+		seg.holders--
+		if seg.holders == 0 {
 			all.forget(seg)
 			memory.Free(seg.data)
 		}

@@ -1,6 +1,7 @@
 package object_test
 
 import (
+	"bytes"
 	"io"
 	"maps"
 	"net"
@@ -140,7 +141,8 @@ func startGCS(t *testing.T) *cloud {
 }
 
 // composeInOneStep keeps a delete from coming between the fake's reading of a
-// source and its writing of the result.
+// source and its writing of the result. It also answers a missing source with
+// 404, as the service does, where the fake's 500 would pass for an outage.
 func composeInOneStep(server http.Handler) http.Handler {
 	var mu sync.Mutex
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -148,8 +150,25 @@ func composeInOneStep(server http.Handler) http.Handler {
 			mu.Lock()
 			defer mu.Unlock()
 		}
+		if isCompose(r) {
+			w = notFoundFor500{w}
+		}
 		server.ServeHTTP(w, r)
 	})
+}
+
+type notFoundFor500 struct{ http.ResponseWriter }
+
+func (w notFoundFor500) WriteHeader(status int) {
+	if status == http.StatusInternalServerError {
+		status = http.StatusNotFound
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Write mends the status in the body too, which the client prefers.
+func (w notFoundFor500) Write(body []byte) (int, error) {
+	return w.ResponseWriter.Write(bytes.ReplaceAll(body, []byte(`"code":500`), []byte(`"code":404`)))
 }
 
 func isCompose(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/compose") }

@@ -88,7 +88,10 @@ func (s *objectStore) Revoke(ctx context.Context, dir string) error {
 
 func (s *objectStore) revoke(ctx context.Context, name, dir string) error {
 	ticket := plain.Ticket(dir, name)
-	if err := Retry(ctx, 0, func(ctx context.Context) error { return s.bucket.CallOff(ctx, s.prefix+name, s.prefix+ticket) }); err != nil {
+	err := Retry(ctx, 0, func(ctx context.Context) error {
+		return s.bucket.CallOff(ctx, s.prefix+name, s.prefix+ticket)
+	})
+	if err != nil {
 		return s.named("call off", name, err)
 	}
 	return s.Delete(ctx, ticket)

@@ -74,24 +74,20 @@ func (s *objectStore) Get(ctx context.Context, name string) ([]byte, error) {
 	if err := plain.CheckName(ctx, name); err != nil {
 		return nil, err
 	}
-	data, _, err := s.get(ctx, name)
-	return data, err
-}
-
-func (s *objectStore) get(ctx context.Context, name string) (data []byte, version string, err error) {
-	err = Retry(ctx, PartBytes, func(ctx context.Context) (err error) {
-		data, version, err = s.bucket.Get(ctx, s.prefix+name)
+	var data []byte
+	err := Retry(ctx, PartBytes, func(ctx context.Context) (err error) {
+		data, _, err = s.bucket.Get(ctx, s.prefix+name)
 		return err
 	})
-	return data, version, s.named("get", name, err)
+	return data, s.named("get", name, err)
 }
 
-func (s *objectStore) put(ctx context.Context, name string, data []byte, only Condition) (version string, err error) {
-	err = Retry(ctx, len(data), func(ctx context.Context) (err error) {
-		version, err = s.bucket.Put(ctx, s.prefix+name, data, only)
+func (s *objectStore) put(ctx context.Context, name string, data []byte, only Condition) error {
+	err := Retry(ctx, len(data), func(ctx context.Context) error {
+		_, err := s.bucket.Put(ctx, s.prefix+name, data, only)
 		return err
 	})
-	return version, s.named("put", name, err)
+	return s.named("put", name, err)
 }
 
 func (s *objectStore) Put(ctx context.Context, name string, data []byte) error {
@@ -99,8 +95,7 @@ func (s *objectStore) Put(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	s.probeEarly()
-	_, err := s.put(ctx, name, data, Condition{})
-	return err
+	return s.put(ctx, name, data, Condition{})
 }
 
 func (s *objectStore) PutNew(ctx context.Context, name string, data []byte) error {
@@ -110,7 +105,7 @@ func (s *objectStore) PutNew(ctx context.Context, name string, data []byte) erro
 	if err := s.checkConditions(ctx); err != nil {
 		return err
 	}
-	_, err := s.put(ctx, name, data, Condition{Absent: true})
+	err := s.put(ctx, name, data, Condition{Absent: true})
 	if errors.Is(err, store.ErrChanged) {
 		return s.named("create", name, fs.ErrExist)
 	}
@@ -174,7 +169,8 @@ func (s *objectStore) list(ctx context.Context, dir, delimiter string) ([]store.
 func appendRelative(all, page []store.Entry, prefix string) []store.Entry {
 	for _, e := range page {
 		name, endsInSlash := strings.CutSuffix(strings.TrimPrefix(e.Name, prefix), "/")
-		if e.Name = name; name != "" && endsInSlash == e.Dir {
+		e.Name = name
+		if name != "" && endsInSlash == e.Dir {
 			all = append(all, e)
 		}
 	}

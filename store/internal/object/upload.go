@@ -119,8 +119,11 @@ func (u *upload) send() {
 	if u.ctx.Err() != nil {
 		return
 	}
-	n, buffer, filled, before, done := u.sent, u.buffer, u.filled, u.ordered, make(chan struct{})
-	u.sent, u.buffer, u.filled, u.ordered = n+1, nil, 0, done
+	n, buffer, filled := u.sent, u.buffer, u.filled
+	before, done := u.ordered, make(chan struct{})
+	u.sent++
+	u.ordered = done
+	u.buffer, u.filled = nil, 0
 	u.sending.Go(func() {
 		defer close(done)
 		if n > 0 && u.store.bucket.Ordered() {
@@ -137,8 +140,7 @@ func (u *upload) send() {
 func (u *upload) Commit() error {
 	defer u.Abort()
 	if u.parts == nil && u.ctx.Err() == nil {
-		_, err := u.store.put(u.ctx, u.name, u.buffer[:u.filled], Condition{})
-		return err
+		return u.store.put(u.ctx, u.name, u.buffer[:u.filled], Condition{})
 	}
 	return u.complete()
 }
@@ -165,5 +167,6 @@ func (u *upload) Abort() {
 	if u.buffer != nil {
 		memory.Free(u.buffer)
 	}
-	u.parts, u.buffer, u.filled = nil, nil, 0
+	u.parts = nil
+	u.buffer, u.filled = nil, 0
 }
