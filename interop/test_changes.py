@@ -93,9 +93,10 @@ def test_overwrite_drop_and_compact(weir, spark, agree, path, number):
     weir.write(path, model.upsert(events([12, 33], 0)), "--partitions", command="overwrite")
     model.drop("zone", "east")
     weir.run("drop-partition", path, "zone=east")
+    weir.run("alter", path, "--spark-index=GLOBAL_BLOOM")
     agree(path, model.rows)
 
-    spark.write(path, model.upsert(events([10, 40, 42], 2)), version(number), index("BLOOM"))
+    spark.write(path, model.upsert(events([10, 40, 42], 2)), version(number), index("GLOBAL_BLOOM"))
     assert len(latest_files(path)) == 4
     weir.run("compact", path)
     assert len(latest_files(path)) == 2 and len(place.active("replacecommit")) == 4
@@ -104,6 +105,6 @@ def test_overwrite_drop_and_compact(weir, spark, agree, path, number):
     # Replaced groups would come back if Spark archived these commits and left their files.
     for ts in (3, 4, 5):
         rows = model.upsert(events([10, 42], ts))
-        spark.write(path, rows, version(number), index("BLOOM"), EAGER_UPKEEP)
+        spark.write(path, rows, version(number), index("GLOBAL_BLOOM"), EAGER_UPKEEP)
     assert not place.active("replacecommit")
     agree(path, model.rows)

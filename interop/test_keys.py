@@ -33,7 +33,7 @@ def test_keys_and_paths(weir, spark, agree, path, key, partition, number):
     # Below version 9, Spark asks the job to vouch for the spelling of a one-field complex key.
     vouch = {"hoodie.write.complex.keygen.validation.enable": "false"} if number == 6 else {}
     rows = model.upsert(with_times(range(3, 9), 2))
-    spark.write(path, rows, index("SIMPLE"), version(number), vouch)
+    spark.write(path, rows, index("GLOBAL_SIMPLE"), version(number), vouch)
     assert weir.write(path, model.upsert(with_times(range(5, 10), 3)))["inserted"] == 1
     agree(path, model.rows)
     assert f"hoodie.table.version={number}" in (path / ".hoodie/hoodie.properties").read_text()
@@ -63,7 +63,7 @@ def test_partitions_by_period(weir, spark, agree, path, period, pattern):
     flags = ["--key", "id", "--order-by", "ts", "--partition-by", f"{period}(at)"]
     derived(with_times(range(6), 1))
     weir.write(path, with_times(range(6), 1), *flags)
-    spark.save(path, derived(with_times(range(4, 8), 2)), index("SIMPLE"))
+    spark.save(path, derived(with_times(range(4, 8), 2)), index("GLOBAL_SIMPLE"))
     derived(with_times(range(7, 10), 3))
     weir.write(path, with_times(range(7, 10), 3))
     agree(path, model.rows)

@@ -30,7 +30,8 @@ def test_spark_finds_weir_keys(weir, spark, agree, path, kind):
         step(model.upsert(events([*range(0, 40, 7), *range(40, 60)], 3))),
         step(model.delete(events(range(20, 24), 9).select(["id", "zone"])), delete=True),
     ]
-    weir.apply(path, steps, BY_ZONE | {"keys_per_partition": not is_global}, FileBytes=1000)
+    config = BY_ZONE | {"keys_per_partition": not is_global, "spark_index": kind}
+    weir.apply(path, steps, config, FileBytes=1000)
 
     changes = [events(range(1, 70, 2), 4), events(range(0, 30, 2), 4, shift=1), events([30], 1)]
     spark.write(path, model.upsert(pa.concat_tables(changes)), index(kind))
@@ -83,7 +84,7 @@ def test_odd_partition_values(weir, spark, path):
     assert_same("Spark", spark.rows(path), model.rows)
     directories = set(path.iterdir())
 
-    spark.write(path, model.upsert(rows(2)), index("SIMPLE"))
+    spark.write(path, model.upsert(rows(2)), index("GLOBAL_SIMPLE"))
     weir.check(path, model.rows)
     weir.write(path, model.upsert(rows(3)))
     assert {p for p in path.iterdir() if p.is_dir()} <= directories

@@ -63,6 +63,7 @@ def test_spark_carries_on_after_weir_upkeep(weir, spark, agree, path, number):
     agree(path, model.rows)
 
     files, commits = len(list(path.glob("*/*.parquet"))), len(place.active("commit"))
+    weir.run("alter", path, "--spark-index=GLOBAL_BLOOM")
     for ts in (70, 71):
         rows = model.upsert(events([1, 2, 100, 200 + ts], ts))
         spark.write(

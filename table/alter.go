@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/verify"
@@ -26,6 +27,9 @@ type Alteration struct {
 	OrderBy       []string
 	SparkIndex    string
 	SparkUpgrades *bool
+	// PartitionTimeZone, such as "UTC", is for a Spark table that formats times
+	// into its paths and stores no zone. It must be that of the JVM that wrote them.
+	PartitionTimeZone string
 }
 
 // Alter changes the table's stored settings: all that are given, or none. It is
@@ -69,6 +73,11 @@ func (a Alteration) applyTo(p *props.Properties) error {
 	}
 	if a.OrderBy != nil {
 		if err := p.SetOrdering(a.OrderBy); err != nil {
+			return err
+		}
+	}
+	if a.PartitionTimeZone != "" {
+		if err := keys.SetTimeZone(p, a.PartitionTimeZone); err != nil {
 			return err
 		}
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/weirlake/weir/internal/hudi/props"
 )
 
-// compressionKey stores the codec that a table was created with.
-const compressionKey = props.CompressionKey
-
 // Config is what a table stores about itself when it is created; Alter changes
 // some of it later. A field is a column name, or a dotted path into a struct.
 type Config struct {

@@ -126,6 +126,9 @@ func TestFrozenTablesTakeWrites(t *testing.T) {
 		rows[len(rows)-1] = row{rows[len(rows)-1][0], int64(100), "south", "moved"}
 		f.upsert(rows[len(rows)-1])
 		f.takeOver(rows)
+		if c := f.Config(); c.SparkIndex != "GLOBAL_SIMPLE" || c.SparkUpgrades {
+			t.Errorf("a write has not stored the settings for Spark: %+v", c)
+		}
 
 		_, err = f.Clean(t.Context(), &table.Retention{Commits: 1})
 		must(t, err)

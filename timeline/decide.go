@@ -98,6 +98,9 @@ func (j *Journal) decide(ctx context.Context, plan func(*Timeline, *Decision) er
 		d := t.draft(j.now())
 		err = plan(t, d)
 		if err == nil {
+			err = props.Migrate(ctx, j.store, t.props)
+		}
+		if err == nil {
 			err = j.enact(ctx, d)
 		}
 		if errors.Is(err, ErrNothingToDo) {

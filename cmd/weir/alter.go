@@ -60,6 +60,8 @@ func (f *alterFlags) addSettings() {
 	flags.BoolVar(&f.lastWriteWins, "last-write-wins", false, "let the later row win, whatever its values")
 	f.cmd.MarkFlagsMutuallyExclusive("order-by", "last-write-wins")
 	flags.StringVar(&f.change.SparkIndex, "spark-index", "", "`index` that Spark is told to use, such as GLOBAL_BLOOM")
+	flags.StringVar(&f.change.PartitionTimeZone, "partition-time-zone", "",
+		"`zone` in which Spark has formatted times into paths, if the table stores none")
 	flags.BoolVar(&f.sparkUpgrades, "spark-upgrades", false, "let Spark raise a table version of 6 or 8; =false stops it")
 }
 

@@ -40,7 +40,7 @@ var (
 
 // clock formats a column of times as the timestamp-based generator does.
 type clock struct {
-	unit    time.Duration // of a number
+	unit    time.Duration // of a number, or of its digits; 0 for a formatted date
 	inputs  []string      // layouts of a string
 	output  pattern
 	in, out *time.Location // out is nil if a string keeps its own offset
@@ -52,28 +52,54 @@ func timeSetting(p *props.Properties, name string) string {
 
 func newClock(p *props.Properties, column arrow.DataType) (*clock, error) {
 	c := new(clock)
-	var errs [4]error
-	c.output, errs[0] = outputPattern(timeSetting(p, outputSetting))
-	c.in, errs[1] = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "input.timezone")))
-	c.out, errs[2] = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone")))
-	switch kind := strings.ToUpper(timeSetting(p, typeSetting)); column.ID() {
-	case arrow.STRING:
-		errs[3] = c.setInputs(p, kind)
-	case arrow.INT32, arrow.INT64, arrow.DATE32, arrow.TIMESTAMP:
-		errs[3] = c.setUnit(p, kind)
-	default:
-		errs[3] = fmt.Errorf("a %s is no time", column)
-	}
-	if err := cmp.Or(errs[:]...); err != nil {
+	if err := c.configure(p, column); err != nil {
 		return nil, fmt.Errorf("%w: %w", props.ErrUnsupported, err)
 	}
 	return c, nil
 }
 
-var errNoZone = errors.New("its paths depend on the time zone of the JVM that wrote them; store that zone as " + timePrefix + zoneSetting)
+func (c *clock) configure(p *props.Properties, column arrow.DataType) (err error) {
+	if c.output, err = outputPattern(timeSetting(p, outputSetting)); err != nil {
+		return err
+	}
+	if c.in, err = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "input.timezone"))); err != nil {
+		return err
+	}
+	if c.out, err = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone"))); err != nil {
+		return err
+	}
+	kind := strings.ToUpper(timeSetting(p, typeSetting))
+	switch column.ID() {
+	case arrow.STRING:
+		if kind == "DATE_STRING" || kind == "MIXED" {
+			return c.setInputs(p)
+		}
+		// Spark SQL turns a column of epoch numbers into one of their digits.
+		return c.setUnit(p, kind)
+	case arrow.INT32, arrow.INT64, arrow.DATE32, arrow.TIMESTAMP:
+		return c.setUnit(p, kind)
+	}
+	return fmt.Errorf("a %s is no time", column)
+}
+
+var errNoZone = errors.New("its paths depend on the time zone of the JVM that wrote them; " +
+	"store that zone with `weir alter --partition-time-zone`")
+
+// SetTimeZone stores the zone in which a table's timestamp-based generator formats its paths.
+func SetTimeZone(p *props.Properties, zone string) error {
+	if p.KeyGenerator != props.Timestamp && p.KeyGenerator != props.Custom {
+		return errors.New("the table's partition paths are not made by Hudi's timestamp-based key generator")
+	}
+	if stored := cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone")); stored != "" && stored != zone {
+		return fmt.Errorf("the table's partitions are in the time zone %s, which cannot change", stored)
+	}
+	p.Set(timePrefix+zoneSetting, zone)
+	return nil
+}
 
 func (c *clock) setUnit(p *props.Properties, kind string) error {
-	if c.unit = epochUnits[kind]; kind == "SCALAR" {
+	c.unit = epochUnits[kind]
+	if kind == "SCALAR" {
 		c.unit = scalarUnits[strings.ToUpper(cmp.Or(timeSetting(p, unitSetting), "SECONDS"))]
 	}
 	if c.unit == 0 {
@@ -85,10 +111,7 @@ func (c *clock) setUnit(p *props.Properties, kind string) error {
 	return nil
 }
 
-func (c *clock) setInputs(p *props.Properties, kind string) error {
-	if kind != "DATE_STRING" && kind != "MIXED" {
-		return fmt.Errorf("%s=%q does not take strings", timePrefix+typeSetting, kind)
-	}
+func (c *clock) setInputs(p *props.Properties) error {
 	if separator := timeSetting(p, "input.dateformat.list.delimiter.regex"); separator != "" && separator != "," {
 		return fmt.Errorf("input date formats are separated by %q, not by commas", separator)
 	}
@@ -152,7 +175,7 @@ func (c *clock) appendTime(dst []byte, column arrowutil.Column, row int) ([]byte
 	var t time.Time
 	var err error
 	switch {
-	case column.IsNull(row) && isText:
+	case column.IsNull(row) && c.unit == 0:
 		t = time.UnixMilli(1).In(cmp.Or(c.out, c.in, time.UTC))
 	case column.IsNull(row):
 		t = c.timeOf(1)
@@ -165,6 +188,13 @@ func (c *clock) appendTime(dst []byte, column arrowutil.Column, row int) ([]byte
 }
 
 func (c *clock) parse(text string) (time.Time, error) {
+	if c.unit != 0 {
+		number, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return time.Time{}, fmt.Errorf("%.64q is not a whole number, and the table counts time from 1970", text)
+		}
+		return c.timeOf(number), nil
+	}
 	for _, layout := range c.inputs {
 		if t, err := time.ParseInLocation(layout, text, cmp.Or(c.in, time.UTC)); err == nil {
 			return t.In(cmp.Or(c.out, c.in, t.Location())), nil
