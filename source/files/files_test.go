@@ -53,6 +53,8 @@ func TestSavedFormsReadAlike(t *testing.T) {
 	for _, text := range []string{
 		clean, want, gzipped(clean), gzipped(want), "\ufeff" + clean,
 		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, ",", "\t"),
+		"id,v,day\r\n1,1234.5,2024-01-25\r2,,2024-02-03\n", strings.Replace(want, "\n", "\r", 1),
+		",id,v,day\n,1,1234.5,2024-01-25\n,2,,2024-02-03\n",
 		"Orders, March\n\n" + clean + ",,\n",
 		"sep=;\nid;v;day\n1;1.234,5;25.01.2024\n2;;03.02.2024",
 		"id, v, day,\n1,\"1,234.50\", 1/25/2024,\n2, n/a, 2/3/2024,\n",
@@ -102,19 +104,20 @@ func TestRowsSpanChunks(t *testing.T) {
 func TestErrorsNameTheCause(t *testing.T) {
 	zipped := gzipped("id\n" + strings.Repeat("1\n", 1000))
 	for text, want := range map[string]string{
-		"id,d\n1,01/02/2024\n":             `line 2: column "d": "01/02/2024" may have the day or the month first`,
-		"id;v\n1;1.234\n":                  "decimal mark",
-		"id,v\n1,\"open\n2,x\n":            "line 2: field 2: its quote is never closed",
-		"id,v\n1,a\n2\n":                   "line 3: the row has 1 fields",
-		"id,v\n1,a\n,b\n":                  `line 3: column "id": the value is missing`,
-		"id,v\n1,\xe9\n":                   "line 2: the text is not UTF-8",
-		"1,a\n2,b\n":                       "must name the columns",
-		"id,n,v\n1,a,2\nTotal,,2\n":        "line 3: \"Total\" looks like a row of totals",
-		"{\"id\":1}\n{\"id\":2,\"v\":}\n":  `line 2: column "v"`,
-		`{"id":1,"id":2}`:                  "twice",
-		`{"id":` + strings.Repeat("[", 99): "nested more than 32",
-		zipped[:len(zipped)-9]:             "unexpected EOF",
-		"":                                 "empty",
+		"id,d\n1,01/02/2024\n":                   `line 2: column "d": "01/02/2024" may have the day or the month first`,
+		"id;v\n1;1.234\n":                        "decimal mark",
+		"id,v\n1,\"open\n2,x\n":                  "line 2: field 2: its quote is never closed",
+		"id,v\n1,a\n2\n":                         "line 3: the row has 1 fields",
+		"id,v\n1,a\n,b\n":                        `line 3: column "id": the value is missing`,
+		"id,v\n1,\xe9\n":                         "line 2: the text is not UTF-8",
+		"\xff\xfei\x00d\x00\n\x00\x00\xd8\n\x00": "line 2: the text has bytes that its encoding lacks",
+		"1,a\n2,b\n":                             "must name the columns",
+		"id,n,v\n1,a,2\nTotal,,2\n":              "line 3: \"Total\" looks like a row of totals",
+		"{\"id\":1}\n{\"id\":2,\"v\":}\n":        `line 2: column "v"`,
+		`{"id":1,"id":2}`:                        "twice",
+		`{"id":` + strings.Repeat("[", 99):       "nested more than 32",
+		zipped[:len(zipped)-9]:                   "unexpected EOF",
+		"":                                       "empty",
 	} {
 		if _, _, err := read(text, files.Options{}); !strings.Contains(fmt.Sprint(err), want) || !strings.HasPrefix(fmt.Sprint(err), "standard input: ") {
 			t.Errorf("%q gave %v, want %s", text, err, want)
@@ -131,5 +134,16 @@ func TestOrderingIsTextOnlyIfAsked(t *testing.T) {
 	options.Schema, _ = files.ParseSchema("at:string")
 	if _, got, err := read(text, options); err != nil || got != text {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestTextIsNotChanged(t *testing.T) {
+	const text = "id,\"Last, First\"\n a,  x \n\"'-1\",\"two\r\nlines\"\n"
+	const want = `{"id":" a","Last, First":"  x "}` + "\n" + `{"id":"'-1","Last, First":"two\r\nlines"}` + "\n"
+	if _, got, err := read(text, files.Options{}); err != nil || got != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if _, got, err := read(text, files.Options{Guarded: true}); err != nil || got != strings.Replace(want, "'", "", 1) {
+		t.Errorf("guarded text gave %s, %v", got, err)
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // saved makes a directory of files.
-func saved(t *testing.T, contents map[string]string) string {
+func saved(t testing.TB, contents map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range contents {
 		name = filepath.Join(dir, name)
@@ -31,24 +31,30 @@ func saved(t *testing.T, contents map[string]string) string {
 	return dir
 }
 
-// readAll returns the rows of a pattern's files on one line, or else the error.
-func readAll(pattern string, table *arrow.Schema) string {
-	in, err := files.Open(context.Background(), []string{pattern}, &files.Options{Key: []string{"id"}, Table: table})
-	if err != nil {
-		return err.Error()
-	}
+// rowsOf returns the rows of all streams on one line, without quotes.
+func rowsOf(ctx context.Context, in *files.Input) (_ string, err error) {
 	var out strings.Builder
-	for _, stream := range in.Streams(context.Background()) {
+	for _, stream := range in.Streams(ctx) {
 		w := textual.NewJSONWriter(&out)
 		for stream.Next() {
 			err = errors.Join(err, w.Write(stream.RecordBatch()))
 		}
 		err = errors.Join(err, stream.Err(), w.Close())
 	}
-	if err = errors.Join(err, in.Close()); err != nil {
+	return strings.NewReplacer("\n", "", `"`, "").Replace(out.String()), err
+}
+
+// readAll returns the rows of a pattern's files, or else the error.
+func readAll(pattern string, table *arrow.Schema) string {
+	in, err := files.Open(context.Background(), []string{pattern}, &files.Options{Key: []string{"id"}, Table: table})
+	if err != nil {
 		return err.Error()
 	}
-	return strings.NewReplacer("\n", "", `"`, "").Replace(out.String())
+	rows, err := rowsOf(context.Background(), in)
+	if err := errors.Join(err, in.Close()); err != nil {
+		return err.Error()
+	}
+	return rows
 }
 
 func arrowFile(t *testing.T, v arrow.DataType, rows string) string {
@@ -79,6 +85,8 @@ func TestTwoFiles(t *testing.T) {
 		{"", "id,v\n1,5\n", "id\n2\n", "{id:1,v:5}{id:2}"},
 		{"id:int64,v:int64", "id\n1\n", "id,v\n2,5\n", "{id:1}{id:2,v:5}"},
 		{"", arrowFile(t, arrow.Null, `[{"id":1}]`), gzipped(arrowFile(t, arrow.PrimitiveTypes.Int64, `[{"id":2,"v":5}]`)), "{id:1,v:null}{id:2,v:5}"},
+		{"id:int64,my_day:date", "id,My Day\n1,25 Jan 2024\n", "", "{id:1,My Day:2024-01-25}"},
+		{"", `{"id":1,"t":1,"T":"a"}`, `{"ID":2,"t":2,"T":"b"}`, "{id:1,t:1,T:a}{id:2,t:2,T:b}"},
 		{"", "id,v\n", "id,v\n", "no row shows the types"},
 		{"", "id,v\n", "id,v\n2,5\n", "{id:2,v:5}"},
 	} {
@@ -113,5 +121,16 @@ func TestWildcardsSkipHiddenFiles(t *testing.T) {
 				t.Errorf("%s%s gave %s, want %s", scheme, pattern, got, want)
 			}
 		}
+	}
+}
+
+func TestDirectoriesBecomeColumns(t *testing.T) {
+	dir := saved(t, map[string]string{
+		"day=2024-01-25/zip=007/n=1/a":                   "id\n1\n",
+		"day=__HIVE_DEFAULT_PARTITION__/zip=a%2Fb/n=2/a": "id,n\n2,5\n",
+	})
+	const want = "{id:1,day:2024-01-25,zip:007,n:1}{id:2,n:5,day:null,zip:a/b}"
+	if got := readAll(dir+"/**/a", nil); got != want {
+		t.Errorf("got %s", got)
 	}
 }
