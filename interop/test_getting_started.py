@@ -1,5 +1,6 @@
-"""The query of docs/getting-started.md, on the table that the page's program writes."""
+"""Follows docs/getting-started.md from an empty directory."""
 
+import os
 import re
 import subprocess
 import sys
@@ -7,10 +8,21 @@ import sys
 from engines import ROOT
 
 
-def test_the_query_gives_what_the_page_shows(tmp_path):
+def test_the_page_works_from_an_empty_module(tmp_path):
     page = (ROOT / "docs" / "getting-started.md").read_text()
-    query, shown = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL).groups()
-    program = tmp_path / "start"
-    subprocess.run(["go", "build", "-o", program, "./examples/start"], cwd=ROOT, check=True)
-    subprocess.run([program], cwd=tmp_path, check=True)
-    assert subprocess.check_output([sys.executable, "-c", query], cwd=tmp_path, text=True) == shown
+    (tmp_path / "weir").symlink_to(ROOT)
+    module = tmp_path / "orders"
+    module.mkdir()
+    programs = tmp_path / "bin"
+    environment = os.environ | {"GOBIN": str(programs), "PATH": f"{programs}:{os.environ['PATH']}"}
+    printed = None
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "go":
+            (module / "main.go").write_text(block)
+        elif language == "text":
+            assert sorted(printed.splitlines()) == sorted(block.splitlines())
+        else:
+            command = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}[language]
+            printed = subprocess.check_output(
+                [*command, block], cwd=module, env=environment, text=True
+            )
