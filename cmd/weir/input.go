@@ -35,6 +35,7 @@ func addInputFlags(cmd *cobra.Command, o *files.Options) {
 	flags.Func("timezone", "`zone` of times without an offset, such as UTC or Europe/Oslo", setZone)
 	flags.StringArrayVar(&o.Null, "null", nil, "unquoted CSV `text` that means null, as an empty field does")
 	flags.StringVar(&o.Encoding, "encoding", "", "`name` of the text's encoding, such as windows-1252 (default UTF-8)")
+	flags.BoolVar(&o.Trim, "trim", false, "drop the spaces around CSV fields")
 	flags.BoolVar(&o.Guarded, "guarded", false, `the CSV is from 'weir scan': take the apostrophe off "'=1+2"`)
 	flags.BoolVar(&o.IgnoreDirectories, "ignore-directories", false, "make no columns of directories such as day=7")
 }
@@ -103,9 +104,9 @@ func misfitHint(column string, misfit *textual.MisfitError) string {
 		hint = "weir alter --retype " + need
 	}
 	if misfit.Convertible {
-		hint += "; or --schema " + shellWord(column+":"+textual.TypeName(misfit.Have)) + " accepts the change"
+		return hint + "; or --schema " + shellWord(column+":"+textual.TypeName(misfit.Have)) + " accepts the change"
 	}
-	return hint
+	return hint + "; or --dead-letters FILE sets such rows aside"
 }
 
 var plainWord = regexp.MustCompile(`^[\w:.-]+$`)

@@ -60,13 +60,26 @@ func (o rowOutput) writer(out io.Writer, schema *arrow.Schema) (batchWriter, err
 	case "arrow":
 		return ipc.NewWriter(out, ipc.WithSchema(schema)), nil
 	case "parquet":
-		settings := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy))
-		w, err := pqarrow.NewFileWriter(schema, out, settings, pqarrow.DefaultWriterProps())
+		w, err := pqarrow.NewFileWriter(schema, out, parquetSettings(schema), pqarrow.DefaultWriterProps())
 		return &parquetWriter{file: w}, err
 	case "jsonl":
 		return textual.NewJSONWriter(out), nil
 	}
 	return textual.NewCSVWriter(out, schema, o.verbatim), nil
+}
+
+// parquetSettings keep dictionaries for text. For numbers, arrow-go's take most of
+// the time and many times the memory of the values.
+func parquetSettings(schema *arrow.Schema) *parquet.WriterProperties {
+	settings := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
+	}
+	for _, field := range schema.Fields() {
+		if field.Type.ID() == arrow.STRING {
+			settings = append(settings, parquet.WithDictionaryFor(field.Name, true))
+		}
+	}
+	return parquet.NewWriterProperties(settings...)
 }
 
 // parquetWriter gathers a scan's small batches into row groups. It encodes one

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"io"
 
@@ -16,7 +17,10 @@ import (
 const arrowContinuation = "\xff\xff\xff\xff"
 
 func (f *file) arrowFileSchema(r io.ReaderAt) (*arrow.Schema, error) {
-	reader, err := ipc.NewFileReader(io.NewSectionReader(r, 0, f.size))
+	if err := checkFileSchema(r, f.size); err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewFileReader(io.NewSectionReader(r, 0, f.size), f.ipcOptions()...)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +28,7 @@ func (f *file) arrowFileSchema(r io.ReaderAt) (*arrow.Schema, error) {
 }
 
 func (l *layout) splitArrowFile(r io.ReaderAt, start startFunc) error {
-	reader, err := ipc.NewFileReader(io.NewSectionReader(r, 0, l.size))
+	reader, err := ipc.NewFileReader(io.NewSectionReader(r, 0, l.size), l.ipcOptions()...)
 	if err != nil {
 		return err
 	}
@@ -76,7 +80,11 @@ func (f *file) arrowStreamSchema(r io.ReaderAt) (*arrow.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := ipc.NewReader(content)
+	var message bytes.Buffer
+	if err := checkStreamSchema(io.TeeReader(content, &message)); err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewReader(&message, f.ipcOptions()...)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +98,7 @@ func (l *layout) splitArrowStream(r io.ReaderAt, start startFunc) error {
 		if err != nil {
 			return err
 		}
-		reader, err := ipc.NewReader(mustGoOn{content})
+		reader, err := ipc.NewReader(mustGoOn{content}, l.ipcOptions()...)
 		if err != nil {
 			return err
 		}

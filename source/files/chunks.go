@@ -82,7 +82,7 @@ func (f *file) eachChunk(r io.ReaderAt, visit func(chunk) error) error {
 		}
 		c := chunk{text: textual.View(*buffer), line: line, last: ended, buffer: buffer}
 		if !ended {
-			c.text = c.text[:wholeRecords(c.text, f.header.separator)]
+			c.text = c.text[:f.header.wholeRecords(c.text)]
 		}
 		rest = append(rest[:0], (*buffer)[len(c.text):]...)
 		if len(rest) >= maxRecordBytes {

@@ -35,13 +35,20 @@ func skipLineEnd(text string, at int) int {
 	return min(at+1, len(text))
 }
 
-// wholeRecords returns the length of the records that surely end within a text
-// that goes on. The separator is 0 for JSON Lines, where quotes hide no line end.
-func wholeRecords(text string, separator byte) (length int) {
+// dialect is how a text is cut into records and fields.
+type dialect struct {
+	// separator is 0 for JSON Lines, where quotes hide no line end.
+	separator byte
+	// trim drops the spaces around fields.
+	trim bool
+}
+
+// wholeRecords returns the length of the records that surely end within a text that goes on.
+func (d dialect) wholeRecords(text string) (length int) {
 	text = strings.TrimSuffix(text, "\r") // its LF may follow
 	for at := 0; ; {
 		quote := len(text)
-		if next := strings.IndexByte(text[at:], '"'); next >= 0 && separator != 0 {
+		if next := strings.IndexByte(text[at:], '"'); next >= 0 && d.separator != 0 {
 			quote = at + next
 		}
 		for i := quote - 1; i >= at; i-- {
@@ -54,7 +61,7 @@ func wholeRecords(text string, separator byte) (length int) {
 			return length
 		}
 		at = quote + 1 // inside a field, a quote is a character like any other
-		if quote == 0 || text[quote-1] == separator || isLineEnd(text[quote-1]) {
+		if d.startsField(text[:quote]) {
 			quoted, _ := quotedLength(text[quote:])
 			if quoted < 0 {
 				return length
@@ -62,6 +69,14 @@ func wholeRecords(text string, separator byte) (length int) {
 			at = quote + quoted
 		}
 	}
+}
+
+// startsField reports whether a field starts after a text.
+func (d dialect) startsField(before string) bool {
+	if d.trim {
+		before = strings.TrimRight(before, " ")
+	}
+	return before == "" || before[len(before)-1] == d.separator || isLineEnd(before[len(before)-1])
 }
 
 // quotedLength measures the quoted field that text starts with, or returns -1.
@@ -90,8 +105,8 @@ func (f field) isBlank() bool { return strings.TrimSpace(f.text) == "" }
 
 // records reads CSV. Fields are valid until the next record.
 type records struct {
-	text      string
-	separator byte
+	dialect
+	text string
 	// The current record has the bytes from start to end, and begins on line.
 	start, end     int
 	line, nextLine int
@@ -113,13 +128,20 @@ func (r *records) read() (err error) {
 	r.undoubled = r.undoubled[:0]
 	text := r.text
 	for at := r.start; ; at++ {
+		for r.trim && at < len(text) && text[at] == ' ' {
+			at++
+		}
 		if at < len(text) && text[at] == '"' {
 			var quoteErr error
 			at, quoteErr = r.readQuoted(at)
 			err = cmp.Or(err, quoteErr)
 		} else {
 			end := fieldEnd(text, at, r.separator)
-			r.fields = append(r.fields, field{text: text[at:end]})
+			value := text[at:end]
+			if r.trim {
+				value = strings.TrimRight(value, " ")
+			}
+			r.fields = append(r.fields, field{text: value})
 			at = end
 		}
 		if at == len(text) || text[at] != r.separator {

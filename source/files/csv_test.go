@@ -19,7 +19,7 @@ func FuzzCSV(f *testing.F) {
 		var got [][]string
 		var failed error
 		ends := []int{0}
-		r := records{text: text, separator: ','}
+		r := records{text: text, dialect: dialect{separator: ','}}
 		for r.more() {
 			if err := r.read(); err != nil {
 				failed = err
@@ -35,7 +35,7 @@ func FuzzCSV(f *testing.F) {
 			got = append(got, row)
 		}
 		start := text[:cut%uint(len(text)+1)]
-		if end := wholeRecords(start, ','); !slices.Contains(ends, end) {
+		if end := r.wholeRecords(start); !slices.Contains(ends, end) {
 			t.Fatalf("%q is cut at %d, but its records end at %v", start, end, ends)
 		}
 		standard := csv.NewReader(strings.NewReader(text))

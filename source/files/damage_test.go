@@ -126,3 +126,18 @@ func TestFlippedBitsInParquet(t *testing.T) {
 		t.Error("no damage was noticed")
 	}
 }
+
+func TestFlippedBitsInArrowNeverEndTheProcess(t *testing.T) {
+	schema, rows := someRows(3)
+	for _, content := range []string{arrowStream(t, schema, rows), arrowFile(t, schema.Field(1).Type, `[{"id":1}]`)} {
+		refused := 0
+		for bit := 8*len("ARROW1\x00") + 7; bit < 8*len(content); bit += 8 { // the high bits make the large counts
+			if _, _, err := read(flipped(content, bit), files.Options{}); err != nil {
+				refused++
+			}
+		}
+		if refused == 0 {
+			t.Error("no damage was noticed")
+		}
+	}
+}

@@ -163,8 +163,8 @@ func (in *Input) Names() []string {
 	return names
 }
 
-// Notes returns a sentence for each column that is text only because of a few
-// values. It names the first of them.
+// Notes returns sentences on what may surprise: the first of a few values that
+// keep a column from being numbers or dates, or spaces that look like layout.
 func (in *Input) Notes() []string { return in.plan.notes }
 
 // Streams returns a reader for each file, from its start. Each opens its file

@@ -137,6 +137,17 @@ func TestOrderingIsTextOnlyIfAsked(t *testing.T) {
 	}
 }
 
+func TestSpacesAreLayoutOnlyIfAsked(t *testing.T) {
+	const text = "id, town\n1, Oslo \n"
+	if notes := openOne(t, text, &files.Options{}).Notes(); !strings.Contains(fmt.Sprint(notes), "option trim") {
+		t.Errorf("the notes are %q", notes)
+	}
+	got, err := rowsOf(t.Context(), openOne(t, text+"2, \" a, b\" \n", &files.Options{Trim: true}))
+	if err != nil || got != "{id:1,town:Oslo}{id:2,town: a, b}" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestTextIsNotChanged(t *testing.T) {
 	const text = "id,\"Last, First\"\n a,  x \n\"'-1\",\"two\r\nlines\"\n"
 	const want = `{"id":" a","Last, First":"  x "}` + "\n" + `{"id":"'-1","Last, First":"two\r\nlines"}` + "\n"

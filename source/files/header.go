@@ -21,8 +21,8 @@ var totalLabel = regexp.MustCompile(`(?i)^((grand )?totals?|sum):?$`)
 
 // header is the row of a CSV file that names its columns. That of JSON Lines is the zero value.
 type header struct {
-	separator byte
-	texts     []string
+	dialect
+	texts []string
 	// bytes and lines lead to the first row of data.
 	bytes, lines int
 	// named counts the fields that are not blank, and expected those that the options name.
@@ -38,6 +38,12 @@ func (h *header) names() []string {
 		names[i] = strings.TrimSpace(h.texts[i])
 	}
 	return names
+}
+
+// isPadded reports whether a space follows every separator.
+func (h *header) isPadded() bool {
+	startsTight := func(text string) bool { return !strings.HasPrefix(text, " ") }
+	return h.width > 1 && !slices.ContainsFunc(h.texts[1:h.width], startsTight)
 }
 
 // betterThan prefers the row with more of the names that the caller expects.
@@ -63,7 +69,7 @@ func (f *file) findHeader(sample string) (best header, err error) {
 		separators = string(f.Separator)
 	}
 	for _, separator := range []byte(separators) {
-		if h := f.headerWith(separator, sample, skip); h.betterThan(best) {
+		if h := f.headerWith(dialect{separator, f.Trim}, sample, skip); h.betterThan(best) {
 			best = h
 		}
 	}
@@ -87,14 +93,14 @@ func (f *file) directoryHasKey() bool {
 }
 
 // headerWith returns the best of the first rows, after some that are skipped.
-func (f *file) headerWith(separator byte, sample string, skip int) (best header) {
-	r := records{text: sample, separator: separator, nextLine: 1}
+func (f *file) headerWith(d dialect, sample string, skip int) (best header) {
+	r := records{dialect: d, text: sample, nextLine: 1}
 	widestTitle := 0
 	for row := 0; row < headerRows && r.more(); row++ {
 		if r.read() != nil {
 			break
 		}
-		h := header{separator: separator, bytes: r.end, lines: r.nextLine - 1, named: r.filled()}
+		h := header{dialect: d, bytes: r.end, lines: r.nextLine - 1, named: r.filled()}
 		// Only rows with fewer values can be a title, so that no data is skipped.
 		if row < skip || h.named <= widestTitle {
 			continue
@@ -148,7 +154,7 @@ func isTotal(r *records) bool {
 // where joined files repeat it. A row that is bad, or that visit refuses, goes to onBad.
 func (f *file) eachRecord(c chunk, visit func(*records) error, onBad badRowFunc) error {
 	h := &f.header
-	r := &records{text: c.text, separator: h.separator, nextLine: c.line}
+	r := &records{dialect: h.dialect, text: c.text, nextLine: c.line}
 	encodingIsBad := f.checkEncoding(c.text) != nil
 	for r.more() {
 		err := r.read()

@@ -54,6 +54,8 @@ type Options struct {
 	Null []string
 	// Encoding names that of text without a byte order mark. The default is UTF-8.
 	Encoding string
+	// Trim takes the spaces around CSV fields for layout, as in "1, Oslo".
+	Trim bool
 	// Guarded says that CSV comes from "weir scan", which puts an apostrophe before
 	// text that a spreadsheet would run, as in "'=1+2". The apostrophe is taken off.
 	Guarded bool

@@ -133,6 +133,10 @@ func (p *plan) addLaterColumns(later []arrow.Field) {
 }
 
 func (p *plan) addNotes(columns *columnSet, spellings []map[*column]*textual.Spelling) {
+	if i := slices.IndexFunc(p.layouts, func(l *layout) bool { return l.header.isPadded() }); i >= 0 {
+		note := p.layouts[i].name + " has a space after each separator, which text keeps unless the option trim is set"
+		p.notes = append(p.notes, note)
+	}
 	for _, c := range columns.columns {
 		if c.dataType == nil || c.dataType.ID() != arrow.STRING || !c.isInferred() {
 			continue

@@ -48,7 +48,7 @@ func (f *file) identifyText(r io.ReaderAt, head []byte) error {
 	sample.last = ended && len(sample.text) <= sampleBytes
 	if !sample.last {
 		sample.text = sample.text[:min(len(sample.text), sampleBytes)]
-		sample.text = sample.text[:wholeRecords(sample.text, f.header.separator)]
+		sample.text = sample.text[:f.header.wholeRecords(sample.text)]
 	}
 	f.sampled = !sample.last
 	f.survey, err = f.surveyChunk(sample)
