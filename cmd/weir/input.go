@@ -27,7 +27,7 @@ func addInputFlags(cmd *cobra.Command, o *files.Options) {
 		o.Zone, err = time.LoadLocation(name)
 		return err
 	}
-	flags.Func("schema", "`types` of some text columns, such as 'zip:string,price:decimal(10,2),at:epoch_ms'", setSchema)
+	flags.Func("schema", "`types` of text columns, such as 'zip:string,price:decimal(10,2),at:epoch_ms'", setSchema)
 	flags.Func("separator", "`character` between CSV fields, or tab (default: as the header shows)",
 		setCharacter(&o.Separator))
 	flags.Func("decimal", "decimal `mark`, . or , (default: as the values show)", setCharacter(&o.Decimal))

@@ -17,7 +17,8 @@ type inputCase struct {
 
 var inputCases = []inputCase{
 	{upserts: "hive/**/*.parquet --key id",
-		rows: `{"id":1,"crates":4,"depot":"north"} {"id":2,"crates":5,"depot":"south"} {"id":3,"crates":6,"depot":"south"}`},
+		rows: `{"id":1,"crates":4,"depot":"north"} {"id":2,"crates":5,"depot":"south"} ` +
+			`{"id":3,"crates":6,"depot":"south"}`},
 	{upserts: "hive/depot=north/part-0.parquet --key id --ignore-directories", rows: `{"id":1,"crates":4}`},
 	{upserts: "zeros-1.csv --key sku; zeros-2.csv", refusal: "--schema sku:string", rows: `{"sku":7,"v":"a"}`},
 	{upserts: "zeros-1.csv --key sku; zeros-2.csv --schema sku:int64", rows: `{"sku":7,"v":"b"}`},
@@ -55,7 +56,8 @@ var inputCases = []inputCase{
 	{upserts: "price-1.csv --key id; price-2.csv --retype --schema price:float64",
 		rows: `{"id":1,"price":10.0} {"id":2,"price":10.5}`},
 	{upserts: "two-decimals.csv --key id", rows: `{"id":1,"amount":-4.35} {"id":2,"amount":17.2}`},
-	{upserts: "thousands-comma.csv --key id", rows: `{"id":1,"votes":5239,"share":0.25} {"id":2,"votes":812,"share":12.5}`},
+	{upserts: "thousands-comma.csv --key id",
+		rows: `{"id":1,"votes":5239,"share":0.25} {"id":2,"votes":812,"share":12.5}`},
 }
 
 func TestEverydayInputs(t *testing.T) {

@@ -24,7 +24,8 @@ func TestSummaryNamesTheValueThatMadeText(t *testing.T) {
 	if strings.Contains(said, `"word"`) {
 		t.Errorf("a column of words is noted: %s", said)
 	}
-	expectToSay(t, expect(t, exitOK, text, "upsert", t.TempDir(), "-", "--key", "id", "--json"), `"inserted":3`, `"notes":[`)
+	expectToSay(t, expect(t, exitOK, text, "upsert", t.TempDir(), "-", "--key", "id", "--json"), `"inserted":3`,
+		`"notes":[`)
 }
 
 func TestRefusalsNameTheLineAndTheFlag(t *testing.T) {

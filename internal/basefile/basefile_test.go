@@ -47,7 +47,8 @@ type source struct {
 
 func (s *source) ReadAt(p []byte, offset int64) (int, error) {
 	if s.failAt > 0 {
-		if s.failAt--; s.failAt == 0 {
+		s.failAt--
+		if s.failAt == 0 {
 			return 0, errRead
 		}
 	}
@@ -82,7 +83,8 @@ func TestRandomFiles(t *testing.T) {
 			rng := testrows.Rand(seed)
 			s := testrows.Schema(rng, 5)
 			rows := testrows.Rows(rng, s, 100+rng.IntN(200))
-			data := must(testrows.Parquet(s, rows, 100, nil, parquet.WithDataPageSize(200), parquet.WithBatchSize(16), parquet.WithDictionaryDefault(seed%2 == 0)))
+			data := must(testrows.Parquet(s, rows, 100, nil, parquet.WithDataPageSize(200), parquet.WithBatchSize(16),
+				parquet.WithDictionaryDefault(seed%2 == 0)))
 			wantRows(t, data, s, nil, rows...)
 			wantRows(t, data, s, []int{0}, rows[:100]...)
 		})
@@ -90,16 +92,19 @@ func TestRandomFiles(t *testing.T) {
 }
 
 func TestOldFilesComeInTheNewSchema(t *testing.T) {
-	old := of(field("n", i32), field("at", arrow.FixedWidthTypes.Timestamp_ms), field("s", arrow.StructOf(field("x", i32))), field("unread", text))
+	old := of(field("n", i32), field("at", arrow.FixedWidthTypes.Timestamp_ms),
+		field("s", arrow.StructOf(field("x", i32))), field("unread", text))
 	data := must(testrows.Parquet(old, []row{{1, 2, row{3}, "u"}, {nil, nil, nil, nil}}, 10, nil))
-	wantRows(t, data, of(field("s", arrow.StructOf(field("x", text), field("y", i32))), field("new", testrows.ListOf(text)),
+	wantRows(t, data, of(field("s", arrow.StructOf(field("x", text), field("y", i32))),
+		field("new", testrows.ListOf(text)),
 		field("at", arrow.FixedWidthTypes.Timestamp_us), field("n", arrow.PrimitiveTypes.Float64)), nil,
 		row{row{"3", nil}, nil, 2000, 1.0}, row{nil, nil, nil, nil})
 	wantRows(t, data, of(field("new", text)), nil, row{nil}, row{nil})
 }
 
 func TestTwoLevelLists(t *testing.T) {
-	repeated, optional, required := parquet.Repetitions.Repeated, parquet.Repetitions.Optional, parquet.Repetitions.Required
+	repetitions := parquet.Repetitions
+	repeated, optional, required := repetitions.Repeated, repetitions.Optional, repetitions.Required
 	group := func(name string, r parquet.Repetition, kind schema.ConvertedType, fields ...schema.Node) schema.Node {
 		return must(schema.NewGroupNodeConverted(name, r, fields, kind, -1))
 	}
@@ -136,7 +141,8 @@ func sample() (*arrow.Schema, []row, []byte) {
 	rng := testrows.Rand(3)
 	s := testrows.Schema(rng, 3, field("t", text), field("l", testrows.ListOf(arrow.PrimitiveTypes.Int64)))
 	rows := testrows.Rows(rng, s, 2000)
-	return s, rows, must(testrows.Parquet(s, rows, 1000, nil, parquet.WithDataPageSize(1000), parquet.WithBatchSize(50), parquet.WithDictionaryDefault(false)))
+	return s, rows, must(testrows.Parquet(s, rows, 1000, nil, parquet.WithDataPageSize(1000), parquet.WithBatchSize(50),
+		parquet.WithDictionaryDefault(false)))
 }
 
 func TestEveryFailedReadIsReported(t *testing.T) {
@@ -190,7 +196,8 @@ func TestBatchesStaySmallBehindADictionary(t *testing.T) {
 	r := must(must(basefile.Open(&source{data: data}, int64(len(data)))).Rows(ctx, memory.DefaultAllocator, s, nil))
 	defer r.Release()
 	for n := 0; r.Next(); n++ {
-		if size := arrowutil.BatchBytes(r.RecordBatch(), 0, int(r.RecordBatch().NumRows())); size > 2*basefile.BatchBytes {
+		size := arrowutil.BatchBytes(r.RecordBatch(), 0, int(r.RecordBatch().NumRows()))
+		if size > 2*basefile.BatchBytes {
 			t.Fatalf("a batch of %d bytes", size)
 		}
 		if n == 20 {

@@ -96,7 +96,8 @@ func (r *Reader) checkGroups() error {
 		}
 		rows += group.NumRows
 		for leaf, chunk := range group.Columns {
-			if chunk.MetaData == nil || parquet.Type(chunk.MetaData.Type) != r.footer.Schema.Column(leaf).PhysicalType() {
+			want := r.footer.Schema.Column(leaf).PhysicalType()
+			if chunk.MetaData == nil || parquet.Type(chunk.MetaData.Type) != want {
 				return damaged("row group %d does not match the schema", i)
 			}
 			at := r.ChunkRange(i, leaf)

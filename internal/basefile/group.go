@@ -43,7 +43,9 @@ type groupDecoder struct {
 }
 
 // openGroup starts on some top-level fields of a row group that has rows. The caller closes it.
-func (r *Reader) openGroup(ctx context.Context, mem memory.Allocator, group int, fields []int) (_ *groupDecoder, err error) {
+func (r *Reader) openGroup(
+	ctx context.Context, mem memory.Allocator, group int, fields []int,
+) (_ *groupDecoder, err error) {
 	defer Recover(&err)
 	stored, err := r.Schema()
 	if err != nil {

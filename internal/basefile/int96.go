@@ -38,7 +38,8 @@ func int96AsMicros(node schema.Node) (schema.Node, error) {
 		return node, nil
 	}
 	micros := schema.NewTimestampLogicalType(true, schema.TimeUnitMicros)
-	return schema.NewPrimitiveNodeLogical(node.Name(), node.RepetitionType(), micros, parquet.Types.Int64, 0, node.FieldID())
+	return schema.NewPrimitiveNodeLogical(node.Name(), node.RepetitionType(), micros, parquet.Types.Int64, 0,
+		node.FieldID())
 }
 
 // restoreTimes returns data in a type that differs from its own only in having

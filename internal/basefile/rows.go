@@ -14,7 +14,9 @@ import (
 // Rows streams row groups (nil means all) in the canonical schema want, which may
 // name meta columns. Columns that the file lacks are null, and older types are
 // widened. No batch spans two row groups.
-func (r *Reader) Rows(ctx context.Context, mem memory.Allocator, want *arrow.Schema, groups []int) (array.RecordReader, error) {
+func (r *Reader) Rows(
+	ctx context.Context, mem memory.Allocator, want *arrow.Schema, groups []int,
+) (array.RecordReader, error) {
 	if groups == nil {
 		for group := range r.footer.RowGroups {
 			groups = append(groups, group)
@@ -62,7 +64,9 @@ func (r *Reader) conformGroups(
 // Batches passes some top-level fields of a row group as they are stored, which
 // is as Schema has them. visit must retain a batch to keep it. A batch has about
 // batchBytes, and stays near that even if a dictionary's long values all come late.
-func (r *Reader) Batches(ctx context.Context, group int, fields []int, batchBytes int64, visit func(arrow.RecordBatch) error) error {
+func (r *Reader) Batches(
+	ctx context.Context, group int, fields []int, batchBytes int64, visit func(arrow.RecordBatch) error,
+) error {
 	const (
 		worstGrowth = 8
 		leastRows   = 16 // so that one huge value does not make every batch a single row

@@ -16,7 +16,7 @@ var (
 	ErrDecimalMark = errors.New("can be read in two ways: set the decimal mark to a point or a comma")
 	ErrDateOrder   = errors.New("may have the day or the month first: set the date order to dmy or mdy")
 	ErrTimeZone    = errors.New("has no time zone, and the column needs one: set the time zone")
-	ErrEpochUnit   = errors.New("is a number, not a time: give the column the type epoch_s, epoch_ms, epoch_us or epoch_ns")
+	ErrEpochUnit   = errors.New("is a number, not a time: give it the type epoch_s, epoch_ms, epoch_us or epoch_ns")
 	ErrMaybeText   = errors.New("or give the column the type string")
 )
 

@@ -19,7 +19,8 @@ import (
 // FuzzNumber holds what is accepted to strconv and math/big.
 func FuzzNumber(f *testing.F) {
 	for _, seed := range []string{
-		"0", "-0", "-0.0", "1.5", "0.1", "1e-400", "123456789012345.6", "9223372036854775808", "0.30000000000000004", "1.",
+		"0", "-0", "-0.0", "1.5", "0.1", "1e-400", "123456789012345.6", "9223372036854775808", "0.30000000000000004",
+		"1.",
 	} {
 		f.Add(seed)
 	}
@@ -50,7 +51,8 @@ func FuzzNumber(f *testing.F) {
 // FuzzTime holds the reading of RFC 3339 to package time.
 func FuzzTime(f *testing.F) {
 	for _, seed := range []string{
-		"2024-02-29T23:59:59.999999999+05:30", "0001-01-01T00:00:00Z", "2023-02-29T00:00:00Z", "Mon, 2 Jan 2006 3:04 PM GMT",
+		"2024-02-29T23:59:59.999999999+05:30", "0001-01-01T00:00:00Z", "2023-02-29T00:00:00Z",
+		"Mon, 2 Jan 2006 3:04 PM GMT",
 	} {
 		f.Add(seed)
 	}
@@ -108,7 +110,9 @@ func infer(s *textual.Survey) (_ arrow.DataType, _ textual.Style, clear bool) {
 	return dataType, spelling.Style, err == nil
 }
 
-func parseAll(t *testing.T, dataType arrow.DataType, style textual.Style, watch *textual.Survey, values []string) error {
+func parseAll(
+	t *testing.T, dataType arrow.DataType, style textual.Style, watch *textual.Survey, values []string,
+) error {
 	rows := newRows(t, arrow.NewSchema([]arrow.Field{{Name: "v", Type: dataType}}, nil), textual.RowOptions{
 		Style: func(string) textual.Style { return style },
 		Watch: func(string) *textual.Survey { return watch },
@@ -124,7 +128,8 @@ func parseAll(t *testing.T, dataType arrow.DataType, style textual.Style, watch 
 // FuzzJSON holds the walker to encoding/json, through a column that keeps any value as text.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
-		`{"v":"a\u00e9\ud83d\ude00\\ufffd\ufffd"}`, `{"v":[1,{"a":[]},"]"]}`, `{"v":-1.5e3}`, `{"v":1,}`, `{"v":"\"}`, `{"v":[[[[`,
+		`{"v":"a\u00e9\ud83d\ude00\\ufffd\ufffd"}`, `{"v":[1,{"a":[]},"]"]}`, `{"v":-1.5e3}`, `{"v":1,}`, `{"v":"\"}`,
+		`{"v":[[[[`,
 	} {
 		f.Add(seed)
 	}
@@ -133,8 +138,8 @@ func FuzzJSON(f *testing.F) {
 		var survey textual.Survey
 		surveyErr := new(textual.JSONSurveyor).Add(&survey, text)
 		if surveyErr == nil && len(survey.Names()) > 0 {
-			newRows(t, arrow.NewSchema(survey.Type(arrow.StructOf(), textual.Style{}).(*arrow.StructType).Fields(), nil),
-				textual.RowOptions{})
+			inferred := survey.Type(arrow.StructOf(), textual.Style{}).(*arrow.StructType)
+			newRows(t, arrow.NewSchema(inferred.Fields(), nil), textual.RowOptions{}) // fails on a type it cannot read
 		}
 		rows := newRows(t, schema, textual.RowOptions{})
 		var want, got map[string]any

@@ -11,7 +11,7 @@ import (
 
 // ErrTextOrdering means that an ordering column would be compared as text,
 // although nobody asked for that.
-var ErrTextOrdering = errors.New("as text 9 comes after 10: give the column its type, or the type string to order it so")
+var ErrTextOrdering = errors.New("as text 9 comes after 10: give it its type, or the type string to order it so")
 
 // CheckOrdering is the rule that ordering is never text by accident. A source
 // calls it for each column whose type it picked itself, by inference or for want

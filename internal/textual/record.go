@@ -23,11 +23,14 @@ type record struct {
 	// filled says which columns the current object has had.
 	filled []bool
 	// usualOrder has the members of the first objects. Later ones mostly have the same
-	// in the same order, so a comparison spares the look-up.
+	// in the same order, so a comparison spares the tokens and the look-up.
 	usualOrder []member
+	unusual    member
 }
 
 type member struct {
+	// lead is the text between the value before and the member's own, such as `,"id":`.
+	lead     string
 	name     string
 	position int
 }
@@ -57,24 +60,21 @@ func newRecord(fields []arrow.Field, builders []*builder, options RowOptions) (*
 
 // appendObject follows a "{". The columns that the object lacks get null.
 func (r *record) appendObject(t *tokens) error {
-	clear(r.filled)
-	count := 0
-	err := t.members(func(name, first string) error {
-		position, known := r.positionAt(count, name)
-		count++
-		switch {
-		case !known:
-			return ErrUnknownColumn
-		case position == ignored:
-			return t.skip(first)
-		case r.filled[position]:
-			return errors.New("the object has it twice")
-		}
-		r.filled[position] = true
-		return r.columns[position].appendJSON(t, first)
-	})
-	if err != nil {
+	if err := t.enter(); err != nil {
 		return err
+	}
+	clear(r.filled)
+	for n := 0; ; n++ {
+		m, err := r.nextMember(t, n)
+		if err != nil {
+			return err
+		}
+		if m == nil {
+			break
+		}
+		if err := r.appendMember(t, m.position); err != nil {
+			return inColumn(m.name, err)
+		}
 	}
 	for i, filled := range r.filled {
 		if !filled {
@@ -84,16 +84,37 @@ func (r *record) appendObject(t *tokens) error {
 	return nil
 }
 
-// positionAt finds the column of an object's nth member.
-func (r *record) positionAt(n int, name string) (position int, known bool) {
-	if n < len(r.usualOrder) && r.usualOrder[n].name == name {
-		return r.usualOrder[n].position, true
+func (r *record) appendMember(t *tokens, position int) error {
+	switch {
+	case position == ignored:
+		return t.skip(t.next())
+	case r.filled[position]:
+		return errors.New("the object has it twice")
 	}
-	position, known = r.position(name)
-	if known && n == len(r.usualOrder) {
-		r.usualOrder = append(r.usualOrder, member{strings.Clone(name), position})
+	r.filled[position] = true
+	return r.columns[position].appendJSON(t, t.next())
+}
+
+// nextMember reads up to the value of an object's nth member, or returns nil at
+// the object's end. The result is valid until the next call.
+func (r *record) nextMember(t *tokens, n int) (*member, error) {
+	if n < len(r.usualOrder) && t.take(r.usualOrder[n].lead) {
+		return &r.usualOrder[n], nil
 	}
-	return position, known
+	start := t.read
+	name, found, err := t.nextName(n)
+	if !found {
+		return nil, err
+	}
+	position, known := r.position(name)
+	if !known {
+		return nil, inColumn(name, ErrUnknownColumn)
+	}
+	if n == len(r.usualOrder) {
+		r.usualOrder = append(r.usualOrder, member{strings.Clone(t.text[start:t.read]), strings.Clone(name), position})
+	}
+	r.unusual = member{name: name, position: position}
+	return &r.unusual, nil
 }
 
 func (r *record) position(member string) (position int, known bool) {

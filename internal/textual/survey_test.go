@@ -80,7 +80,8 @@ func TestJSONTypes(t *testing.T) {
 func TestOutlierIsTheFirstOfAFew(t *testing.T) {
 	numbers := slices.Repeat([]string{"1"}, 200)
 	s := surveyOf(slices.Concat([]string{"2", "NA", "tbd", "007"}, numbers)...)
-	if first, majority := s.Outlier(s); first == nil || first.Text != "tbd" || first.Line != 3 || majority != "numbers" {
+	if first, majority := s.Outlier(s); first == nil || first.Text != "tbd" || first.Line != 3 ||
+		majority != "numbers" {
 		t.Errorf("got %v among %s", first, majority)
 	}
 	s = surveyOf(slices.Concat([]string{"1"}, slices.Repeat([]string{"word"}, 200))...)

@@ -22,26 +22,40 @@ var (
 // tokens walks one JSON text. A value's first token is read by the caller, and
 // its others by whoever takes the value.
 type tokens struct {
-	jsonlite.Tokenizer
-	text    string
-	last    string
-	depth   int
-	place   *Place
-	scratch []byte
+	text string
+	// read is how many of its bytes are consumed.
+	read       int
+	hasEscapes bool
+	depth      int
+	place      *Place
+	scratch    []byte
 }
 
 // reset starts on a text, and returns its first token.
 func (t *tokens) reset(text string) string {
-	t.Tokenizer = *jsonlite.Tokenize(text)
 	t.text = text
+	t.read = 0
+	t.hasEscapes = strings.IndexByte(text, '\\') >= 0
 	t.depth = 0
 	return t.next()
 }
 
 // next returns the next token, or "" at the end.
 func (t *tokens) next() string {
-	t.last, _ = t.Next()
-	return t.last
+	token, ok := jsonlite.Tokenize(t.text[t.read:]).Next()
+	if ok {
+		t.read = offsetIn(t.text, token) + len(token)
+	}
+	return token
+}
+
+// take consumes some whole tokens, if they come next and are spelled exactly so.
+func (t *tokens) take(spelling string) bool {
+	found := strings.HasPrefix(t.text[t.read:], spelling)
+	if found {
+		t.read += len(spelling)
+	}
+	return found
 }
 
 func unexpected(token, want string) error {
@@ -58,48 +72,77 @@ func (t *tokens) end() error {
 	return nil
 }
 
-// elements follows a "[", and passes the first token of each element.
-func (t *tokens) elements(element func(first string) error) error { return t.until("]", element) }
-
-// members follows a "{". A name is valid until the next string is unquoted.
-func (t *tokens) members(member func(name, first string) error) error {
-	return t.until("}", func(quoted string) error {
-		if !isQuoted(quoted) {
-			return unexpected(quoted, "a quoted name")
-		}
-		name, err := t.unquote(quoted)
-		if err != nil {
-			return err
-		}
-		if token := t.next(); token != ":" {
-			return unexpected(token, "a colon")
-		}
-		return inColumn(quoted[1:len(quoted)-1], member(name, t.next()))
-	})
-}
-
-// until passes the first token of each item of a list that ends with a bracket.
-func (t *tokens) until(bracket string, item func(first string) error) error {
+// enter follows an opening bracket. nextItem leaves the level again.
+func (t *tokens) enter() error {
 	if t.depth > maxNesting {
 		return errTooDeep
 	}
-	first := t.next()
-	if first == bracket {
-		return nil
-	}
 	t.depth++
-	for {
-		if err := item(first); err != nil {
+	return nil
+}
+
+// nextItem returns the first token of the nth item before a closing bracket, if there is one.
+func (t *tokens) nextItem(n int, bracket string) (first string, found bool, err error) {
+	token := t.next()
+	switch {
+	case token == bracket:
+		t.depth--
+		return "", false, nil
+	case n == 0:
+		return token, true, nil
+	case token == ",":
+		return t.next(), true, nil
+	}
+	return "", false, unexpected(token, "a comma or "+bracket)
+}
+
+// nextName reads up to the value of an object's nth member, if there is one.
+func (t *tokens) nextName(n int) (name string, found bool, err error) {
+	quoted, found, err := t.nextItem(n, "}")
+	if !found {
+		return "", false, err
+	}
+	if !isQuoted(quoted) {
+		return "", false, unexpected(quoted, "a quoted name")
+	}
+	if token := t.next(); token != ":" {
+		return "", false, unexpected(token, "a colon")
+	}
+	name, err = t.unquote(quoted)
+	if len(name) != len(quoted)-len(`""`) {
+		name = strings.Clone(name) // it lies in scratch, which the value may need
+	}
+	return name, err == nil, err
+}
+
+// elements follows a "[", and passes the first token of each element.
+func (t *tokens) elements(element func(first string) error) error {
+	if err := t.enter(); err != nil {
+		return err
+	}
+	for n := 0; ; n++ {
+		first, found, err := t.nextItem(n, "]")
+		if !found {
 			return err
 		}
-		switch token := t.next(); token {
-		case ",":
-			first = t.next()
-		case bracket:
-			t.depth--
-			return nil
-		default:
-			return unexpected(token, "a comma or "+bracket)
+		if err := element(first); err != nil {
+			return err
+		}
+	}
+}
+
+// members follows a "{", and passes each name with the first token of its value.
+func (t *tokens) members(member func(name, first string) error) error {
+	if err := t.enter(); err != nil {
+		return err
+	}
+	for n := 0; ; n++ {
+		name, found, err := t.nextName(n)
+		if !found {
+			return err
+		}
+		if err := member(name, t.next()); err != nil {
+			return inColumn(name, err)
 		}
 	}
 }
@@ -121,7 +164,7 @@ func (t *tokens) scalar(token string) (string, error) {
 }
 
 func (t *tokens) unquote(token string) (_ string, err error) {
-	if strings.IndexByte(token, '\\') < 0 {
+	if !t.hasEscapes || strings.IndexByte(token, '\\') < 0 {
 		return token[1 : len(token)-1], nil
 	}
 	t.scratch, err = jsonlite.AppendUnquote(t.scratch[:0], token)
@@ -166,5 +209,5 @@ func (t *tokens) value(first string) (string, error) {
 	if err := t.skip(first); err != nil {
 		return "", err
 	}
-	return t.text[offsetIn(t.text, first) : offsetIn(t.text, t.last)+1], nil
+	return t.text[offsetIn(t.text, first):t.read], nil
 }

@@ -20,7 +20,8 @@ import (
 // holds a dictionary and a page, some 4 MiB. So one band of columns at a time is
 // decoded to a temporary file, in small batches, and rows are put together from those.
 func readInBands(
-	ctx context.Context, reader *basefile.Reader, group int, fields [][]int, tempDir string, visit func(arrow.RecordBatch) error,
+	ctx context.Context, reader *basefile.Reader, group int, fields [][]int, tempDir string,
+	visit func(arrow.RecordBatch) error,
 ) (err error) {
 	temp, remove, err := tempFile(tempDir)
 	if err != nil {

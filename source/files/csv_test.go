@@ -10,7 +10,8 @@ import (
 // FuzzCSV holds the tokenizer to encoding/csv, and the cutting of chunks to the tokenizer.
 func FuzzCSV(f *testing.F) {
 	for _, seed := range []string{
-		"a,b\n1,2", "\"a\n\"\"b\"\",\",\"\"\n,\n\n", "long enough for a word,and another one\n", "5\" disk,\"x\" y\n\"open",
+		"a,b\n1,2", "\"a\n\"\"b\"\",\",\"\"\n,\n\n", "long enough for a word,and another one\n",
+		"5\" disk,\"x\" y\n\"open",
 		"a\r\nb\rc\r\r\n\"d\r\n\"\r",
 	} {
 		f.Add(seed, uint(len(seed)/2))

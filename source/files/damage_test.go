@@ -61,7 +61,8 @@ func TestFileThatChangesIsRefused(t *testing.T) {
 		},
 	}
 	for format, content := range map[string]string{
-		"csv": "id\n" + beyondSample("100000000"), "parquet": parquetFile(t, schema, rows), "arrow": arrowStream(t, schema, rows),
+		"csv": "id\n" + beyondSample("100000000"), "parquet": parquetFile(t, schema, rows),
+		"arrow": arrowStream(t, schema, rows),
 	} {
 		for name, change := range changes {
 			path := saved(t, map[string]string{"a": content}) + "/a"
@@ -87,7 +88,8 @@ func flipped(content string, bit int) string {
 
 func TestGzipTrailersAreChecked(t *testing.T) {
 	schema, rows := someRows(10)
-	for _, content := range []string{"id\n1\n", `{"id":1}`, parquetFile(t, schema, rows), arrowStream(t, schema, rows)} {
+	for _, content := range []string{"id\n1\n", `{"id":1}`, parquetFile(t, schema, rows),
+		arrowStream(t, schema, rows)} {
 		zipped := gzipped(content)
 		if _, _, err := read(zipped, files.Options{}); err != nil {
 			t.Fatal(err)
@@ -101,7 +103,8 @@ func TestGzipTrailersAreChecked(t *testing.T) {
 func TestArrowStreamMustEndOnce(t *testing.T) {
 	schema, rows := someRows(10)
 	stream := arrowStream(t, schema, rows)
-	for content, want := range map[string]string{stream[:len(stream)-8]: "no end marker", stream + stream: "follow the end"} {
+	for content, want := range map[string]string{stream[:len(stream)-8]: "no end marker",
+		stream + stream: "follow the end"} {
 		if _, _, err := read(content, files.Options{}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -157,7 +157,7 @@ func (l *layout) padWith(added []arrow.Field) {
 }
 
 // errMisled means that a file's first rows gave it another plan than all of them do.
-var errMisled = errs.BadInput("later rows are spelled otherwise than the first: set the decimal mark and the date order")
+var errMisled = errs.BadInput("later rows are not spelled like the first: set the decimal mark and the date order")
 
 // confirm checks the plan of a sampled file against the unusual values of its other rows.
 func (l *layout) confirm(unusual *textual.Survey) error {

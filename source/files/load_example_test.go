@@ -16,9 +16,8 @@ func ExampleLoad() {
 	options := &files.Options{Key: cfg.Key, Stdin: strings.NewReader("id,town\n1,Oslo\n2,Cork\n")}
 	var result *table.Result
 	err := files.Load(ctx, []string{"-"}, options, func(in *files.Input) (err error) {
-		result, err = table.Write(ctx, "mem://towns", in.Schema(), cfg, nil, func(t *table.Table) (*table.Result, error) {
-			return t.UpsertStreams(ctx, in.Streams(ctx), nil)
-		})
+		upsert := func(t *table.Table) (*table.Result, error) { return t.UpsertStreams(ctx, in.Streams(ctx), nil) }
+		result, err = table.Write(ctx, "mem://towns", in.Schema(), cfg, nil, upsert)
 		return in.Explain(err)
 	})
 	if err != nil {

@@ -40,7 +40,8 @@ func TestLoadGivesWhatOpenDoes(t *testing.T) {
 		path := saved(t, map[string]string{"a": c.header + beyondSample(c.usual) + c.late}) + "/a"
 		var got string
 		writes := 0
-		err := files.Load(t.Context(), []string{path}, &files.Options{Key: []string{"id"}}, func(in *files.Input) (err error) {
+		options := &files.Options{Key: []string{"id"}}
+		err := files.Load(t.Context(), []string{path}, options, func(in *files.Input) (err error) {
 			writes++
 			got, err = rowsOf(t.Context(), in)
 			return err
@@ -75,8 +76,9 @@ func TestLateSpellingIsNotMisreadInAKnownColumn(t *testing.T) {
 
 func BenchmarkLoad(b *testing.B) {
 	for name, format := range map[string]string{
-		"csv":   "%d,customer-%d,%d.%02d,2024-01-%02dT10:11:12.345Z,true,a few words about the order\n",
-		"jsonl": `{"id":%d,"who":"customer-%d","sum":%d.%02d,"at":"2024-01-%02dT10:11:12.345Z","paid":true,"note":"a few words"}` + "\n",
+		"csv": "%d,customer-%d,%d.%02d,2024-01-%02dT10:11:12.345Z,true,a few words about the order\n",
+		"jsonl": `{"id":%d,"who":"customer-%d","sum":%d.%02d,"at":"2024-01-%02dT10:11:12.345Z",` +
+			`"paid":true,"note":"a few words"}` + "\n",
 	} {
 		var text strings.Builder
 		if name == "csv" {

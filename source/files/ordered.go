@@ -14,7 +14,8 @@ type part[T any] func(emit func(T) error) error
 // inOrder runs the parts that split starts, some at once, and passes their results
 // to consume in the order of the parts. Nothing runs any more when it returns.
 func inOrder[T any](
-	ctx context.Context, workers int, split func(ctx context.Context, start func(part[T]) error) error, consume func(T) error,
+	ctx context.Context, workers int,
+	split func(ctx context.Context, start func(part[T]) error) error, consume func(T) error,
 ) error {
 	type output struct {
 		results chan T

@@ -134,7 +134,7 @@ func (p *plan) addLaterColumns(later []arrow.Field) {
 
 func (p *plan) addNotes(columns *columnSet, spellings []map[*column]*textual.Spelling) {
 	if i := slices.IndexFunc(p.layouts, func(l *layout) bool { return l.header.isPadded() }); i >= 0 {
-		note := p.layouts[i].name + " has a space after each separator, which text keeps unless the option trim is set"
+		note := p.layouts[i].name + " has a space after each separator, which text keeps without the option trim"
 		p.notes = append(p.notes, note)
 	}
 	for _, c := range columns.columns {
@@ -148,8 +148,8 @@ func (p *plan) addNotes(columns *columnSet, spellings []map[*column]*textual.Spe
 			}
 			if outlier, others := spelling.Values.Outlier(&c.values); outlier != nil {
 				place := &Error{File: l.name, Line: outlier.Line, Err: errors.New(textual.Excerpt(outlier.Text))}
-				note := fmt.Sprintf("column %q is text, though it mostly has %s, because of %v", c.header, others, place)
-				p.notes = append(p.notes, note)
+				p.notes = append(p.notes,
+					fmt.Sprintf("column %q is text, though it mostly has %s, because of %v", c.header, others, place))
 				break
 			}
 		}
@@ -160,6 +160,7 @@ func (p *plan) addNotes(columns *columnSet, spellings []map[*column]*textual.Spe
 func (p *plan) equals(other *plan) bool {
 	return slices.EqualFunc(p.layouts, other.layouts, func(a, b *layout) bool {
 		sameMembers := func(x, y source) bool { return slices.Equal(x.members, y.members) }
-		return a.padded.Equal(b.padded) && maps.Equal(a.styles, b.styles) && slices.EqualFunc(a.read, b.read, sameMembers)
+		sameSources := slices.EqualFunc(a.read, b.read, sameMembers)
+		return sameSources && a.padded.Equal(b.padded) && maps.Equal(a.styles, b.styles)
 	})
 }

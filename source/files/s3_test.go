@@ -28,7 +28,8 @@ func TestObjectReplacedAtAnyRequestGivesNoMixture(t *testing.T) {
 		t.Fatal(err)
 	}
 	put := func(content string) {
-		if _, err := backend.PutObject("bucket", "in/a.csv", nil, strings.NewReader(content), int64(len(content)), nil); err != nil {
+		_, err := backend.PutObject("bucket", "in/a.csv", nil, strings.NewReader(content), int64(len(content)), nil)
+		if err != nil {
 			t.Error(err)
 		}
 	}
