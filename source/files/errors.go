@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/textual"
 )
@@ -51,6 +54,9 @@ func inFile(name string, err error) error {
 	}
 	if located, ok := errors.AsType[*Error](err); ok {
 		return &Error{File: name, Line: located.Line, Err: located.Err}
+	}
+	if errors.Is(err, basefile.ErrDamaged) || errors.Is(err, gzip.ErrChecksum) {
+		err = errs.BadInput("%w", err)
 	}
 	return &Error{File: name, Err: err}
 }

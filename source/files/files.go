@@ -30,6 +30,7 @@ type Input struct {
 	tally tally
 
 	mu      sync.Mutex
+	streams []array.RecordReader
 	closers []func() error
 }
 
@@ -53,6 +54,7 @@ func Load(ctx context.Context, locations []string, opts *Options, write func(*In
 	if !errors.Is(err, errs.ErrBadInput) || !in.isSampled() {
 		return err
 	}
+	in.releaseStreams()
 	guess := in.plan
 	if err := in.planFromAllValues(ctx); err != nil {
 		return err
@@ -174,14 +176,20 @@ func (in *Input) Streams(ctx context.Context) []array.RecordReader {
 	in.tally.start(len(in.files))
 	streams := make([]array.RecordReader, len(in.files))
 	for i := range in.files {
-		stream := in.stream(ctx, i)
-		streams[i] = stream
-		in.closeLater(func() error {
-			stream.Release()
-			return nil
-		})
+		streams[i] = in.stream(ctx, i)
 	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.streams = append(in.streams, streams...)
 	return streams
+}
+
+// releaseStreams stops those that are still reading.
+func (in *Input) releaseStreams() {
+	for _, stream := range in.streams {
+		stream.Release()
+	}
+	in.streams = nil
 }
 
 // Progress returns how many of the files' bytes the streams have read. It may
@@ -201,6 +209,7 @@ func (in *Input) closeLater(closer func() error) {
 
 // Close releases the streams and removes temporary files.
 func (in *Input) Close() (err error) {
+	in.releaseStreams()
 	for _, closer := range slices.Backward(in.closers) {
 		err = errors.Join(err, closer())
 	}

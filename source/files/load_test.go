@@ -104,3 +104,20 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+func TestLoadStopsUnfinishedStreamsBeforeItStartsAgain(t *testing.T) {
+	rows := "id,v\n" + strings.Repeat(beyondSample("100000,100000"), 8)
+	dir := saved(t, map[string]string{"a": rows, "b": "id,v\n" + beyondSample("100000,100000") + "2,x"})
+	var types []string
+	err := files.Load(t.Context(), []string{dir + "/*"}, &files.Options{Workers: 4}, func(in *files.Input) error {
+		types = append(types, in.Schema().Field(1).Type.Name())
+		streams := in.Streams(t.Context())
+		streams[0].Next()
+		for streams[1].Next() {
+		}
+		return streams[1].Err()
+	})
+	if err != nil || fmt.Sprint(types) != "[int64 utf8]" {
+		t.Errorf("the types were %v: %v", types, err)
+	}
+}
