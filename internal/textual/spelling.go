@@ -38,9 +38,10 @@ func (s *Survey) Spelling(style Style, file Marks, inferred bool) *Spelling {
 		sp.Style.Decimal, sp.unclearNumber = s.decimalMark(file, inferred)
 	}
 	chosen := *s.likelyReading()
-	if sp.Style.Decimal == ',' {
+	switch sp.Style.Decimal {
+	case ',':
 		chosen = s.comma
-	} else if sp.Style.Decimal == '.' {
+	case '.':
 		chosen = s.point
 	}
 	if style.Decimal == 0 && chosen.mayBeCodes(file) {

@@ -110,7 +110,7 @@ func (l *layout) spell(survey *textual.Survey) map[*column]*textual.Spelling {
 	}
 	spellings := make(map[*column]*textual.Spelling, len(sources))
 	for i, s := range sources {
-		spellings[s.column] = values[i].Spelling(s.column.style(l.style), marks, s.isInferred())
+		spellings[s.column] = values[i].Spelling(s.style(l.style), marks, s.isInferred())
 	}
 	return spellings
 }
