@@ -44,41 +44,28 @@ func (l *Leaf) inside(inner, outer Bounds) bool {
 	return inner.empty() || !outer.empty() && l.compare(outer.Min, inner.Min) < 0 && l.compare(inner.Max, outer.Max) < 0
 }
 
+// compare orders two bounds as Parquet does for the leaf's type.
 func (l *Leaf) compare(a, b []byte) int {
-	if l.width == 0 {
+	le := binary.LittleEndian
+	switch l.physical {
+	case format.Int32:
+		return cmp.Compare(int32(le.Uint32(a)), int32(le.Uint32(b)))
+	case format.Int64:
+		return cmp.Compare(int64(le.Uint64(a)), int64(le.Uint64(b)))
+	case format.Float:
+		return compareFloats(float64(math.Float32frombits(le.Uint32(a))), float64(math.Float32frombits(le.Uint32(b))))
+	case format.Double:
+		return compareFloats(math.Float64frombits(le.Uint64(a)), math.Float64frombits(le.Uint64(b)))
+	case format.FixedLenByteArray: // a decimal, whose first byte has the sign
+		return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a[1:], b[1:]))
+	default:
 		return bytes.Compare(a, b)
 	}
-	var x, y [16]byte
-	return bytes.Compare(l.AppendSortable(x[:0], a), l.AppendSortable(y[:0], b))
 }
 
-// AppendSortable appends a form of the value that sorts as bytes, also when
-// the forms of several columns are joined.
-func (l *Leaf) AppendSortable(dst, value []byte) []byte {
-	at := len(dst)
-	switch l.physical {
-	case format.ByteArray:
-		for _, b := range value {
-			if dst = append(dst, b); b == 0 {
-				dst = append(dst, 1)
-			}
-		}
-		return append(dst, 0, 0)
-	case format.Int32, format.Float:
-		dst = binary.BigEndian.AppendUint32(dst, binary.LittleEndian.Uint32(value))
-	case format.Int64, format.Double:
-		dst = binary.BigEndian.AppendUint64(dst, binary.LittleEndian.Uint64(value))
-	default:
-		dst = append(dst, value...)
-	}
-	dst[at] ^= 0x80
-	if (l.physical == format.Float || l.physical == format.Double) && dst[at] < 0x80 {
-		dst[at] ^= 0x7f
-		for i := at + 1; i < len(dst); i++ {
-			dst[i] ^= 0xff
-		}
-	}
-	return dst
+// compareFloats puts -0 before +0.
+func compareFloats(a, b float64) int {
+	return cmp.Or(cmp.Compare(a, b), cmp.Compare(math.Copysign(1, a), math.Copysign(1, b)))
 }
 
 // boundsOf returns bounds that own their bytes.

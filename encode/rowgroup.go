@@ -2,6 +2,7 @@ package encode
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weirlake/weir/internal/cpu"
 )
@@ -63,6 +64,13 @@ func (g *RowGroup) Chunk(column int) (*Chunk, error) {
 	pending := g.columns[column]
 	<-pending.done
 	return pending.chunk, pending.err
+}
+
+// Copied reports whether a column that has been built consists of old pages alone.
+func (g *RowGroup) Copied(column int) bool {
+	chunk, err := g.Chunk(column)
+	isNew := func(p page) bool { return p.encoded != nil }
+	return err == nil && !isNew(chunk.dictionary) && !slices.ContainsFunc(chunk.pages, isNew)
 }
 
 // Release waits for the work in flight and frees its results.

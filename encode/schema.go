@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 // Schema is the Parquet form of an Arrow schema. Lists have three levels and
@@ -35,9 +35,6 @@ type Leaf struct {
 	steps    []step
 	identity string
 }
-
-// VariesInLength reports whether the values are byte arrays.
-func (l *Leaf) VariesInLength() bool { return l.width == 0 }
 
 // step is one Arrow array on the way from a top-level field to a leaf.
 type step struct {
@@ -156,7 +153,7 @@ func describePrimitive(e *format.SchemaElement, t arrow.DataType) bool {
 		annotate(e, deprecated.Decimal, &format.DecimalType{Scale: t.Scale, Precision: t.Precision})
 		e.Scale.Set(t.Scale)
 		e.Precision.Set(t.Precision)
-		e.TypeLength.Set(int32(schema.DecimalBytes(t.Precision)))
+		e.TypeLength.Set(int32(arrowutil.DecimalBytes(t.Precision)))
 	}
 	return e.Type.Valid
 }
@@ -208,3 +205,5 @@ func describeLeaves(elements []format.SchemaElement) (leaves []leafDescription) 
 	}
 	return leaves
 }
+
+func (l *Leaf) isFloat() bool { return l.physical == format.Float || l.physical == format.Double }

@@ -50,7 +50,7 @@ func (t *Table) Alter(ctx context.Context, change Alteration) error {
 			return nil, err
 		}
 		// This refuses ordering fields that are missing or cannot be compared.
-		if _, err := write.NewLayout(altered, columns); err != nil {
+		if err := write.CheckLayout(altered, columns); err != nil {
 			return nil, err
 		}
 		if altered.GlobalKeys && !snapshot.Properties().GlobalKeys {

@@ -53,7 +53,6 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		{f.reader(events, event("b", 1, "x"), row{"c", nil, "x"}), []string{`"ts"`, "row 1", "null"}},
 		{f.reader(events, event(strings.Repeat("k", 40000), 1, "x")), []string{"row 0", "32767 bytes"}},
 		{f.reader(textualTime, row{"b", "1", "x"}), []string{`"ts"`, "int64"}},
-		{f.reader(schemaOf(field("id", text), field("ts", int64s)), row{"a", int64(2)}), []string{`"v"`}},
 		{endingIn(func() error { return errors.New("cable cut") }), []string{"1500 rows", "cable cut"}},
 		{endingIn(func() error { panic("bad reader") }), []string{"bad reader"}},
 		{nil, []string{"nil"}},

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"runtime"
-	"sync"
 	"time"
 
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
@@ -128,15 +127,11 @@ func (o Options) engine() engine.Options {
 func (o Options) writer(st store.Store, storedCompression string) (*write.Writer, error) {
 	const dictionaryPages = 16
 	codec, err := encode.ParseCodec(cmp.Or(o.Compression, storedCompression, defaultCompression))
-	queue := write.SharedQueue(o.Budget)
-	if o.Workers > 0 {
-		queue = write.NewQueue(o.Budget, o.Workers)
-	}
-	return &write.Writer{
-		Store: st, Budget: o.Budget, Queue: queue, Allocator: o.Allocator, TempDir: o.TempDir,
-		Known:     write.NewKnown(o.Budget),
-		Pool:      write.NewPool(o.MinTasks, o.MaxTasks, !o.UtilisationOnly),
+	w := &write.Writer{
+		Store: st, Budget: o.Budget, Allocator: o.Allocator, TempDir: o.TempDir,
+		Workers: o.Workers, MinTasks: o.MinTasks, MaxTasks: o.MaxTasks, Probing: !o.UtilisationOnly,
 		Encoding:  encode.Options{Codec: codec, PageBytes: o.PageBytes, DictionaryBytes: dictionaryPages * o.PageBytes},
-		FileBytes: int64(o.FileBytes), RowGroupBytes: int64(o.RowGroupBytes), SpelledAlike: new(sync.Map),
-	}, err
+		FileBytes: int64(o.FileBytes), RowGroupBytes: int64(o.RowGroupBytes),
+	}
+	return w.Open(), err
 }

@@ -146,11 +146,11 @@ func (t *Table) recordKeys(
 	if keys == nil {
 		return nil, nil
 	}
-	layout, err := t.ops.Layout(ctx, ops.State{Snapshot: snapshot, Properties: snapshot.Properties(), Schema: s}, s)
+	generator, err := t.ops.Keys(ctx, ops.State{Snapshot: snapshot, Properties: snapshot.Properties(), Schema: s}, s)
 	if err != nil {
 		return nil, err
 	}
-	return scan.RecordKeys(layout.Keys, s.Arrow(), snapshot.Properties().KeyFields, keys)
+	return scan.RecordKeys(generator, s.Arrow(), snapshot.Properties().KeyFields, keys)
 }
 
 // files returns the files that can hold wanted rows, and adds Since to the row filter.

@@ -38,7 +38,7 @@ func (t *Table) Options() Options { return t.options }
 // Close waits for the upkeep that writes have started, and frees the table's cache.
 func (t *Table) Close() error {
 	if t.writer != nil {
-		t.writer.Known.Close()
+		t.writer.Close()
 	}
 	err := t.engine.Close()
 	if t.options.Store == nil { // a store that the caller gave stays open

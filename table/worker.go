@@ -17,7 +17,7 @@ var ErrJobEnded = engine.ErrEnded
 
 // Emit hands a part to the engine, which may keep it, and must bring together
 // all parts with the same number. Calls come from the goroutine of the task.
-type Emit = write.Emit
+type Emit func(to int, part []byte) error
 
 // Worker runs the tasks of a job that Distribute began. An engine schedules them
 // and carries their bytes:
@@ -32,7 +32,7 @@ type Emit = write.Emit
 // A Worker is safe for concurrent use, and lasts as long as its table is open.
 type Worker struct {
 	joined *engine.Joined
-	node   *write.Node
+	tasks  *write.Worker
 }
 
 // Join returns a worker that has this table's budget, temporary directory and
@@ -46,47 +46,45 @@ func (t *Table) Join(ctx context.Context, job string) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared, err := write.Unmarshal[write.Job](data)
+	tasks, err := t.writer.Join(data)
 	if err != nil {
 		return nil, err
 	}
-	node, err := t.writer.Join(shared)
-	if err != nil {
-		return nil, err
-	}
-	return &Worker{joined, node}, nil
+	return &Worker{joined, tasks}, nil
 }
 
 // Added returns the job's columns in which no stored row has a value, apart from
 // those that key, order or partition rows. A null in one erases nothing.
-func (w *Worker) Added() []arrow.Field { return w.node.Added() }
+func (w *Worker) Added() []arrow.Field { return w.tasks.Added() }
 
 // Split sends the rows of one input to buckets, and returns their partitions.
 // The job's input is all of them in the order of their positions; inputs with
 // equal positions are in no set order.
-func (w *Worker) Split(ctx context.Context, position int64, rows array.RecordReader, emit Emit) (partitions []string, report []byte, err error) {
+func (w *Worker) Split(
+	ctx context.Context, position int64, rows array.RecordReader, emit Emit,
+) (partitions []string, report []byte, err error) {
 	if rows == nil || rows.Schema() == nil {
 		return nil, nil, errNoReader
 	}
-	partitions, r, err := w.node.Split(ctx, position, rows, emit)
-	report, err = w.signed(r, err)
-	return partitions, report, err
+	return w.tasks.Split(ctx, position, rows, emit)
 }
 
 // Searches returns the files to Search, given the partitions from every Split.
-func (w *Worker) Searches(partitions []string) (files []int) { return w.node.Searches(partitions) }
+func (w *Worker) Searches(partitions []string) (files []int) { return w.tasks.Searches(partitions) }
 
 // Search sends the keys of one base file to buckets.
 func (w *Worker) Search(ctx context.Context, file int, emit Emit) (report []byte, err error) {
-	return w.signed(w.node.Search(ctx, file, emit))
+	return w.tasks.Search(ctx, file, emit)
 }
 
 // Resolve takes all parts of one bucket, and sends the winning rows to targets.
-func (w *Worker) Resolve(ctx context.Context, bucket int, parts iter.Seq[[]byte], emit Emit) (report []byte, err error) {
+func (w *Worker) Resolve(
+	ctx context.Context, bucket int, parts iter.Seq[[]byte], emit Emit,
+) (report []byte, err error) {
 	if err := w.joined.CheckOpen(ctx); err != nil {
 		return nil, err
 	}
-	return w.signed(w.node.Resolve(ctx, bucket, parts, emit))
+	return w.tasks.Resolve(ctx, bucket, parts, emit)
 }
 
 // Write takes all parts of one target, and writes its base files.
@@ -94,31 +92,22 @@ func (w *Worker) Write(ctx context.Context, target int, parts iter.Seq[[]byte]) 
 	if err := w.joined.CheckOpen(ctx); err != nil {
 		return nil, err
 	}
-	var r *write.Report
 	err = w.joined.Attempt(ctx, target, func(txn *engine.Txn, st store.Store) (err error) {
-		r, err = w.node.Write(ctx, target, parts, txn, st)
+		report, err = w.tasks.Write(ctx, target, parts, txn, st)
 		return err
 	})
-	return w.signed(r, err)
+	if err != nil {
+		return nil, err
+	}
+	return report, nil
 }
 
 // Finish takes the partitions from every Split and at least one report of every
 // task, and leaves their sum for Distribute to commit. It fails if a part was lost.
 func (w *Worker) Finish(ctx context.Context, partitions []string, reports iter.Seq[[]byte]) error {
-	outcome, err := w.node.Sum(partitions, reports)
+	outcome, err := w.tasks.Sum(partitions, reports)
 	if err != nil {
 		return err
 	}
-	data, err := write.Marshal(outcome)
-	if err != nil {
-		return err
-	}
-	return w.joined.Report(ctx, data)
-}
-
-func (w *Worker) signed(r *write.Report, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
-	}
-	return w.node.Sign(r)
+	return w.joined.Report(ctx, outcome)
 }

@@ -2,51 +2,56 @@ package write
 
 import (
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/google/uuid"
 
-	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/scan"
+	"github.com/weirlake/weir/write/internal/layout"
+	"github.com/weirlake/weir/write/internal/plan"
+	"github.com/weirlake/weir/write/internal/prepare"
+	"github.com/weirlake/weir/write/internal/work"
 )
 
-// Compactable returns, for each partition where that makes fewer files, the
-// small files to rewrite together. The files are sorted by partition.
+// Compactable returns, for each partition where that makes fewer files, the small
+// files to rewrite together. The files are sorted by partition.
 func (w *Writer) Compactable(files []fileview.File, frozen func(fileview.File) bool) (groups [][]fileview.File) {
 	for _, partition := range fileview.ByPartition(files) {
 		var small []fileview.File
 		var bytes int64
 		for _, f := range partition {
-			if f.Size < w.smallBytes() && !frozen(f) {
-				small, bytes = append(small, f), bytes+f.Size
+			if f.Size < w.sizes().SmallFileBytes() && !frozen(f) {
+				small = append(small, f)
+				bytes += f.Size
 			}
 		}
-		if len(small) > 1 && ceilDiv(bytes, w.FileBytes) < int64(len(small)) {
+		if len(small) > 1 && work.CeilDiv(bytes, w.FileBytes) < int64(len(small)) {
 			groups = append(groups, small)
 		}
 	}
 	return groups
 }
 
-// Compact writes the rows of each group of files, with their commit times, into
-// new file groups.
-func (w *Writer) Compact(ctx context.Context, l *Layout, groups [][]fileview.File, seed uuid.UUID, marker Marker, meter *Meter) (written []engine.Written, err error) {
-	fields := l.Schema.WithMeta().Fields()
-	stored := arrow.NewSchema(append(fields[:partitionColumn], fields[metaColumns:]...), nil)
-	options := PlanOptions{Seed: seed, number: numbering(0, 1)}
+// Compact writes the rows of each group of files, with their commit times, into new
+// file groups.
+func (w *Writer) Compact(
+	ctx context.Context, l *Layout, groups [][]fileview.File, seed uuid.UUID, marker Marker, meter *Meter,
+) (written []fileview.Written, err error) {
+	env := w.resources().Open(meter)
+	defer env.Close()
+	numbers := &plan.Numbers{Step: 1}
 	for _, files := range groups {
-		rows, err := scan.New(ctx, w.Store, files, stored, scan.Options{Allocator: w.Allocator, Budget: w.Budget})
+		in, err := w.prepareStored(ctx, env, l, files)
 		if err != nil {
 			return nil, err
 		}
-		in, err := w.Prepare(ctx, &Request{Layout: l, Traits: Traits{StoresRows: true, KeepsMeta: true}, Streams: []array.RecordReader{rows}, Meter: meter, partition: files[0].Partition})
-		rows.Release()
-		if err != nil {
-			return nil, err
-		}
-		made, err := in.writeNew(ctx, options, marker)
+		scratch := env.NewSpillFile()
+		request := plan.Request{Rows: in.Rows, Seed: seed, Numbers: numbers, Scratch: scratch}
+		made, err := w.writeNew(ctx, env, request, marker)
+		env.CloseSpillFile(scratch)
 		in.Close()
 		if err != nil {
 			return nil, err
@@ -54,4 +59,24 @@ func (w *Writer) Compact(ctx context.Context, l *Layout, groups [][]fileview.Fil
 		written = append(written, made...)
 	}
 	return written, nil
+}
+
+// prepareStored reads files of one partition, without the meta columns that say
+// where a row is stored.
+func (w *Writer) prepareStored(
+	ctx context.Context, env *work.Env, l *Layout, files []fileview.File,
+) (*prepare.Input, error) {
+	fields := slices.Delete(l.Schema.WithMeta().Fields(), layout.PartitionPath, layout.MetaColumns)
+	options := scan.Options{Allocator: w.Allocator, Budget: w.Budget}
+	rows, err := scan.New(ctx, w.Store, files, arrow.NewSchema(fields, nil), options)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return prepare.Run(ctx, env, &prepare.Request{
+		Table:     l.table,
+		Traits:    Traits{StoresRows: true, KeepsMeta: true},
+		Streams:   []array.RecordReader{rows},
+		Partition: files[0].Partition,
+	})
 }

@@ -5,96 +5,52 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/write/internal/merge"
+	"github.com/weirlake/weir/write/internal/oldfile"
+	"github.com/weirlake/weir/write/internal/plan"
+	"github.com/weirlake/weir/write/internal/prepare"
+	"github.com/weirlake/weir/write/internal/segment"
+	"github.com/weirlake/weir/write/internal/verdict"
+	"github.com/weirlake/weir/write/internal/work"
 )
 
-// Insert writes the streams' rows into new file groups as they arrive, looking
-// no key up. It never spills: each reader writes out what it holds when that
-// reaches its share of the budget, or others have taken the room.
-func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]engine.Written, error) {
-	r.neverSpills = true
-	streams := r.Streams
-	preparers, _, err := r.preparers()
-	if err != nil {
-		return nil, err
+// Insert writes the streams' rows into new file groups as they arrive, looking no
+// key up. It never spills, and its progress goes on counting the rows read.
+func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker Marker) ([]fileview.Written, error) {
+	env := w.resources().Open(r.Meter)
+	defer env.Close()
+	streams := len(r.Streams)
+	numbers := make([]plan.Numbers, streams)
+	for i := range numbers {
+		numbers[i] = plan.Numbers{Next: i, Step: streams}
 	}
-	// Held rows are charged double, and holders share half the budget.
-	share := w.Budget.Total() / 4 / int64(max(1, min(len(streams), w.Pool.rule.max)))
-	written := make([][]engine.Written, len(streams))
-	err = w.eachStream(ctx, len(streams), func(ctx context.Context, i int) error {
-		s := &insertStream{Writer: w, preparer: preparers[i], marker: marker, share: min(share, 8*w.FileBytes)}
-		s.options = PlanOptions{Seed: seed, number: numbering(i, len(streams))}
-		defer s.discard()
-		err := r.inStream(w.cutSegments(ctx, streams[i], func(raw rawSegment) error { return s.add(ctx, raw) }), i)
-		if err == nil {
-			err = s.flush(ctx)
-		}
-		written[i] = s.written
+	// Held rows are charged double, and all that is held shares half the budget.
+	readers := max(1, min(streams, w.pool.MaxLevel()))
+	share := min(w.Budget.Total()/4/int64(readers), 8*w.FileBytes)
+
+	written := make([][]fileview.Written, streams)
+	writeShare := func(ctx context.Context, stream int, rows *segment.Set) error {
+		files, err := w.writeNew(ctx, env, plan.Request{Rows: rows, Seed: seed, Numbers: &numbers[stream]}, marker)
+		written[stream] = append(written[stream], files...)
 		return err
-	})
+	}
+	err := prepare.InShares(ctx, env, w.prepareRequest(r), share, writeShare)
 	return slices.Concat(written...), err
 }
 
-// insertStream inserts one stream, a share at a time.
-type insertStream struct {
-	*Writer
-	preparer *preparer
-	options  PlanOptions
-	marker   Marker
-	share    int64
-
-	held    *Input // nil between shares
-	jobs    *errgroup.Group
-	bytes   int64
-	written []engine.Written
-}
-
-func (s *insertStream) add(ctx context.Context, raw rawSegment) error {
-	if s.held == nil {
-		s.held, s.jobs, s.bytes = s.newInput(s.preparer.Request, s.preparer.stashed), new(errgroup.Group), 0
-		s.jobs.SetLimit(s.Queue.Workers())
-	}
-	if err := s.held.add(ctx, s.jobs, s.preparer, raw); err != nil {
-		return err
-	}
-	if s.bytes += raw.bytes + heldRowBytes*int64(raw.rows); s.bytes < s.share && !s.held.stash.Full() {
-		return nil
-	}
-	return s.flush(ctx)
-}
-
-func (s *insertStream) flush(ctx context.Context) error {
-	if s.held == nil {
-		return nil
-	}
-	defer s.discard()
-	if err := s.jobs.Wait(); err != nil {
-		return err
-	}
-	s.held.rank()
-	written, err := s.held.writeNew(ctx, s.options, s.marker)
-	s.written = append(s.written, written...)
-	return err
-}
-
-// writeNew puts rows whose keys are not looked up into new file groups.
-func (in *Input) writeNew(ctx context.Context, o PlanOptions, marker Marker) ([]engine.Written, error) {
-	located := in.newLocated(ctx)
-	defer located.Close()
-	plan, err := located.Plan(ctx, o)
+// writeNew puts all rows of a request, which needs no verdicts or sizes, into new file groups.
+func (w *Writer) writeNew(ctx context.Context, env *work.Env, r plan.Request, marker Marker) ([]fileview.Written, error) {
+	r.Verdicts, r.Sizes = verdict.AllInserts(env), w.sizes()
+	planned, err := plan.Make(ctx, env, r)
 	if err != nil {
 		return nil, err
 	}
-	defer plan.Close()
-	return plan.Merge(ctx, marker)
-}
-
-func (s *insertStream) discard() {
-	if s.held != nil {
-		_ = s.jobs.Wait() // flush reports it, unless another error came first
-		s.held.Close()
-		s.held = nil
-	}
+	defer planned.Close()
+	opener := oldfile.NewOpener(ctx, env, w.cache)
+	defer opener.Close()
+	sink := &merge.BaseFiles{Env: env, Plan: planned, Sizes: r.Sizes, Opener: opener}
+	defer sink.Close()
+	return merge.Run(ctx, env, merge.Request{Tasks: planned.Tasks, Marker: marker, Sink: sink, Pool: w.pool})
 }

@@ -2,80 +2,86 @@ package write
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/spill"
-	"github.com/weirlake/weir/memory"
+	"github.com/weirlake/weir/write/internal/index"
+	"github.com/weirlake/weir/write/internal/locate"
+	"github.com/weirlake/weir/write/internal/oldfile"
+	"github.com/weirlake/weir/write/internal/verdict"
 )
 
-const (
-	noPartition = -1
-	// remoteFiles are searched at once on an object store, where each mostly waits.
-	remoteFiles = 32
-	// plainReadBytes is what the plain reader holds while it streams.
-	plainReadBytes = 16 << 20
-)
+// Counts say what became of the input's keys: how many were Inserted, Updated,
+// Deleted or Late, and how many rows Repeated a key.
+type Counts = verdict.Counts
 
-// Located is the fate of each input row against one snapshot's files.
+// Located is the fate of each input row against one snapshot.
 type Located struct {
-	*Input
-	Counts
-	files   []*oldFile
-	scratch *spill.File
-	// verdicts has a bucket for each segment.
-	verdicts *spill.Spool
-	// allInserted stands for a verdict of insert on every row.
-	allInserted bool
-	// fetched are stored rows that move, and layered numbers the inserts that
-	// are made of several rows.
-	fetched []*segment
-	layered atomic.Int32
-	// cacheLife governs reads of the files that stay open for Merge.
-	cacheLife context.Context
-	endCache  context.CancelFunc
+	Counts Counts
+
+	input    *Input
+	opener   *oldfile.Opener
+	scratch  *spill.File
+	verdicts *verdict.Set
 }
 
-// Counts say what became of the input's rows.
-type Counts struct{ Inserted, Updated, Deleted, Late, Repeated int64 }
-
-func (c Counts) plus(d Counts) Counts {
-	return Counts{c.Inserted + d.Inserted, c.Updated + d.Updated, c.Deleted + d.Deleted, c.Late + d.Late, c.Repeated + d.Repeated}
-}
-
-// Locate looks the input's keys up in the files. The caller closes the result.
-func (in *Input) Locate(ctx context.Context, files []fileview.File) (*Located, error) {
+// Locate looks the input's keys up in the slices. The caller closes the result.
+func (in *Input) Locate(ctx context.Context, slices []fileview.Slice) (*Located, error) {
 	l := in.newLocated(ctx)
-	for _, f := range files {
-		if partition := in.partitionID(f.Partition); partition != noPartition || !in.scoped && in.rows > 0 {
-			l.files = append(l.files, &oldFile{File: f, index: int32(len(l.files)), partition: partition})
-		}
+	if !in.request.Traits.LooksUp {
+		l.verdicts = verdict.AllInserts(in.env)
+		l.Counts.Inserted = in.Rows()
+		return l, nil
 	}
-	stored := spill.NewSpool(in.Budget, l.scratch)
-	defer stored.Close()
-	err := l.search(ctx, stored)
-	if err == nil {
-		err = l.resolve(ctx, stored)
-	}
+	result, err := locate.Run(ctx, in.env, l.request(slices, in.request.DeleteMissing))
 	if err != nil {
 		l.Close()
 		return nil, err
 	}
+	l.verdicts, l.Counts = result.Verdicts, result.Counts
 	return l, nil
 }
 
-func (in *Input) newLocated(ctx context.Context) *Located {
-	l := &Located{Input: in, scratch: spill.NewFile(in.TempDir), allInserted: !in.traits.LooksUp}
-	l.verdicts = spill.NewSpool(in.Budget, l.scratch)
-	l.cacheLife, l.endCache = context.WithCancel(ctx)
-	return l
+// Hits returns the slices that hold a key of the input, and decides nothing.
+func (in *Input) Hits(ctx context.Context, slices []fileview.Slice) ([]fileview.Slice, error) {
+	if !in.request.Traits.LooksUp {
+		return nil, nil
+	}
+	l := in.newLocated(ctx)
+	defer l.Close()
+	return locate.Hits(ctx, in.env, l.request(slices, false))
 }
 
-// Hits returns the files that hold a key of the input.
-func (l *Located) Hits() (files []fileview.File) {
-	for _, f := range l.files {
-		if f.hit.Load() {
-			files = append(files, f.File)
+func (in *Input) newLocated(ctx context.Context) *Located {
+	return &Located{input: in, opener: oldfile.NewOpener(ctx, in.env, in.writer.cache), scratch: in.env.NewSpillFile()}
+}
+
+func (l *Located) request(slices []fileview.Slice, deleteMissing bool) locate.Request {
+	in := l.input
+	r := locate.Request{
+		Rows: in.prepared.Rows, Keys: in.prepared.Keys, Hasher: in.prepared.Hasher,
+		Index:         index.BaseFiles{Env: in.env, Table: in.request.Layout.table, Sizes: in.writer.sizes(), Opener: l.opener},
+		DeleteMissing: deleteMissing,
+		Opener:        l.opener, Scratch: l.scratch,
+	}
+	everywhere := deleteMissing || (!in.Scoped() && in.Rows() > 0)
+	for _, slice := range slices {
+		if everywhere || in.HasPartition(slice.Partition) {
+			r.Slices = append(r.Slices, slice)
+		}
+	}
+	return r
+}
+
+// Hits returns the slices whose rows the outcome depends on.
+func (l *Located) Hits() []fileview.Slice { return l.verdicts.Hits() }
+
+// Described returns the base files that were listed without their number of rows,
+// with that and their key range as their footers have them.
+func (l *Located) Described() (files []fileview.File) {
+	for _, g := range l.verdicts.Groups {
+		if g.Shape != nil && g.Slice.Base.Rows == 0 {
+			files = append(files, g.Shape.File)
 		}
 	}
 	return files
@@ -83,43 +89,9 @@ func (l *Located) Hits() (files []fileview.File) {
 
 // Close frees what Locate kept. The input stays.
 func (l *Located) Close() {
-	for _, f := range l.files {
-		l.uncache(f)
+	if l.verdicts != nil {
+		l.verdicts.Close()
 	}
-	l.endCache()
-	l.verdicts.Close()
-	l.closeFile(l.scratch)
-}
-
-func (l *Located) uncache(f *oldFile) {
-	if f.cached != nil {
-		f.cached.close()
-		l.Budget.Drop(memory.Index, f.cachedBytes)
-		f.cached = nil
-	}
-}
-
-// search spools the stored keys that may be in the input.
-func (l *Located) search(ctx context.Context, stored *spill.Spool) error {
-	if len(l.files) == 0 {
-		return nil
-	}
-	l.Budget.Hold(memory.Index, l.probeBytes())
-	defer l.Budget.Drop(memory.Index, l.probeBytes())
-	p, err := l.newProbe()
-	defer p.close()
-	if err != nil {
-		return err
-	}
-	l.Known.want(l.files)
-	l.meter.Begin("locate", int64(len(l.files)))
-	limit := 2 * l.Queue.Workers()
-	if l.Store.Traits().Remote {
-		limit = max(limit, remoteFiles)
-	}
-	return forEach(ctx, len(l.files), limit, func(ctx context.Context, i int) error {
-		defer l.meter.Advance(1)
-		s := &fileSearch{Located: l, probe: p, stored: stored, file: l.files[i]}
-		return inFile(s.file.File, l.reserved(ctx, l.meter, s.footprint(), func() error { return s.run(ctx) }))
-	})
+	l.opener.Close()
+	l.input.env.CloseSpillFile(l.scratch)
 }

@@ -1,37 +1,36 @@
-// Package write turns input rows into new base files. It is a stage of package
+// Package write turns input rows into new files of a table. It is a part of package
 // table, not a supported API, and knows nothing of locks or publishing.
 //
-//	Prepare  cuts the input into segments and sorts their keys into buckets.
-//	Locate   finds those keys in the base files and decides each row's fate.
-//	Plan     routes the rows to the row groups of the files to write.
-//	Merge    writes those files, one task each.
+// A write goes through four stages. Each is a package under internal, which takes
+// and returns plain data; this package only wires them together.
 //
-// What grows with the input lives in package spill, so every stage has one
-// code path whether or not the input fits in memory.
+//	prepare  cuts the input into segments, and sorts their keys into buckets.
+//	locate   joins those keys with an index's, and gives a verdict on each row.
+//	plan     sends the rows to the row groups of the files to write.
+//	merge    has a sink write those files, one task each.
+//
+// What grows with the input lives in package spill, so every stage has one code
+// path whether or not the input fits in memory.
 package write
 
 import (
-	"context"
-	"runtime"
-	"sync"
-	"weak"
-
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/write/internal/layout"
+	"github.com/weirlake/weir/write/internal/oldfile"
+	"github.com/weirlake/weir/write/internal/pool"
+	"github.com/weirlake/weir/write/internal/work"
 )
 
-// Writer holds what the writes to one open table share.
+// Writer holds what the writes to one open table share. Its owner sets the fields
+// and calls Open. It is then safe for concurrent use.
 type Writer struct {
 	Store     store.Store
 	Budget    *memory.Budget
-	Queue     *cpu.Queue
-	Pool      *Pool
-	Known     *Known
 	Allocator arrowmemory.Allocator
 	TempDir   string
 
@@ -41,82 +40,46 @@ type Writer struct {
 	// RowGroupBytes is the decoded size up to which inserts fill a row group.
 	RowGroupBytes int64
 
-	// SpelledAlike has the paths of other writers' files whose keys were checked.
-	SpelledAlike *sync.Map
+	// Workers caps the cores. With 0, all writers on the budget share a worker for each core.
+	Workers int
+	// MinTasks and MaxTasks bound the number of files that are written at once. With
+	// Probing, more are tried also when the tasks mostly wait for storage.
+	MinTasks, MaxTasks int
+	Probing            bool
+
+	queue *cpu.Queue
+	pool  *pool.Pool
+	cache *oldfile.Cache
 }
 
-// workerBytes bounds one worker's codec state and scratch space, counted
-// double because they are on the heap.
-const workerBytes = 16 << 20
-
-// NewQueue returns a queue of at most the given number of workers, and of no
-// more than a quarter of the budget has room for.
-func NewQueue(budget *memory.Budget, workers int) *cpu.Queue {
-	affordable := max(2, budget.Total()/4/workerBytes)
-	q := cpu.NewQueue(int(min(int64(workers), affordable)))
-	// A weak pointer lets an unused budget and its queue be collected.
-	owner := weak.Make(budget)
-	q.OnUse = func(sign int64) {
-		if budget := owner.Value(); budget != nil {
-			budget.Hold(memory.Codec, sign*min(int64(q.Workers())*workerBytes, budget.Total()/4))
-		}
+// Open makes the writer ready, and returns it. The caller closes it.
+func (w *Writer) Open() *Writer {
+	if w.Workers > 0 {
+		w.queue = newQueue(w.Budget, w.Workers)
+	} else {
+		w.queue = sharedQueue(w.Budget)
 	}
-	return q
+	w.pool = pool.New(w.MinTasks, w.MaxTasks, w.Probing)
+	w.cache = oldfile.NewCache(w.Budget)
+	return w
 }
 
-var sharedQueues sync.Map // by weak.Pointer[memory.Budget]
+// Close gives back what the writer remembers of the table's files.
+func (w *Writer) Close() { w.cache.Close() }
 
-// SharedQueue returns the queue of all tables on a budget: a worker per core.
-func SharedQueue(budget *memory.Budget) *cpu.Queue {
-	key := weak.Make(budget)
-	q, loaded := sharedQueues.LoadOrStore(key, NewQueue(budget, runtime.GOMAXPROCS(0)))
-	if !loaded {
-		runtime.AddCleanup(budget, func(key any) { sharedQueues.Delete(key) }, any(key))
-	}
-	return q.(*cpu.Queue)
+func (w *Writer) resources() work.Env {
+	return work.Env{Store: w.Store, Budget: w.Budget, Allocator: w.Allocator, TempDir: w.TempDir, Queue: w.queue}
 }
 
-// urgent is the priority of jobs that other jobs wait for.
-var urgent cpu.Priority
-
-// runJobs runs n jobs in parallel, all at one priority.
-func runJobs(ctx context.Context, lane *cpu.Lane, p cpu.Priority, n int, job func(w *cpu.Worker, i int) error) error {
-	return forEach(ctx, n, 2*lane.Workers(), func(ctx context.Context, i int) error {
-		return lane.Do(ctx, p, func(w *cpu.Worker) error { return job(w, i) })
-	})
+func (w *Writer) sizes() layout.Sizes {
+	return layout.Sizes{Encoding: w.Encoding, FileBytes: w.FileBytes, RowGroupBytes: w.RowGroupBytes}
 }
 
-// forEach calls do n times, at most limit at once, until the first error.
-func forEach(ctx context.Context, n, limit int, do func(ctx context.Context, i int) error) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for i := 0; i < n && running.Err() == nil; i++ {
-		group.Go(func() error { return do(running, i) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return context.Cause(ctx)
-}
+// Meter adds up what one call cost, and reports its progress.
+type Meter = work.Meter
 
-// reserved runs a task under a reservation of its footprint.
-func (w *Writer) reserved(ctx context.Context, meter *Meter, bytes int64, task func() error) error {
-	release, err := w.reserve(ctx, meter, bytes)
-	if err != nil {
-		return err
-	}
-	defer release()
-	return task()
-}
+// Costs are a Meter's readings.
+type Costs = work.Costs
 
-func (w *Writer) reserve(ctx context.Context, meter *Meter, bytes int64) (release func(), err error) {
-	leave, err := w.Budget.Reserve(ctx, bytes)
-	if err != nil {
-		return nil, err
-	}
-	meter.reserve(bytes)
-	return func() {
-		meter.reserve(-bytes)
-		leave()
-	}, nil
-}
+// Round is one measurement of the pool of tasks.
+type Round = work.Round

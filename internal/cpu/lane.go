@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// Lane is one task's way into a queue, and times how the task used it.
+// Lane submits the jobs of one task to a queue, and measures how long they ran.
 type Lane struct {
-	*Queue
+	queue *Queue
 
 	mu      sync.Mutex
 	running int
@@ -27,24 +27,31 @@ type Use struct {
 // Open returns a new lane, which the caller closes.
 func (q *Queue) Open() *Lane {
 	q.countLanes(+1)
-	return &Lane{Queue: q}
+	return &Lane{queue: q}
 }
 
 // Close ends the lane.
-func (l *Lane) Close() { l.countLanes(-1) }
+func (l *Lane) Close() { l.queue.countLanes(-1) }
+
+// Workers returns the number of jobs that can run at once.
+func (l *Lane) Workers() int { return l.queue.size }
+
+// NextRound returns a round later than all that the queue's lanes have had.
+func (l *Lane) NextRound() int64 { return l.queue.rounds.Add(1) }
 
 func (q *Queue) countLanes(sign int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	wasIdle := q.lanes == 0
-	if q.lanes += sign; (wasIdle || q.lanes == 0) && q.OnUse != nil {
+	q.lanes += sign
+	if (wasIdle || q.lanes == 0) && q.OnUse != nil {
 		q.OnUse(sign)
 	}
 }
 
 // Do waits for a worker and runs the job on it.
 func (l *Lane) Do(ctx context.Context, p Priority, job Job) (err error) {
-	l.run(p, func(w *Worker) {
+	l.queue.run(p, func(w *Worker) {
 		l.count(+1)
 		err = job.run(ctx, w)
 		l.count(-1)

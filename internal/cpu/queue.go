@@ -24,7 +24,7 @@ type Queue struct {
 	mu      sync.Mutex
 	lanes   int64
 	idle    []*Worker
-	waiting []*ticket // most urgent last
+	waiting []*waitingJob // most urgent last
 }
 
 // Priority orders waiting jobs: the earliest round first, so that results can
@@ -35,7 +35,11 @@ type Priority struct {
 	Weight int64
 }
 
-type ticket struct {
+// Urgent is the priority of a job that other jobs wait for.
+var Urgent Priority
+
+// waitingJob is a job for which no worker was idle.
+type waitingJob struct {
 	Priority
 	do   func(*Worker)
 	done chan struct{}
@@ -69,9 +73,6 @@ func NewQueue(workers int) *Queue {
 // Workers returns the number of jobs that can run at once.
 func (q *Queue) Workers() int { return q.size }
 
-// NextRound returns a round later than all before it.
-func (q *Queue) NextRound() int64 { return q.rounds.Add(1) }
-
 // run calls do with a worker, at once if one is idle.
 func (q *Queue) run(p Priority, do func(*Worker)) {
 	q.mu.Lock()
@@ -80,13 +81,13 @@ func (q *Queue) run(p Priority, do func(*Worker)) {
 		q.idle = q.idle[:last]
 		q.mu.Unlock()
 		do(w)
-		if t := q.next(w); t != nil {
-			go q.drain(w, t)
+		if waiting := q.next(w); waiting != nil {
+			go q.drain(w, waiting)
 		}
 		return
 	}
-	t := &ticket{Priority: p, do: do, done: make(chan struct{})}
-	at, _ := slices.BinarySearchFunc(q.waiting, t, func(a, b *ticket) int {
+	t := &waitingJob{Priority: p, do: do, done: make(chan struct{})}
+	at, _ := slices.BinarySearchFunc(q.waiting, t, func(a, b *waitingJob) int {
 		return cmp.Or(cmp.Compare(b.Round, a.Round), cmp.Compare(a.Weight, b.Weight))
 	})
 	q.waiting = slices.Insert(q.waiting, at, t)
@@ -95,7 +96,7 @@ func (q *Queue) run(p Priority, do func(*Worker)) {
 }
 
 // next takes the most urgent waiting job, or else makes the worker idle.
-func (q *Queue) next(w *Worker) (t *ticket) {
+func (q *Queue) next(w *Worker) *waitingJob {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	last := len(q.waiting) - 1
@@ -103,13 +104,15 @@ func (q *Queue) next(w *Worker) (t *ticket) {
 		q.idle = append(q.idle, w)
 		return nil
 	}
-	t, q.waiting[last], q.waiting = q.waiting[last], nil, q.waiting[:last]
-	return t
+	job := q.waiting[last]
+	q.waiting[last] = nil
+	q.waiting = q.waiting[:last]
+	return job
 }
 
 // drain runs waiting jobs on one goroutine, because growing a new stack for the
 // codec takes longer than a small job.
-func (q *Queue) drain(w *Worker, t *ticket) {
+func (q *Queue) drain(w *Worker, t *waitingJob) {
 	for ; t != nil; t = q.next(w) {
 		t.do(w)
 		close(t.done)

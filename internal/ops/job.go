@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -25,21 +24,21 @@ func Job(rows array.RecordReader, buckets int, work func(ctx context.Context, jo
 		rows:    write.Traits{LooksUp: true, StoresRows: true},
 		merges:  true,
 		attempt: func(ctx context.Context, a *attempt) error {
-			job, err := shareJob(ctx, a, buckets)
+			live, err := shareJob(ctx, a, buckets)
 			if err != nil {
 				return err
 			}
 			if err := work(ctx, a.txn.Instant()); err != nil {
 				return err
 			}
-			return commitJob(ctx, a, job)
+			return commitJob(ctx, a, live)
 		},
 	}
 }
 
-// shareJob stores the job where workers can join it.
-func shareJob(ctx context.Context, a *attempt, buckets int) (*write.Job, error) {
-	files, err := a.state.files(ctx, nil)
+// shareJob stores the job where workers can join it, and returns the slices in it.
+func shareJob(ctx context.Context, a *attempt, buckets int) ([]fileview.Slice, error) {
+	live, err := a.state.slices(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -47,19 +46,17 @@ func shareJob(ctx context.Context, a *attempt, buckets int) (*write.Job, error) 
 	if err != nil {
 		return nil, err
 	}
-	job, err := a.writer.NewJob(&a.input.request, a.state.Schema.Arrow(), files, buckets, options)
+	job, err := a.writer.NewJob(&a.input.request, write.JobOptions{
+		Slices: live, Stored: a.state.Schema.Arrow(), Buckets: buckets, Plan: options,
+	})
 	if err != nil {
 		return nil, err
 	}
-	data, err := write.Marshal(job)
-	if err != nil {
-		return nil, err
-	}
-	return job, a.txn.Share(ctx, data)
+	return live, a.txn.Share(ctx, job)
 }
 
 // commitJob commits what the workers have reported.
-func commitJob(ctx context.Context, a *attempt, job *write.Job) error {
+func commitJob(ctx context.Context, a *attempt, live []fileview.Slice) error {
 	data, err := a.txn.Outcome(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("no worker has finished the job: wait for it to end, and do not submit it asynchronously")
@@ -67,7 +64,7 @@ func commitJob(ctx context.Context, a *attempt, job *write.Job) error {
 	if err != nil {
 		return err
 	}
-	done, err := write.Unmarshal[write.Outcome](data)
+	done, err := write.ParseOutcome(data)
 	if err != nil {
 		return err
 	}
@@ -78,13 +75,19 @@ func commitJob(ctx context.Context, a *attempt, job *write.Job) error {
 	a.run.meter.Add(done.Copied, done.Encoded)
 
 	// The input is not at hand, so any file that may hold one of its keys is taken to.
-	mayHold := a.input.request.Scope(done.Partitions)
+	mayHold := a.input.request.Layout.MayHold(done.Partitions)
 	a.change.Written = done.Written
-	a.change.Read = slices.DeleteFunc(slices.Clone(job.Files), func(f fileview.File) bool { return !mayHold(f) })
+	for _, f := range fileview.BaseFiles(live) {
+		if mayHold(f.Partition) {
+			a.change.Read = append(a.change.Read, f)
+		}
+	}
 	a.change.Rivals = func(_ context.Context, files []fileview.File) error {
-		if i := slices.IndexFunc(files, mayHold); i >= 0 {
-			return fmt.Errorf("%w: another writer may have stored one of these keys in %s: pause it, and run the job again",
-				engine.ErrConflict, files[i].Path())
+		for _, f := range files {
+			if mayHold(f.Partition) {
+				return fmt.Errorf("%w: another writer may have stored one of these keys in %s: "+
+					"pause it, and run the job again", engine.ErrConflict, f.Path())
+			}
 		}
 		return nil
 	}

@@ -128,12 +128,21 @@ func without(s *arrow.Schema, names ...string) *arrow.Schema {
 	return arrow.NewSchema(slices.DeleteFunc(s.Fields(), steers), nil)
 }
 
-// Layout returns how the table keys and stores rows of the given columns. It
-// reads a stored row where only that tells how keys are spelled.
+// Layout returns how the table keys and stores rows of the given columns.
 func (t *Table) Layout(ctx context.Context, state State, columns *schema.Schema) (*write.Layout, error) {
-	layout, err := write.NewLayout(state.Properties, columns)
-	if err != nil || !layout.Keys.NeedsSample() {
-		return layout, err
+	generator, err := t.Keys(ctx, state, columns)
+	if err != nil {
+		return nil, err
+	}
+	return write.NewLayout(state.Properties, columns, generator)
+}
+
+// Keys returns how the table spells keys and partition paths. It reads a stored
+// row where only that can tell.
+func (t *Table) Keys(ctx context.Context, state State, columns *schema.Schema) (*keys.Generator, error) {
+	generator, err := keys.NewGenerator(state.Properties, columns.Arrow())
+	if err != nil || !generator.NeedsSample() {
+		return generator, err
 	}
 	stored, err := t.scanColumns(ctx, state, columns, append([]string{schema.RecordKey}, state.Properties.KeyFields...))
 	if err != nil {
@@ -141,7 +150,7 @@ func (t *Table) Layout(ctx context.Context, state State, columns *schema.Schema)
 	}
 	defer stored.Release()
 	if !stored.Next() {
-		return layout, stored.Err()
+		return generator, stored.Err()
 	}
-	return layout.Settle(stored.RecordBatch())
+	return generator.Settle(stored.RecordBatch())
 }

@@ -8,26 +8,26 @@ import (
 	"github.com/weirlake/weir/internal/fileview"
 )
 
-// candidates returns the live files that may hold a key of the prepared input.
-func (a *attempt) candidates(ctx context.Context) ([]fileview.File, error) {
+// candidates returns the live slices that may hold a key of the prepared input.
+func (a *attempt) candidates(ctx context.Context) ([]fileview.Slice, error) {
 	rows := a.input.prepared
 	switch {
 	case rows.Rows() == 0:
 		return nil, nil
 	case rows.Scoped():
-		return a.state.files(ctx, rows.Partitions())
+		return a.state.slices(ctx, rows.Partitions())
 	}
-	return a.state.files(ctx, nil)
+	return a.state.slices(ctx, nil)
 }
 
 // mergeInto takes the prepared input through the stages that remain: it locates
-// the keys in the given files, plans new files, writes them and commits.
-func (a *attempt) mergeInto(ctx context.Context, files []fileview.File) error {
+// the keys in the given slices, plans new files, writes them and commits.
+func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error {
 	clock, stages := &a.run.clock, &a.outcome.Stages
 	if err := a.input.checkNesting(ctx, a.state, a.input.prepared.Partitions()); err != nil {
 		return err
 	}
-	located, err := a.input.prepared.Locate(ctx, files)
+	located, err := a.input.prepared.Locate(ctx, slices)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,9 @@ func (a *attempt) mergeInto(ctx context.Context, files []fileview.File) error {
 	if err != nil {
 		return err
 	}
-	a.change.Read = append(a.change.Read, located.Hits()...)
+	a.outcome.Counts.Updated -= plan.Unchanged()
+	a.change.Read = append(a.change.Read, fileview.BaseFiles(located.Hits())...)
+	a.change.Described = located.Described()
 	if a.change.Rivals == nil {
 		a.change.Rivals = a.checkRivals
 	}
@@ -68,13 +70,16 @@ func (a *attempt) mergeInto(ctx context.Context, files []fileview.File) error {
 // checkRivals finds the conflict that file ids do not show: another writer has
 // stored one of our keys, in one of the files that it wrote since the snapshot.
 func (a *attempt) checkRivals(ctx context.Context, files []fileview.File) error {
-	located, err := a.input.prepared.Locate(ctx, files)
+	slices := make([]fileview.Slice, len(files))
+	for i := range files {
+		slices[i] = fileview.Slice{Group: files[i].Group(), Base: &files[i]}
+	}
+	hits, err := a.input.prepared.Hits(ctx, slices)
 	if err != nil {
 		return err
 	}
-	defer located.Close()
-	if hits := located.Hits(); len(hits) > 0 {
-		return fmt.Errorf("%w: another writer stored one of these keys in %s", engine.ErrConflict, hits[0].Path())
+	if len(hits) > 0 {
+		return fmt.Errorf("%w: another writer stored one of these keys in %s", engine.ErrConflict, hits[0].Base.Path())
 	}
 	return nil
 }

@@ -43,16 +43,16 @@ func OverwritePartitions(streams []array.RecordReader) Operation {
 }
 
 func overwritePartitions(ctx context.Context, a *attempt) error {
-	files, err := a.candidates(ctx)
+	slices, err := a.candidates(ctx)
 	if err != nil {
 		return err
 	}
-	var kept []fileview.File
-	for _, f := range files {
-		if a.input.prepared.HasPartition(f.Partition) {
-			a.change.Replaced = append(a.change.Replaced, f)
+	var kept []fileview.Slice
+	for _, slice := range slices {
+		if a.input.prepared.HasPartition(slice.Partition) {
+			a.change.Replaced = append(a.change.Replaced, *slice.Base)
 		} else {
-			kept = append(kept, f)
+			kept = append(kept, slice)
 		}
 	}
 	return a.mergeInto(ctx, kept)

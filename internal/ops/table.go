@@ -53,7 +53,7 @@ func Define(p *props.Properties, rows *arrow.Schema) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	if _, err := write.NewLayout(p, columns); err != nil {
+	if err := write.CheckLayout(p, columns); err != nil {
 		return State{}, err
 	}
 	return State{Properties: p, Schema: columns}, nil
@@ -74,6 +74,14 @@ func (s State) files(ctx context.Context, partitions []string) ([]fileview.File,
 		return nil, nil
 	}
 	return s.Snapshot.Files(ctx, partitions)
+}
+
+// slices returns the live file groups of some partitions, nil being all of them.
+func (s State) slices(ctx context.Context, partitions []string) ([]fileview.Slice, error) {
+	if s.Snapshot == nil {
+		return nil, nil
+	}
+	return s.Snapshot.Slices(ctx, partitions)
 }
 
 // frozen reports whether another engine's clustering plan has claimed a file.

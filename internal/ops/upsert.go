@@ -23,9 +23,9 @@ func Upsert(streams []array.RecordReader) Operation {
 
 // applyByKey applies each row of the input to the stored row with its key.
 func applyByKey(ctx context.Context, a *attempt) error {
-	files, err := a.candidates(ctx)
+	slices, err := a.candidates(ctx)
 	if err != nil {
 		return err
 	}
-	return a.mergeInto(ctx, files)
+	return a.mergeInto(ctx, slices)
 }

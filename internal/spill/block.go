@@ -33,7 +33,8 @@ func (b *block) spill(to *File, keepEnds bool) (err error) {
 			}
 			start = e.end
 		}
-		starts, b.ends = binary.LittleEndian.AppendUint32(starts, uint32(start)), nil
+		starts = binary.LittleEndian.AppendUint32(starts, uint32(start))
+		b.ends = nil
 	}
 	b.spilled, err = to.append(func(w io.Writer) error {
 		_, err := w.Write(b.data)
@@ -52,12 +53,15 @@ func (b *block) locate(in *File, lo, hi int) (start, end int, err error) {
 	if b.ends != nil {
 		return b.startOf(lo), b.startOf(hi), nil
 	}
-	if hi = min(hi, b.buckets); lo >= hi {
+	hi = min(hi, b.buckets)
+	if lo >= hi {
 		return 0, 0, nil
 	}
 	starts := make([]byte, (hi-lo+1)*startBytes)
 	_, err = in.reader(b.spilled).ReadAt(starts, b.spilled.length-int64(b.buckets+1-lo)*startBytes)
-	return int(binary.LittleEndian.Uint32(starts)), int(binary.LittleEndian.Uint32(starts[len(starts)-startBytes:])), err
+	start = int(binary.LittleEndian.Uint32(starts))
+	end = int(binary.LittleEndian.Uint32(starts[len(starts)-startBytes:]))
+	return start, end, err
 }
 
 func (b *block) startOf(bucket int) int {

@@ -45,7 +45,8 @@ type Staging struct {
 
 // Begin points the staging, emptied, at a spool.
 func (s *Staging) Begin(spool *Spool) *Staging {
-	s.spool, s.data, s.entries, s.err = spool, s.data[:0], s.entries[:0], nil
+	s.spool, s.err = spool, nil
+	s.data, s.entries = s.data[:0], s.entries[:0]
 	return s
 }
 
@@ -133,9 +134,13 @@ func (s *Spool) add(b block) (err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.held, s.blocks = s.held+charge, append(s.blocks, b)
+	s.held += charge
+	s.blocks = append(s.blocks, b)
 	return err
 }
+
+// FileBytes is the size of the file that the spool spills to, which others may share.
+func (s *Spool) FileBytes() int64 { return s.file.Size() }
 
 // Size is the bytes in buckets [lo, hi).
 func (s *Spool) Size(lo, hi int) (bytes int64) {

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirlake/weir/write"
+	"github.com/weirlake/weir/internal/cpu"
 )
 
 const (
@@ -56,7 +56,7 @@ func (s *stream) consumerCount(partitions int) int {
 		want = runtime.GOMAXPROCS(0)
 	}
 	affordable := int(max(1, s.Table.Budget.Total()/8/consumerBytes))
-	return write.ReaderCount(partitions, want, min(2*want, affordable))
+	return cpu.ReaderCount(partitions, want, min(2*want, affordable))
 }
 
 // topic is what the cluster says of the topic. Its slices are by partition.

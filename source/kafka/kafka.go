@@ -97,7 +97,7 @@ type Options struct {
 	FlushInterval time.Duration
 	FlushBytes    int64
 	// Consumers is how many are wanted; the default is one for each core.
-	// write.ReaderCount fits the number to the partitions and the budget.
+	// The number is fitted to the partitions and the budget.
 	Consumers int
 	// StopAtEnd ends the stream once it has what the topic held at its start.
 	StopAtEnd bool

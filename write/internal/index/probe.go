@@ -1,0 +1,145 @@
+package index
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/weirlake/weir/encode"
+	"github.com/weirlake/weir/memory"
+	"github.com/weirlake/weir/write/internal/keyed"
+	"github.com/weirlake/weir/write/internal/oldfile"
+)
+
+const (
+	// listedKeyBytes of input keys are listed to skip pages by their bounds.
+	// More keys than that rarely miss a page within their range.
+	listedKeyBytes = 1 << 20
+	// bloomKeys is the most keys for which a file's filter is likely to say no.
+	bloomKeys = 128
+)
+
+// probe tells quickly which stored keys cannot be in the input.
+type probe struct {
+	// everything means that all stored keys are wanted.
+	everything bool
+	// words is a bloom filter with two bits for each input key, both in one word.
+	words  []uint64
+	bounds encode.Bounds
+	// ordered means that the stored ordering values are wanted too.
+	ordered bool
+	// All input keys and their fingerprints, each sorted; nil if they are too many.
+	listed       [][]byte
+	fingerprints []uint32
+
+	budget *memory.Budget
+}
+
+// newProbe summarises the input's keys. The caller closes the result, even on an error.
+func newProbe(q Query, budget *memory.Budget) (*probe, error) {
+	const bytesPerKey = 4
+	size := max(4<<10, min(bytesPerKey*q.Count, budget.Total()/16))
+	size = 1 << bits.Len64(uint64(size-1))
+	budget.Hold(memory.Index, size)
+	p := &probe{words: unsafecast.Slice[uint64](memory.Alloc(int(size))), budget: budget}
+	if q.Keys == nil {
+		p.everything, p.ordered = true, true
+		for i := range p.words {
+			p.words[i] = ^uint64(0)
+		}
+		return p, nil
+	}
+
+	clear(p.words)
+	var arena []byte
+	if spooled := q.Keys.Size(0, keyed.Buckets); spooled <= listedKeyBytes {
+		arena = make([]byte, 0, spooled)
+	}
+	err := keyed.Each(q.Keys, 0, keyed.Buckets, func(k keyed.Spooled) {
+		p.add(k)
+		if arena != nil {
+			start := len(arena)
+			arena = append(arena, k.Key()...)
+			p.listed = append(p.listed, arena[start:])
+			p.fingerprints = append(p.fingerprints, uint32(k.Hash()))
+		}
+	})
+	slices.SortFunc(p.listed, bytes.Compare)
+	slices.Sort(p.fingerprints)
+	return p, err
+}
+
+func (p *probe) add(k keyed.Spooled) {
+	word, mask := p.bitsOf(uint32(k.Hash()))
+	*word |= mask
+	p.ordered = p.ordered || len(k.Ordering()) > 0
+	key := k.Key()
+	if p.bounds.Min == nil || bytes.Compare(key, p.bounds.Min) < 0 {
+		p.bounds.Min = append(p.bounds.Min[:0], key...)
+	}
+	if bytes.Compare(key, p.bounds.Max) > 0 {
+		p.bounds.Max = append(p.bounds.Max[:0], key...)
+	}
+}
+
+func (p *probe) close() {
+	words := unsafecast.Slice[byte](p.words)
+	p.budget.Drop(memory.Index, int64(len(words)))
+	memory.Free(words)
+}
+
+func (p *probe) bitsOf(fingerprint uint32) (word *uint64, mask uint64) {
+	mixed := fingerprint * 0x9e3779b1
+	return &p.words[fingerprint&uint32(len(p.words)-1)], 1<<(mixed>>26) | 1<<(mixed>>20&63)
+}
+
+// mayHave takes the low half of a key's hash.
+func (p *probe) mayHave(fingerprint uint32) bool {
+	word, mask := p.bitsOf(fingerprint)
+	return *word&mask == mask
+}
+
+// mayHaveAny takes the fingerprints of stored keys, and their scope. It looks
+// closer than mayHave, since one false match costs a whole page.
+func (p *probe) mayHaveAny(stored []uint32, scope uint64) bool {
+	for _, bare := range stored {
+		fingerprint := bare + uint32(scope)
+		if !p.mayHave(fingerprint) {
+			continue
+		}
+		_, found := slices.BinarySearch(p.fingerprints, fingerprint)
+		if found || p.fingerprints == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// mayMeet reports whether an input key may lie within the bounds.
+func (p *probe) mayMeet(b encode.Bounds) bool {
+	switch {
+	case p.everything:
+		return true
+	case p.listed == nil:
+		return bytes.Compare(b.Min, p.bounds.Max) <= 0 && bytes.Compare(p.bounds.Min, b.Max) <= 0
+	}
+	i, _ := slices.BinarySearchFunc(p.listed, b.Min, bytes.Compare)
+	return i < len(p.listed) && bytes.Compare(p.listed[i], b.Max) <= 0
+}
+
+// mayMeetRange is mayMeet for a file's key range, which is in UTF-16 order or unknown.
+func (p *probe) mayMeetRange(b encode.Bounds) bool { return !oldfile.SortsAlike(b) || p.mayMeet(b) }
+
+// mayBeIn consults a file's key range and bloom filter.
+func (p *probe) mayBeIn(footer *encode.File) bool {
+	if !p.mayMeetRange(oldfile.KeyRange(footer)) {
+		return false
+	}
+	if p.listed == nil || len(p.listed) > bloomKeys {
+		return true
+	}
+	filter := oldfile.BloomFilter(footer)
+	return filter == nil || slices.ContainsFunc(p.listed, filter.MayContain)
+}
