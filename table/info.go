@@ -80,7 +80,7 @@ type Instant struct {
 	Bytes     int64  `json:"bytes,omitempty"`
 }
 
-// Info describes the table. It reads the footer of every live file.
+// Info describes the table. It reads the footers of files whose rows no commit has counted.
 func (t *Table) Info(ctx context.Context) (*Info, error) {
 	snapshot, s, files, err := t.latest(ctx)
 	if err != nil {
@@ -108,6 +108,9 @@ func (t *Table) Info(ctx context.Context) (*Info, error) {
 }
 
 func (t *Table) countRows(ctx context.Context, f fileview.File) (int64, error) {
+	if f.Rows > 0 {
+		return f.Rows, nil
+	}
 	source, err := t.store.Open(ctx, f.Path(), f.Size)
 	if err != nil {
 		return 0, err

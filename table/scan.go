@@ -130,7 +130,7 @@ func (t *Table) asOf(ctx context.Context, moment string) (*engine.Snapshot, *sch
 
 func instantOf(snapshot *engine.Snapshot, moment string) (string, error) {
 	if at, err := time.Parse(time.RFC3339, moment); err == nil {
-		return snapshot.Time(at), nil
+		return snapshot.InstantAt(at)
 	}
 	if _, err := timeline.ParseTime(moment, time.UTC); err != nil {
 		return "", fmt.Errorf("%q is neither an instant, such as 20240115093000000, "+

@@ -34,8 +34,8 @@ func (t *Table) Clean(ctx context.Context, keep *Retention) (Cleaned, error) {
 // Archive moves old instants off the active timeline, and returns how many.
 func (t *Table) Archive(ctx context.Context) (int, error) { return t.engine.Archive(ctx) }
 
-// Rollback removes the unfinished writes that have been silent for two minutes,
-// and returns their instants.
+// Rollback removes the unfinished writes that have been silent for two minutes, or
+// for ten if they are another engine's, and returns their instants.
 func (t *Table) Rollback(ctx context.Context) ([]string, error) { return t.engine.Rollback(ctx) }
 
 // Savepoint keeps the table as a commit left it, "" being the latest, for

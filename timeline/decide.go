@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"syscall"
 	"time"
 
 	"github.com/weirlake/weir/internal/hudi/props"
@@ -168,6 +169,9 @@ type doubt struct {
 // Error leaves the cause unwrapped, so that it cannot pass for a plain failure.
 func (d *doubt) Error() string { return fmt.Sprintf("%v: %v", ErrCommitUnknown, d.cause) }
 func (d *doubt) Unwrap() error { return ErrCommitUnknown }
+
+// Is lets one cause show, since the caller can do something about it.
+func (d *doubt) Is(target error) bool { return target == syscall.ENOSPC && errors.Is(d.cause, target) }
 
 // claim creates an object and reports whether what is stored there is ours.
 func (j *Journal) claim(ctx context.Context, path string, data []byte) (bool, error) {

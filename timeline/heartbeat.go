@@ -3,6 +3,7 @@ package timeline
 import (
 	"context"
 	"errors"
+	"syscall"
 	"time"
 
 	"github.com/weirlake/weir/internal/hudi/props"
@@ -11,14 +12,18 @@ import (
 const (
 	heartbeatDir   = props.Dir + "/.heartbeat"
 	heartbeatEvery = 30 * time.Second
-	// DeadAfter is the silence after which a write counts as dead.
+	// DeadAfter is the silence after which a write of Weir's counts as dead.
 	DeadAfter = 2 * time.Minute
+	// foreignDeadAfter is the same for any other: Hudi beats once a minute, and bears ten misses.
+	foreignDeadAfter = 10 * time.Minute
+	// ownHeartbeat tells Weir's heartbeats from Hudi's, which are empty. Hudi reads only their time.
+	ownHeartbeat = "weir"
 )
 
 func heartbeatPath(write string) string { return heartbeatDir + "/" + write }
 
 func (j *Journal) putHeartbeat(ctx context.Context, write string) error {
-	return j.store.Put(ctx, heartbeatPath(write), nil)
+	return j.store.Put(ctx, heartbeatPath(write), []byte(ownHeartbeat))
 }
 
 // beat renews a write's heartbeat until stop returns.
@@ -50,7 +55,12 @@ func (j *Journal) beat(ctx context.Context, write string) (stop func()) {
 // StoreTime reads the store's clock, which all writers share.
 func (j *Journal) StoreTime(ctx context.Context) (time.Time, error) {
 	const name = "clock"
-	if err := j.store.Put(ctx, weirDir+"/"+name, nil); err != nil {
+	err := j.store.Put(ctx, weirDir+"/"+name, nil)
+	if errors.Is(err, syscall.ENOSPC) {
+		// Only a disk of this machine gets full, and upkeep must be able to free it.
+		return time.Now(), nil
+	}
+	if err != nil {
 		return time.Time{}, err
 	}
 	entries, err := j.store.List(ctx, weirDir)

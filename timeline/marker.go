@@ -66,13 +66,36 @@ func markerObjects(markers []Marker, list int) map[string][]byte {
 type Trace struct {
 	// Objects are its markers, its heartbeat and what it shared.
 	Objects []string
-	// Partitions are those that its markers name, with repeats. The lists of
-	// Spark's timeline server name none here.
-	Partitions []string
+	// Marked are the paths that its markers announce.
+	Marked []string
+	// Unread says that it has lists by Spark's timeline server, which Marked leaves out.
+	Unread bool
 	// Shared says that other processes may be writing its files.
 	Shared bool
 	// Seen is the last sign of life, by the store's clock.
 	Seen time.Time
+
+	byWeir bool
+}
+
+// Partitions returns those of the marked files, with repeats, or nil if there are none.
+func (t Trace) Partitions() []string {
+	var partitions []string
+	for _, file := range t.Marked {
+		partition, _ := path.Split(file)
+		partitions = append(partitions, strings.TrimSuffix(partition, "/"))
+	}
+	return partitions
+}
+
+// Dead reports whether the pending instant with this trace has been silent for
+// longer than its own engine would bear. now is by the store's clock.
+func (t Trace) Dead(in Instant, now time.Time) bool {
+	limit := foreignDeadAfter
+	if t.byWeir {
+		limit = DeadAfter
+	}
+	return now.Sub(in.Modified) > limit && now.Sub(t.Seen) > limit
 }
 
 // Traces returns the traces of all writes, by time.
@@ -85,19 +108,13 @@ func (j *Journal) Traces(ctx context.Context) (map[string]Trace, error) {
 	traces := map[string]Trace{}
 	for i, entries := range listings {
 		for _, entry := range entries {
-			write, rest, _ := strings.Cut(entry.Name, "/")
+			write, _, _ := strings.Cut(entry.Name, "/")
 			if !digits(write) {
 				continue
 			}
 			trace := traces[write]
-			trace.Objects = append(trace.Objects, dirs[i]+"/"+entry.Name)
-			if dirs[i] == jobDir {
-				trace.Shared = true
-			} else if trace.Partitions, err = j.appendMarked(ctx, trace.Partitions, write, rest); err != nil {
+			if err := j.addToTrace(ctx, &trace, dirs[i], entry); err != nil {
 				return nil, err
-			}
-			if entry.Modified.After(trace.Seen) {
-				trace.Seen = entry.Modified
 			}
 			traces[write] = trace
 		}
@@ -105,20 +122,41 @@ func (j *Journal) Traces(ctx context.Context) (map[string]Trace, error) {
 	return traces, nil
 }
 
-// appendMarked appends the partitions that one of a write's marker objects names.
-func (j *Journal) appendMarked(ctx context.Context, partitions []string, write, object string) ([]string, error) {
-	markers := object
-	if number, ok := strings.CutPrefix(object, listPrefix); ok && digits(number) {
-		lines, err := j.store.Get(ctx, path.Join(markerDir, write, object))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) { // its write may have just ended
-			return nil, err
-		}
-		markers = string(lines)
+func (j *Journal) addToTrace(ctx context.Context, trace *Trace, dir string, entry store.Entry) error {
+	trace.Objects = append(trace.Objects, dir+"/"+entry.Name)
+	if entry.Modified.After(trace.Seen) {
+		trace.Seen = entry.Modified
 	}
-	for marker := range strings.Lines(markers) {
-		if partition, name := path.Split(marker); strings.Contains(name, markerInfix) {
-			partitions = append(partitions, strings.TrimSuffix(partition, "/"))
+	switch dir {
+	case jobDir:
+		trace.Shared = true
+	case heartbeatDir:
+		trace.byWeir = entry.Size == int64(len(ownHeartbeat))
+	case markerDir:
+		_, markers, _ := strings.Cut(entry.Name, "/")
+		if number, isList := strings.CutPrefix(markers, listPrefix); isList && digits(number) {
+			lines, err := j.store.Get(ctx, dir+"/"+entry.Name)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) { // its write may have just ended
+				return err
+			}
+			markers = string(lines)
+		} else if number, isList := strings.CutPrefix(markers, "MARKERS"); isList && digits(number) {
+			trace.Unread = true
+		}
+		for marker := range strings.Lines(markers) {
+			if file, ok := markedFile(marker); ok {
+				trace.Marked = append(trace.Marked, file)
+			}
 		}
 	}
-	return partitions, nil
+	return nil
+}
+
+// markedFile returns the path that a marker's name announces.
+func markedFile(marker string) (string, bool) {
+	end := strings.LastIndex(marker, markerInfix)
+	if end <= strings.LastIndex(marker, "/") {
+		return "", false
+	}
+	return marker[:end], true
 }

@@ -69,9 +69,11 @@ func (w *Write) CheckOpen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := w.alive(ctx, t); errors.Is(err, ErrConflict) {
+	err = w.alive(ctx, t)
+	if errors.Is(err, ErrConflict) {
 		return fmt.Errorf("%w: %s", ErrEnded, w.Time)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, err = w.whileOpen(ctx, openName)
@@ -105,7 +107,8 @@ func (w *Write) Outcome(ctx context.Context) ([]byte, error) {
 // Seal stops the other processes, and takes over their files. Those in keep are
 // to be committed. It returns the paths of the others, for Discard to delete.
 func (w *Write) Seal(ctx context.Context, keep map[string]bool) (others []string, err error) {
-	if err := w.journal.store.Delete(ctx, w.jobPath(openName), w.jobPath(jobName), w.jobPath(outcomeName)); err != nil {
+	err = w.journal.store.Delete(ctx, w.jobPath(openName), w.jobPath(jobName), w.jobPath(outcomeName))
+	if err != nil {
 		return nil, err
 	}
 	if err := w.journal.Fence(ctx, w.Time); err != nil {
@@ -118,18 +121,22 @@ func (w *Write) Seal(ctx context.Context, keep map[string]bool) (others []string
 	}
 	var kept []string
 	for _, m := range markers {
-		if file := m.Name[:max(0, strings.LastIndex(m.Name, markerInfix))]; keep[file] {
+		file, isMarker := markedFile(m.Name)
+		if keep[file] {
 			kept = append(kept, dir+"/"+m.Name)
-		} else if file != "" {
+		} else if isMarker {
 			others = append(others, file)
 		}
 	}
 	if len(kept) != len(keep) {
-		return nil, fmt.Errorf("%w: write %s has markers for %d of its %d files", ErrConflict, w.Time, len(kept), len(keep))
+		return nil, fmt.Errorf("%w: write %s has markers for %d of its %d files",
+			ErrConflict, w.Time, len(kept), len(keep))
 	}
 	// The others' markers and the heartbeat stay, and keep upkeep on the watch.
-	if w.files, w.traces = others, kept; len(others) == 0 {
-		w.traces = append(kept, heartbeatPath(w.Time))
+	w.files = others
+	w.traces = kept
+	if len(others) == 0 {
+		w.traces = append(w.traces, heartbeatPath(w.Time))
 	}
 	return others, nil
 }

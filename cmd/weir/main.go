@@ -81,6 +81,7 @@ A TABLE is a directory, s3://bucket/path, gs://bucket/path or azblob://container
 		newCleanCommand(),
 		newSavepointCommand(),
 		newRestoreCommand(),
+		newRepairCommand(),
 		newAdoptCommand(),
 		newAlterCommand(),
 	)

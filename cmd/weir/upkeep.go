@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,25 +56,37 @@ func newCleanCommand() *cobra.Command {
 	cmd.Flags().IntVar(&keep.Commits, "keep-commits", 0, "commits for which a replaced file stays (default: the table's, usually 10)")
 	cmd.Flags().DurationVar(&keep.Age, "keep-for", 0, "time for which a replaced file stays (default: the table's, usually 15m)")
 	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
-		rolledBack, err := t.Rollback(ctx)
-		if err != nil {
-			return nil, "", err
-		}
 		if !cmd.Flags().Changed("keep-commits") {
 			keep.Commits = t.Retention().Commits
 		}
 		if !cmd.Flags().Changed("keep-for") {
 			keep.Age = t.Retention().Age
 		}
-		cleaned, err := t.Clean(ctx, &keep)
-		if err != nil {
-			return nil, "", err
-		}
-		archived, err := t.Archive(ctx)
-		return map[string]any{"rolled_back": len(rolledBack), "files": cleaned.Files, "bytes": cleaned.Bytes, "archived": archived},
-			fmt.Sprintf("rolled back %s, deleted %s (%s), archived %s",
-				count(len(rolledBack), "write"), count(cleaned.Files, "file"), size(cleaned.Bytes), count(archived, "instant")), err
+		return runUpkeep(ctx, t, keep)
 	})
+}
+
+func runUpkeep(ctx context.Context, t *table.Table, keep table.Retention) (any, string, error) {
+	rolledBack, err := t.Rollback(ctx)
+	diskFull := errors.Is(err, syscall.ENOSPC)
+	if err != nil && !diskFull {
+		return nil, "", err
+	}
+	cleaned, err := t.Clean(ctx, &keep)
+	if err == nil && diskFull {
+		// A rollback needs room, which the clean has made.
+		rolledBack, err = t.Rollback(ctx)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	archived, err := t.Archive(ctx)
+	result := map[string]any{
+		"rolled_back": len(rolledBack), "files": cleaned.Files, "bytes": cleaned.Bytes, "archived": archived,
+	}
+	text := fmt.Sprintf("rolled back %s, deleted %s (%s), archived %s",
+		count(len(rolledBack), "write"), count(cleaned.Files, "file"), size(cleaned.Bytes), count(archived, "instant"))
+	return result, text, err
 }
 
 func newSavepointCommand() *cobra.Command {

@@ -26,11 +26,6 @@ func (s *Snapshot) Commit(ctx context.Context, in timeline.Instant) (*timeline.C
 	return timeline.ReadBody[timeline.CommitBody](ctx, s.table.journal, s.timeline, in)
 }
 
-// Time spells a moment as this table's instants do.
-func (s *Snapshot) Time(moment time.Time) string {
-	return timeline.FormatTime(moment.In(s.timeline.Zone()))
-}
-
 // AsOf returns the table as the commits up to an instant time left it, or
 // ErrGone. It has the schema of then, and no checkpoints.
 func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) {

@@ -44,7 +44,9 @@ func TestARestoreLeavesTheTimeBeforeWhatItUndid(t *testing.T) {
 		_, err = table.Restore(ctx, saved)
 		must(t, err)
 		now := snapshot(t, table)
-		past, err := now.AsOf(ctx, now.Time(time.Now().Add(-time.Minute)))
+		instant, err := now.InstantAt(time.Now().Add(-time.Minute))
+		must(t, err)
+		past, err := now.AsOf(ctx, instant)
 		must(t, err)
 		if got, err := read(past); err != nil || !maps.Equal(got, rows{"a1": "saved"}) {
 			t.Errorf("before the undone commit: %v, %v", got, err)

@@ -29,14 +29,6 @@ var (
 	lowBucketID = regexp.MustCompile(`^0000\d{4}-`)
 )
 
-// Writable is CheckWritable followed by Recover.
-func (s *Snapshot) Writable(ctx context.Context) error {
-	if err := s.CheckWritable(ctx); err != nil {
-		return err
-	}
-	return s.Recover(ctx)
-}
-
 // CheckWritable returns an ErrUnsupported that names the reason, if Weir cannot
 // write the table correctly. It only reads. Commit checks again.
 func (s *Snapshot) CheckWritable(ctx context.Context) error {

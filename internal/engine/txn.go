@@ -26,6 +26,7 @@ type Txn struct {
 
 	mu         sync.Mutex
 	write      *timeline.Write
+	refusal    error    // why write, though open, must not go on
 	partitions sync.Map // those that this attempt has made sure of
 
 	// ended says that the write committed, or perhaps did: nothing may be deleted.
@@ -98,10 +99,14 @@ func (x *Txn) begin(ctx context.Context, markers func(string) []timeline.Marker)
 		return false, errors.New("the write has already been committed")
 	}
 	if x.write != nil {
-		return false, nil
+		return false, x.refusal
 	}
 	x.write, err = x.table.journal.Begin(ctx, x.snapshot.timeline, timeline.Opening{Markers: markers})
-	return true, err
+	if err != nil {
+		return true, err
+	}
+	x.refusal = x.snapshot.checkClock(x.write.Opened)
+	return true, x.refusal
 }
 
 // unsurePartitions returns the partitions of new groups that may not exist yet.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
+	"syscall"
 	"time"
 
 	"github.com/weirlake/weir/internal/fileview"
@@ -20,19 +20,24 @@ const upkeepEvery = 10
 // stalledCommits is well above what archival leaves on the active timeline.
 const stalledCommits = 500
 
-// upkeepDue reports whether upkeep should follow the commit that follows t. It
-// goes by the table alone, so that writers which commit only once take their turn.
+// upkeepDue reports whether to run upkeep after the commit that follows t. The
+// count is stored in the table, so short-lived processes also trigger it.
 func upkeepDue(t *timeline.Timeline) bool {
 	if (t.Ledger().Commits+1)%upkeepEvery == 0 {
 		return true
 	}
-	// This write is pending too, and tells the time. Plans may rightly wait, and are left out.
-	pending := slices.DeleteFunc(t.Pending(timeline.Commit), func(in timeline.Instant) bool { return in.Action != timeline.Commit })
+	// A write that has been pending for long may be dead. This write is pending too,
+	// and so tells the store's time. Plans may rightly wait, and are left out.
+	pending := t.Select(func(in timeline.Instant) bool {
+		return in.Action == timeline.Commit && in.State != timeline.Completed
+	})
 	if len(pending) < 2 {
 		return false
 	}
 	byAge := func(a, b timeline.Instant) int { return a.Modified.Compare(b.Modified) }
-	return slices.MaxFunc(pending, byAge).Modified.Sub(slices.MinFunc(pending, byAge).Modified) > timeline.DeadAfter
+	oldest := slices.MinFunc(pending, byAge).Modified
+	newest := slices.MaxFunc(pending, byAge).Modified
+	return newest.Sub(oldest) > timeline.DeadAfter
 }
 
 func (t *Table) upkeepSoon(ctx context.Context) {
@@ -62,13 +67,18 @@ func (t *Table) tidy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Writable(ctx); err != nil {
+	if err := s.CheckWritable(ctx); err != nil {
 		return err
 	}
-	return t.journal.Sweep(ctx, s.timeline)
+	err = t.journal.Sweep(ctx, s.timeline)
+	if errors.Is(err, syscall.ENOSPC) {
+		// The cleaner can make room, and the next decision ends what is left.
+		return nil
+	}
+	return err
 }
 
-// Rollback removes the writes that have been silent for two minutes, and returns their times.
+// Rollback removes the writes whose heartbeats have stopped, and returns their times.
 func (t *Table) Rollback(ctx context.Context) ([]string, error) {
 	if err := t.tidy(ctx); err != nil {
 		return nil, err
@@ -92,7 +102,8 @@ func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, e
 	policy := clean.Policy{Commits: keep.Commits, Age: keep.Age, Pin: t.cleanPin}
 	if t.options.Now != nil {
 		zone := t.Last().Properties().Zone()
-		policy.Now, policy.Completed = t.now(), func(in timeline.Instant) time.Time {
+		policy.Now = t.now()
+		policy.Completed = func(in timeline.Instant) time.Time {
 			// A time that is no date is older than any.
 			moment, _ := timeline.ParseTime(cmp.Or(in.Completion, in.Time), zone)
 			return moment
@@ -100,7 +111,8 @@ func (t *Table) clean(ctx context.Context, keep Retention) (_ []fileview.File, e
 		return clean.Run(ctx, t.forUpkeep(), policy)
 	}
 	// The store's clock is the same for all writers, whatever their own say.
-	if policy.Now, err = t.journal.StoreTime(ctx); err != nil {
+	policy.Now, err = t.journal.StoreTime(ctx)
+	if err != nil {
 		return nil, err
 	}
 	policy.Completed = func(in timeline.Instant) time.Time { return cmp.Or(in.Modified, policy.Now) }
@@ -121,7 +133,8 @@ func (t *Table) archive(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	if active := len(tl.Commits()); active > max(stalledCommits, 2*t.Retention().Commits) {
-		t.options.Logger.Warn("the timeline is long, which slows commits: a savepoint or a pending plan may be stopping archival", "commits", active)
+		t.options.Logger.Warn("the timeline is long, which slows commits: "+
+			"a savepoint or a pending plan may be stopping archival", "commits", active)
 	}
 	pinned, err := t.archivePin(ctx, tl)
 	if err != nil {
@@ -131,40 +144,9 @@ func (t *Table) archive(ctx context.Context) (int, error) {
 	if floor == "" {
 		return 0, nil
 	}
-	if floor, err = clean.FirstUncleanReplace(ctx, t.forUpkeep(), tl, floor); err != nil {
+	floor, err = clean.FirstUncleanReplace(ctx, t.forUpkeep(), tl, floor)
+	if err != nil {
 		return 0, err
 	}
 	return t.journal.Archive(ctx, tl, floor)
 }
-
-// runner runs one job at a time in the background. Jobs that come meanwhile
-// collapse into one.
-type runner struct {
-	mu      sync.Mutex
-	running bool
-	next    func()
-	group   sync.WaitGroup
-}
-
-func (r *runner) start(job func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.next = job; !r.running {
-		r.running = true
-		r.group.Go(func() {
-			for job := r.take(); job != nil; job = r.take() {
-				job()
-			}
-		})
-	}
-}
-
-func (r *runner) take() func() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	job := r.next
-	r.next, r.running = nil, job != nil
-	return job
-}
-
-func (r *runner) wait() { r.group.Wait() }

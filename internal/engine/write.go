@@ -73,7 +73,10 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 			return err
 		}
 	}
-	if err := x.snapshot.Writable(ctx); err != nil {
+	if err := x.snapshot.CheckWritable(ctx); err != nil {
+		return err
+	}
+	if err := x.snapshot.Recover(ctx); err != nil {
 		return err
 	}
 	return attempt(ctx, x)

@@ -201,7 +201,7 @@ func TestReplayPublishesADecidedCommit(t *testing.T) {
 	}})
 	_, err := write(open(t, process, eager), rows{"a1": "1"}, false, nil)
 	storetest.WantError(t, err, ErrCommitUnknown)
-	must(t, open(t, s, eager).Last().Writable(ctx))
+	must(t, open(t, s, eager).Last().Recover(ctx))
 	wantRows(t, s, rows{"a1": "1"})
 }
 
@@ -267,7 +267,7 @@ func TestRandomIDsAreNoBuckets(t *testing.T) {
 		s := store.NewMemory(nil)
 		table := create(t, s, 6, eager)
 		commitIDs(t, s, prefixes...)
-		must(t, snapshot(t, table).Writable(ctx))
+		must(t, snapshot(t, table).CheckWritable(ctx))
 	}
 }
 

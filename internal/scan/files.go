@@ -1,7 +1,9 @@
 package scan
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"sync/atomic"
 
 	"github.com/weirlake/weir/internal/basefile"
@@ -81,6 +83,10 @@ func (s *scanner) readFooter(f *openFile) error {
 func (f *openFile) wrap(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w (or it was cleaned during this read: then read again)",
+			&fileview.MissingError{Path: f.Path()})
 	}
 	return fmt.Errorf("read %s: %w", f.Path(), err)
 }

@@ -53,12 +53,26 @@ func (f *filter) add(name string, passes func(string) bool) {
 	f.tests = append(f.tests, test{f.read.FieldIndices(name)[0], passes})
 }
 
-// files drops files by name alone: none holds a row later than its own instant.
+// files drops the files that need not be opened. None holds a row later than its
+// own instant, or a key outside its range.
 func (f *filter) files(all []fileview.File) []fileview.File {
 	if f.keys != nil && len(f.keys) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(file fileview.File) bool { return file.Instant < f.from })
+	keys := make([][]byte, len(f.keys))
+	for i, key := range f.keys {
+		keys[i] = []byte(key)
+	}
+	slices.SortFunc(keys, bloom.CompareUTF16)
+	return slices.DeleteFunc(slices.Clone(all), func(file fileview.File) bool {
+		return file.Instant < f.from || (f.keys != nil && file.Keys.Known() && !anyInRange(keys, file.Keys))
+	})
+}
+
+// anyInRange takes keys in the order of the range.
+func anyInRange(keys [][]byte, r fileview.KeyRange) bool {
+	first, _ := slices.BinarySearchFunc(keys, []byte(r.Min), bloom.CompareUTF16)
+	return first < len(keys) && bloom.CompareUTF16(keys[first], []byte(r.Max)) <= 0
 }
 
 // groups returns the row groups that the footer does not rule out.

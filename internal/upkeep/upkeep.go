@@ -5,6 +5,7 @@ package upkeep
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/timeline"
@@ -25,7 +26,13 @@ type Table struct {
 // Stored returns the data files in some partitions, nil being all, whether committed or not.
 func (t Table) Stored(ctx context.Context, partitions []string) ([]fileview.File, error) {
 	listing, err := t.Lister.List(ctx, partitions)
-	return listing.Files, err
+	if partitions == nil {
+		return listing.Files, err
+	}
+	// A partition that a commit or a marker names is one, even if its partition file is lost.
+	files := append(listing.Files, listing.Outside...)
+	slices.SortFunc(files, fileview.Compare)
+	return files, err
 }
 
 // Delete removes files from storage.

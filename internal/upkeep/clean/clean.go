@@ -2,9 +2,11 @@ package clean
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/upkeep"
@@ -37,6 +39,9 @@ func Run(ctx context.Context, table upkeep.Table, p Policy) ([]fileview.File, er
 		return deleted, err
 	}
 	files, err := r.run(ctx, table, p)
+	if errors.Is(err, syscall.ENOSPC) && len(r.files) > 0 {
+		files, err = r.runOnFullDisk(ctx, table, p)
+	}
 	return append(deleted, files...), err
 }
 
@@ -51,6 +56,8 @@ type round struct {
 	// startAgeing says that the ledger should start to count the age of eventually.
 	startAgeing bool
 	files       []fileview.File
+	// emptied are the partitions that have no other files.
+	emptied []string
 }
 
 // planRound finds the obsolete files. It needs no lock.
@@ -74,7 +81,7 @@ func planRound(ctx context.Context, table upkeep.Table, t *timeline.Timeline, p 
 	r.due = r.retain > ledger.Examined || (r.retain != "" && released(t))
 	r.startAgeing = r.eventually > r.retain && ledger.Ageing <= max(r.retain, ledger.Examined)
 	if r.due {
-		r.files, err = obsolete(ctx, table, t, r.retain)
+		r.files, r.emptied, err = obsolete(ctx, table, t, r.retain)
 	}
 	return r, err
 }
@@ -117,6 +124,37 @@ func (r round) run(ctx context.Context, table upkeep.Table, p Policy) ([]filevie
 	return r.files, execute(ctx, table, requested, plan)
 }
 
+// runOnFullDisk deletes the files first, to make room for the record of doing so.
+// Only the lock then keeps a savepoint from naming them, and only the commits tell
+// a reader of the past that they are gone.
+func (r round) runOnFullDisk(ctx context.Context, table upkeep.Table, p Policy) ([]fileview.File, error) {
+	deleted, err := r.deleteUnderLock(ctx, table)
+	if err != nil || !deleted {
+		return nil, err
+	}
+	_, err = r.run(ctx, table, p)
+	return r.files, err
+}
+
+func (r round) deleteUnderLock(ctx context.Context, table upkeep.Table) (deleted bool, err error) {
+	unlock, err := table.Journal.Lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	now, err := table.Journal.Load(ctx)
+	if err != nil {
+		return false, err
+	}
+	// There may have been room for the decision, and none to carry it out.
+	decided := now.Ledger().Examined == r.retain && now.Keeps(r.base) &&
+		slices.Equal(savepoints(now), savepoints(r.base))
+	if !decided && !r.holds(now) {
+		return false, nil
+	}
+	return true, table.Delete(ctx, r.files)
+}
+
 // holds reports whether the round is still right for a later timeline.
 func (r round) holds(now *timeline.Timeline) bool {
 	bound := max(r.retain, r.eventually)
@@ -151,6 +189,9 @@ func (r round) plan(table upkeep.Table, p Policy) *timeline.CleanPlan {
 	if saved := savepoints(r.base); len(saved) > 0 {
 		plan.Extra["savepointed_timestamps"] = strings.Join(saved, ",")
 	}
+	if len(r.emptied) > 0 {
+		plan.Extra[emptiedKey] = strings.Join(r.emptied, emptiedSeparator)
+	}
 	for _, f := range r.files {
 		planned := timeline.CleanFile{Path: f.Absolute(table.Journal.Store())}
 		plan.Files[f.Partition] = append(plan.Files[f.Partition], planned)
@@ -159,7 +200,7 @@ func (r round) plan(table upkeep.Table, p Policy) *timeline.CleanPlan {
 }
 
 // plannedFiles goes by names, so a plan outlives a move of the table. Partitions
-// that a plan would remove whole stay: a writer may have filled them since.
+// that Hudi's plan would remove whole stay: a writer may have filled them since.
 func plannedFiles(plan *timeline.CleanPlan) []fileview.File {
 	var files []fileview.File
 	for partition, planned := range plan.Files {
@@ -176,6 +217,9 @@ func plannedFiles(plan *timeline.CleanPlan) []fileview.File {
 func execute(ctx context.Context, table upkeep.Table, requested string, plan *timeline.CleanPlan) error {
 	files := plannedFiles(plan)
 	if err := table.Delete(ctx, files); err != nil {
+		return err
+	}
+	if err := removeEmptied(ctx, table, requested, plan); err != nil {
 		return err
 	}
 	body := &timeline.CleanBody{

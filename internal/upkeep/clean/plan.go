@@ -92,42 +92,60 @@ func partitions(ctx context.Context, table upkeep.Table, t *timeline.Timeline, r
 	return changed, nil
 }
 
-// obsolete returns the files that no commit from retain on can see, savepointed ones aside.
-func obsolete(ctx context.Context, table upkeep.Table, t *timeline.Timeline, retain string) ([]fileview.File, error) {
-	where, err := partitions(ctx, table, t, retain)
+// obsolete returns the files that no commit from retain on can see, savepointed
+// ones aside, and the partitions that hold nothing else.
+func obsolete(
+	ctx context.Context, table upkeep.Table, t *timeline.Timeline, retain string,
+) (doomed []fileview.File, emptied []string, err error) {
+	changed, err := partitions(ctx, table, t, retain)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	replaced, err := fileview.Replaced(ctx, table.Journal, t)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	spared, err := savedFiles(ctx, table, t)
+	saved, err := savedFiles(ctx, table, t)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	files, err := table.Stored(ctx, where)
+	stored, err := table.Stored(ctx, changed)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var doomed []fileview.File
+	for _, files := range fileview.ByPartition(stored) {
+		unseen := unseenFrom(retain, t, files, replaced)
+		unseen = slices.DeleteFunc(unseen, func(f fileview.File) bool { return saved[f.Path()] })
+		doomed = append(doomed, unseen...)
+		if len(unseen) == len(files) && files[0].Partition != "" {
+			emptied = append(emptied, files[0].Partition)
+		}
+	}
+	return doomed, emptied, nil
+}
+
+// unseenFrom picks, from sorted files, those that no commit from retain on can see.
+func unseenFrom(
+	retain string, t *timeline.Timeline, files []fileview.File, replaced map[fileview.Group]string,
+) []fileview.File {
+	var unseen []fileview.File
 	superseded := map[fileview.Group]bool{}
 	for _, slice := range slices.Backward(fileview.Slices(files)) {
 		replacedAt, isReplaced := replaced[slice.Group]
-		unseen := superseded[slice.Group] || (isReplaced && replacedAt < retain)
+		hidden := superseded[slice.Group] || (isReplaced && replacedAt < retain)
 		for _, f := range slice.Files() {
 			switch {
 			case f.Void(t):
-				doomed = append(doomed, f)
+				unseen = append(unseen, f)
 			case slice.Instant() < retain && t.Committed(f.Instant):
 				superseded[slice.Group] = true
-				if unseen && !spared[f.Path()] {
-					doomed = append(doomed, f)
+				if hidden {
+					unseen = append(unseen, f)
 				}
 			}
 		}
 	}
-	return doomed, nil
+	return unseen
 }
 
 // savedFiles returns the path of every file in a savepoint.

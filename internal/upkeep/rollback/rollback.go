@@ -3,18 +3,15 @@ package rollback
 
 import (
 	"context"
-	"errors"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/upkeep"
 	"github.com/weirlake/weir/timeline"
 )
-
-// watchFor is how long the markers of a dead write are kept after its last sign
-// of life. Meanwhile their partitions are searched for files that land late.
-const watchFor = time.Hour
 
 // Run rolls back every dead write, and returns their times. It also removes the
 // markers and heartbeats of writes that have ended.
@@ -38,9 +35,11 @@ func Run(ctx context.Context, table upkeep.Table) ([]string, error) {
 	}
 	var done []string
 	if len(dead) > 0 {
-		if done, err = rollBack(ctx, table, dead); err == nil {
-			t, err = table.Journal.Load(ctx)
+		done, err = rollBack(ctx, table, dead)
+		if err != nil {
+			return done, err
 		}
+		t, err = table.Journal.Load(ctx)
 		if err != nil {
 			return done, err
 		}
@@ -50,7 +49,8 @@ func Run(ctx context.Context, table upkeep.Table) ([]string, error) {
 
 // Write rolls back a pending commit that its owner has given up.
 func Write(ctx context.Context, table upkeep.Table, time string) error {
-	_, err := rollBack(ctx, table, []victim{{InstantInfo: timeline.InstantInfo{Time: time, Action: timeline.Commit}}})
+	write := timeline.InstantInfo{Time: time, Action: timeline.Commit}
+	_, err := rollBack(ctx, table, []victim{{InstantInfo: write}})
 	return err
 }
 
@@ -61,37 +61,47 @@ type victim struct {
 	rollback string
 }
 
-func findDead(ctx context.Context, table upkeep.Table, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) ([]victim, error) {
+// findDead returns the writes that have been silent for too long or are barred
+// already, and those whose rollback by another engine has.
+func findDead(
+	ctx context.Context, table upkeep.Table, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time,
+) ([]victim, error) {
 	var dead []victim
-	silent := func(in timeline.Instant) bool {
-		return now.Sub(in.Modified) > timeline.DeadAfter && now.Sub(traces[in.Time].Seen) > timeline.DeadAfter
-	}
-	claimed := map[string]bool{}
+	hasRollback := map[string]bool{}
 	for _, in := range t.Pending(timeline.Rollback) {
 		plan, err := timeline.ReadPlan[timeline.RollbackPlan](ctx, table.Journal, t, in)
 		if err != nil {
 			return nil, err
 		}
-		if claimed[plan.Target.Time] = true; silent(in) {
-			dead = append(dead, victim{plan.Target, in.Time})
+		hasRollback[plan.Target.Time] = true
+		if traces[in.Time].Dead(in, now) {
+			dead = append(dead, victim{InstantInfo: plan.Target, rollback: in.Time})
 		}
 	}
 	for _, in := range t.Pending(timeline.Commit) {
-		if !claimed[in.Time] && (silent(in) || t.Dead(in.Time)) {
+		if !hasRollback[in.Time] && (traces[in.Time].Dead(in, now) || t.Dead(in.Time)) {
 			dead = append(dead, victim{InstantInfo: timeline.InstantInfo{Time: in.Time, Action: in.Action}})
 		}
 	}
-	var err error
-	dead = slices.DeleteFunc(dead, func(v victim) bool {
-		in, found := t.Find(timeline.Commit, v.Time)
-		if !found {
-			return false
+	return withoutPlans(ctx, table, t, dead)
+}
+
+// withoutPlans leaves out other engines' clustering plans, which may wait to be run for any time.
+func withoutPlans(ctx context.Context, table upkeep.Table, t *timeline.Timeline, dead []victim) ([]victim, error) {
+	var kept []victim
+	for _, v := range dead {
+		if in, found := t.Find(timeline.Commit, v.Time); found {
+			plan, err := table.Journal.ForeignClustering(ctx, t, in)
+			if err != nil {
+				return nil, err
+			}
+			if len(plan) > 0 {
+				continue
+			}
 		}
-		plan, planErr := table.Journal.ForeignClustering(ctx, t, in)
-		err = errors.Join(err, planErr)
-		return len(plan) > 0
-	})
-	return dead, err
+		kept = append(kept, v)
+	}
+	return kept, nil
 }
 
 // rollBack first decides that the writes are dead, so that none can commit once
@@ -139,7 +149,18 @@ func (v victim) deleteFiles(ctx context.Context, table upkeep.Table, trace timel
 		}
 	}
 	// A write without markers of its own could have files anywhere.
-	return deleteFiles(ctx, table, trace.Partitions, func(f fileview.File) bool { return f.Instant == v.Time })
+	files, err := deleteFiles(ctx, table, trace.Partitions(), func(f fileview.File) bool { return f.Instant == v.Time })
+	if err != nil {
+		return nil, err
+	}
+	// No listing shows a file that was still being written. Deleting its name removes it.
+	unfinished := slices.DeleteFunc(slices.Clone(trace.Marked), func(marked string) bool {
+		dir, name := path.Split(marked)
+		f, ok := fileview.ParseFile(strings.TrimSuffix(dir, "/"), name, 0)
+		_, deleted := slices.BinarySearchFunc(files, f, fileview.Compare)
+		return !ok || f.Instant != v.Time || deleted
+	})
+	return files, table.Journal.Store().Delete(ctx, unfinished...)
 }
 
 // unsettled reports whether there is still something to roll back.
@@ -170,7 +191,8 @@ func (v victim) record(
 				Files: []string{f.Absolute(table.Journal.Store())}, LogBlocks: map[string]int64{},
 			})
 		}
-		if v.rollback, err = d.Request(timeline.Rollback, plan); err != nil {
+		v.rollback, err = d.Request(timeline.Rollback, plan)
+		if err != nil {
 			return err
 		}
 	}
@@ -188,68 +210,21 @@ func Body(table upkeep.Table, time string, target timeline.InstantInfo, files []
 		Partitions: map[string]timeline.RollbackPartition{},
 	}
 	for _, f := range files {
+		deleted := append(body.Partitions[f.Partition].Deleted, f.Absolute(table.Journal.Store()))
 		body.Partitions[f.Partition] = timeline.RollbackPartition{
-			Partition: f.Partition, Deleted: append(body.Partitions[f.Partition].Deleted, f.Absolute(table.Journal.Store())),
-			Logs: map[string]int64{}, FailedLogs: map[string]int64{},
+			Partition: f.Partition, Deleted: deleted, Logs: map[string]int64{}, FailedLogs: map[string]int64{},
 		}
 	}
 	return body
 }
 
-func deleteFiles(ctx context.Context, table upkeep.Table, partitions []string, dead func(fileview.File) bool) ([]fileview.File, error) {
+func deleteFiles(
+	ctx context.Context, table upkeep.Table, partitions []string, dead func(fileview.File) bool,
+) ([]fileview.File, error) {
 	files, err := table.Stored(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
 	files = slices.DeleteFunc(files, func(f fileview.File) bool { return !dead(f) })
 	return files, table.Delete(ctx, files)
-}
-
-// Orphans deletes the files of a fenced job, if another engine has rolled it back.
-// That took its markers and stopped no worker, so the files could be anywhere.
-func Orphans(ctx context.Context, table upkeep.Table, job string) error {
-	var orphaned bool
-	// The decision keeps a new write from taking the time, and losing its files.
-	err := table.Journal.Decide(ctx, func(t *timeline.Timeline, d *timeline.Decision) error {
-		_, found := t.Find(timeline.Commit, job)
-		if orphaned = !found && !t.Committed(job) && !t.Dead(job); !orphaned {
-			return timeline.ErrNothingToDo
-		}
-		d.Kill(job)
-		return nil
-	})
-	if err == nil && orphaned {
-		_, err = deleteFiles(ctx, table, nil, func(f fileview.File) bool { return f.Instant == job })
-	}
-	return err
-}
-
-func removeTraces(ctx context.Context, table upkeep.Table, t *timeline.Timeline, traces map[string]timeline.Trace, now time.Time) error {
-	var objects []string
-	watched := []string{}
-	for write, trace := range traces {
-		if in, found := t.Find(timeline.Commit, write); found && in.State != timeline.Completed {
-			continue
-		}
-		if trace.Shared { // a ticket must outlast its upload
-			err := table.Journal.Fence(ctx, write)
-			if err == nil && !t.Committed(write) {
-				err = Orphans(ctx, table, write)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		dead := (t.Dead(write) || t.HasDisowned(write)) && len(trace.Partitions) > 0
-		if dead {
-			watched = append(watched, trace.Partitions...)
-		}
-		if !dead || now.Sub(trace.Seen) > watchFor {
-			objects = append(objects, trace.Objects...)
-		}
-	}
-	if _, err := deleteFiles(ctx, table, watched, func(f fileview.File) bool { return f.Void(t) }); err != nil {
-		return err
-	}
-	return table.Journal.Store().Delete(ctx, objects...)
 }
