@@ -34,6 +34,9 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 		return nil, m, err
 	}
 	without, m.Indexes = s.Properties().WithoutMetadataTable(), s.Properties().MetadataPartitions()
+	if err := refuseFeatures(s.timeline.Ledger()); err != nil {
+		return nil, m, err
+	}
 	if err := without.Writable(); err != nil {
 		return nil, m, err
 	}

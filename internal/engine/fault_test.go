@@ -20,6 +20,8 @@ type scenario struct {
 	setUp         func(*testing.T, store.Store, *Table)
 	job           func(*Table) error
 	before, after rows
+	// check may look at more than the rows.
+	check func(*testing.T, store.Store, rows)
 }
 
 var scenarios = []scenario{
@@ -36,9 +38,34 @@ var scenarios = []scenario{
 		before: rows{"a1": "1"}, after: rows{"a2": "x"},
 	},
 	{
+		name: "upsert with state and runs",
+		setUp: func(t *testing.T, s store.Store, _ *Table) {
+			must(t, writeWithNote(open(t, s, withRuns(eager)), rows{"a1": "1", "b1": "1"}, "first"))
+		},
+		job:    func(table *Table) error { return writeWithNote(table, rows{"a1": "x", "c1": "y"}, "second") },
+		before: rows{"a1": "1", "b1": "1"}, after: rows{"a1": "x", "b1": "1", "c1": "y"},
+		check: func(t *testing.T, s store.Store, got rows) {
+			if got["c1"] == "" {
+				wantNotes(t, s, "first")
+			} else {
+				wantNotes(t, s, "first", "second")
+			}
+		},
+	},
+	{
+		name: "clean of a dropped partition",
+		setUp: func(t *testing.T, _ store.Store, table *Table) {
+			upsert(t, table, rows{"n0": "dropped"})
+			dropPartition(t, table, "n")
+			churn(t, table, 1)
+		},
+		job:    cleanNow,
+		before: rows{"a1": "1"}, after: rows{"a1": "1"},
+	},
+	{
 		name:   "clean",
 		setUp:  func(t *testing.T, _ store.Store, table *Table) { churn(t, table, 4) },
-		job:    func(table *Table) error { _, err := table.Clean(ctx, nil); return err },
+		job:    cleanNow,
 		before: rows{"a1": "4"}, after: rows{"a1": "4"},
 	},
 	{
@@ -75,6 +102,11 @@ var scenarios = []scenario{
 		},
 		before: rows{"a1": "2"}, after: rows{"a1": "saved"},
 	},
+}
+
+func cleanNow(table *Table) error {
+	_, err := table.Clean(ctx, nil)
+	return err
 }
 
 // inTurn gives each fault to each call of run, until run has no call left to fail.
@@ -119,7 +151,7 @@ func clone(t *testing.T, from store.Store) store.Store {
 
 func (sc scenario) run(t *testing.T, s store.Store, hook storetest.Hook) (fired bool) {
 	process := storetest.Wrap(s, storetest.Options{Remote: true})
-	table := open(t, process, eager)
+	table := open(t, process, withRuns(eager))
 	process.Reset()
 	process.SetHook(hook)
 	err := sc.job(table)
@@ -142,13 +174,18 @@ func (sc scenario) run(t *testing.T, s store.Store, hook storetest.Hook) (fired 
 	must(t, next.Upkeep(ctx))
 	wantRows(t, s, got.after(rows{"n1": "next"}, false))
 	wantTidy(t, s)
+	if sc.check != nil {
+		sc.check(t, s, got)
+	}
 	return process.Stats().Faults > 0
 }
 
 // wantTidy wants nothing pending, no traces, and no file that was never committed.
 func wantTidy(t *testing.T, s store.Store) {
 	t.Helper()
-	tl := open(t, s, eager).Last().timeline
+	last := open(t, s, eager).Last()
+	must(t, last.CheckFiles(ctx))
+	tl := last.timeline
 	if pending := tl.Select(func(in timeline.Instant) bool { return in.State != timeline.Completed }); len(pending) > 0 {
 		t.Errorf("still pending: %v", pending)
 	}

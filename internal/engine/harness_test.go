@@ -33,6 +33,12 @@ var (
 	eager = Options{Retention: &Retention{Commits: 1}, ManualUpkeep: true}
 )
 
+// withRuns makes even a table of two files keep its list in runs.
+func withRuns(o Options) Options {
+	o.recentFiles = 1
+	return o
+}
+
 func create(t testing.TB, s store.Store, version int, o Options) *Table {
 	t.Helper()
 	table, err := Create(ctx, s, props.New("t", version, []string{"id"}, nil, []string{"p"}), testSchema, o)
@@ -162,7 +168,11 @@ func prepare(ctx context.Context, x *Txn, edits rows, overwrite bool) (c Change,
 			return c, err
 		}
 		f.Size = int64(len(data))
-		c.Written = append(c.Written, Written{File: f, Replaces: targets[i].Replaces, Rows: int64(len(contents[i]))})
+		if keys := slices.Sorted(maps.Keys(contents[i])); len(keys) > 0 {
+			f.Keys = fileview.KeyRange{Min: keys[0], Max: keys[len(keys)-1]}
+		}
+		written := fileview.Written{File: f, Replaces: targets[i].Replaces, Rows: int64(len(contents[i]))}
+		c.Written = append(c.Written, written)
 	}
 	c.Rivals = func(_ context.Context, files []fileview.File) error {
 		theirs, err := readFiles(x.table.store, files)
@@ -176,7 +186,7 @@ func prepare(ctx context.Context, x *Txn, edits rows, overwrite bool) (c Change,
 	return c, nil
 }
 
-func plan(s store.Store, files []fileview.File, edits rows) (targets []Target, contents []rows, err error) {
+func plan(s store.Store, files []fileview.File, edits rows) (targets []fileview.Target, contents []rows, err error) {
 	left := maps.Clone(edits)
 	for _, f := range files {
 		content, err := readFile(s, f)
@@ -191,13 +201,13 @@ func plan(s store.Store, files []fileview.File, edits rows) (targets []Target, c
 			}
 		}
 		if len(left) < before {
-			targets, contents = append(targets, Target{Partition: f.Partition, ID: f.ID, Replaces: &f}), append(contents, content)
+			targets, contents = append(targets, fileview.Target{Partition: f.Partition, ID: f.ID, Replaces: &f}), append(contents, content)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(left)) {
 		if n := len(targets) - 1; n < 0 || targets[n].Replaces != nil || targets[n].Partition != key[:1] {
 			id := fmt.Sprintf("a%07x-0000-4000-8000-000000000000-0", lastID.Add(1))
-			targets, contents = append(targets, Target{Partition: key[:1], ID: id}), append(contents, rows{})
+			targets, contents = append(targets, fileview.Target{Partition: key[:1], ID: id}), append(contents, rows{})
 		}
 		contents[len(contents)-1][key] = left[key]
 	}

@@ -55,6 +55,8 @@ type operation struct {
 type state struct {
 	rows        rows
 	checkpoints map[string]string
+	// notes are the ids of all operations, sorted, which each leaves in a state file.
+	notes []string
 }
 
 type simulation struct {
@@ -76,9 +78,10 @@ func simulate(t *testing.T, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	sim := &simulation{
 		Store: store.NewMemory(nil), t: t, seed: seed, attempts: map[string]*operation{}, saved: map[string]state{},
-		history: []state{{rows{}, map[string]string{}}},
-		options: Options{Retention: &Retention{Commits: random.IntN(4), Age: time.Duration(random.IntN(2)) * time.Minute}},
+		history: []state{{rows: rows{}, checkpoints: map[string]string{}}},
 	}
+	sim.options.Retention = &Retention{Commits: random.IntN(4), Age: time.Duration(random.IntN(2)) * time.Minute}
+	sim.options.recentFiles = 1 << random.IntN(4)
 	must(t, create(t, sim, versions[random.IntN(len(versions))], sim.options).Close())
 	var writers sync.WaitGroup
 	count := 2 + random.IntN(3)
@@ -108,7 +111,11 @@ func (sim *simulation) PutNew(c context.Context, name string, data []byte) error
 	case ".commit", ".replacecommit":
 		if op := sim.attempts[d.LastCommit]; op != nil {
 			op.commits = append(op.commits, d.LastCommit)
-			now = state{now.rows.after(op.edits, op.overwrite), maps.Clone(now.checkpoints)}
+			now = state{
+				rows:        now.rows.after(op.edits, op.overwrite),
+				checkpoints: maps.Clone(now.checkpoints),
+				notes:       slices.Sorted(slices.Values(append(slices.Clone(now.notes), op.id))),
+			}
 			now.checkpoints[op.writer] = op.id
 		}
 		// A savepoint holds every commit with an earlier time, also one that completed later.
@@ -196,12 +203,20 @@ func (sim *simulation) step(table *Table, writer, id string, random *rand.Rand) 
 	for range 1 + random.IntN(3) {
 		op.edits[fmt.Sprintf("%c%d", 'a'+random.IntN(3), random.IntN(4))] = []string{id, id, id, ""}[random.IntN(4)]
 	}
-	_, op.err = write(table, op.edits, op.overwrite, func(x *Txn, c *Change) {
+	op.err = table.Write(ctx, nil, func(ctx context.Context, x *Txn) error {
+		c, err := prepare(ctx, x, op.edits, op.overwrite)
+		if err != nil {
+			return err
+		}
+		if err := addNote(x, &c, id); err != nil {
+			return err
+		}
 		from, _ := x.Snapshot().Checkpoint(writer)
 		c.Checkpoint = &Checkpoint{writer, from, id}
 		sim.mu.Lock()
-		defer sim.mu.Unlock()
 		sim.attempts[x.Instant()] = op
+		sim.mu.Unlock()
+		return x.Commit(ctx, c)
 	})
 	sim.mu.Lock()
 	defer sim.mu.Unlock()
@@ -237,12 +252,21 @@ func (sim *simulation) checkRead(table *Table) error {
 	states := sim.history[from:]
 	sim.mu.Unlock()
 	got, err := read(s)
-	if err == nil && !slices.ContainsFunc(states, func(want state) bool {
-		return maps.Equal(got, want.rows) && maps.Equal(s.Checkpoints(), want.checkpoints)
-	}) {
-		sim.t.Errorf("read %v at %v, want one of %v", got, s.Checkpoints(), states)
+	if err != nil {
+		return err
 	}
-	return err
+	notes, err := readNotes(s)
+	if err != nil {
+		return err
+	}
+	matches := func(want state) bool {
+		return maps.Equal(got, want.rows) && maps.Equal(s.Checkpoints(), want.checkpoints) &&
+			slices.Equal(notes, want.notes)
+	}
+	if !slices.ContainsFunc(states, matches) {
+		sim.t.Errorf("read %v at %v with notes %v, want one of %v", got, s.Checkpoints(), notes, states)
+	}
+	return nil
 }
 
 func (sim *simulation) audit() {
@@ -256,6 +280,7 @@ func (sim *simulation) audit() {
 	wantRows(t, sim, want.rows)
 	s := open(t, sim, sim.options).Last()
 	must(t, s.CheckFiles(ctx))
+	wantNotes(t, sim, want.notes...)
 	if !maps.Equal(s.Checkpoints(), want.checkpoints) {
 		t.Errorf("checkpoints are %v, want %v", s.Checkpoints(), want.checkpoints)
 	}

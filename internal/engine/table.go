@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,6 +33,10 @@ var (
 // creatorKey tells a creator its own properties from a rival's equal ones.
 const creatorKey = "weir.table.id"
 
+// recentFiles is how many entries of the list of live files a decision's record
+// holds. It weighs the size of every record against the writing of runs.
+const recentFiles = 64
+
 // Options adjust an open table. The zero value works.
 type Options struct {
 	// Now replaces the clock for instant times and for the age of commits.
@@ -46,6 +51,9 @@ type Options struct {
 	// properties whether it has anything to do.
 	Participants []Participant
 	Followers    []Follower
+
+	// recentFiles replaces the constant, so that small tests write runs.
+	recentFiles int
 }
 
 // Table is an open table. It is safe for concurrent use.
@@ -70,7 +78,7 @@ func New(s store.Store, o Options) *Table {
 	t.journal = timeline.NewJournal(s, t.now, o.Logger)
 	t.journal.SetGuard(refuseSettings)
 	t.lister = fileview.StorageLister{Store: s}
-	t.view = fileview.NewView(t.journal, t.lister)
+	t.view = fileview.NewView(t.journal, t.lister, cmp.Or(o.recentFiles, recentFiles))
 	return t
 }
 
@@ -167,6 +175,9 @@ func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Proper
 	defer unlock()
 	s, err := t.Snapshot(ctx)
 	if err != nil {
+		return err
+	}
+	if err := refuseFeatures(s.timeline.Ledger()); err != nil {
 		return err
 	}
 	if err := s.Recover(ctx); err != nil {

@@ -8,13 +8,9 @@ import (
 	"github.com/weirlake/weir/timeline"
 )
 
-const (
-	// maxRecent is the most entries that a commit means to leave in the ledger.
-	maxRecent = 64
-	// A new run takes in the one before it unless that is over runGrowth times as
-	// large. An entry is so rewritten a few times in its life, and there are few runs.
-	runGrowth = 4
-)
+// A new run takes in the one before it unless that is over runGrowth times as
+// large. An entry is so rewritten a few times in its life, and there are few runs.
+const runGrowth = 4
 
 // Update is one commit's change of the list. It is prepared without the lock.
 type Update struct {
@@ -54,7 +50,7 @@ func (v *View) Prepare(
 	u.described = sortEntries(u.described)
 
 	recent := trimmed(base.runs, merge(merge(base.recent, u.described), u.changed))
-	if len(recent) <= maxRecent {
+	if len(recent) <= v.maxRecent {
 		return u, nil
 	}
 	u.file = newRun()

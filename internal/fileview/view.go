@@ -45,6 +45,7 @@ func (l *list) encode() (json.RawMessage, error) {
 type View struct {
 	journal   *timeline.Journal
 	lister    Lister
+	maxRecent int
 	repairing bool
 
 	mu sync.Mutex
@@ -57,9 +58,10 @@ type View struct {
 	surveyed *list
 }
 
-// NewView returns a view that knows nothing yet.
-func NewView(journal *timeline.Journal, lister Lister) *View {
-	return &View{journal: journal, lister: lister}
+// NewView returns a view that knows nothing yet. A commit that would leave more
+// than maxRecent entries in the ledger writes a run.
+func NewView(journal *timeline.Journal, lister Lister, maxRecent int) *View {
+	return &View{journal: journal, lister: lister, maxRecent: maxRecent}
 }
 
 // ForRepair makes the view do without lost runs and lost partition files, where it

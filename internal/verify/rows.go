@@ -24,6 +24,9 @@ func (b baseFile) checkRows(ctx context.Context, p *props.Properties, all *arrow
 	if err != nil {
 		return err
 	}
+	if rows := b.Footer().NumRows; b.file.Rows != 0 && b.file.Rows != rows {
+		return fmt.Errorf("the file has %d rows, but its commit says %d", rows, b.file.Rows)
+	}
 	// Without a generator, for a table that Weir can only read, keys and paths are taken as stored.
 	generator, _ := keys.NewGenerator(p, all)
 	err = b.eachBatch(ctx, all, func(batch arrow.RecordBatch, firstRow int64) (err error) {
@@ -123,8 +126,17 @@ func (c *indexCheck) add(column *array.String) error {
 	return nil
 }
 
-// checkRange asks our files for the exact range, since a wider one keeps a deleted key.
+// checkRange asks our files for the exact range, since a wider one keeps a deleted
+// key. The range in the list of live files is wider by design.
 func (c *indexCheck) checkRange(b baseFile) error {
+	if listed := b.file.Keys; listed.Known() && c.low != nil {
+		for _, key := range [][]byte{c.low, c.high} {
+			if !bloom.InRange(key, []byte(listed.Min), []byte(listed.Max)) {
+				return fmt.Errorf("the list of live files gives keys from %q to %q, which lacks %q",
+					listed.Min, listed.Max, key)
+			}
+		}
+	}
 	if b.ours && (!bytes.Equal(c.min, c.low) || !bytes.Equal(c.max, c.high)) {
 		return fmt.Errorf("the key range is %q to %q, but the keys run from %q to %q", c.min, c.max, c.low, c.high)
 	}
