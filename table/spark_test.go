@@ -38,7 +38,7 @@ func openSparkTable(t *testing.T, name string) (*fixture, []row) {
 
 	f := &fixture{t: t, arrow: arrowmemory.NewCheckedAllocator(arrowmemory.DefaultAllocator)}
 	// The tables' instants must lie in the past, whatever this machine's date.
-	now := func() time.Time { return time.Now().AddDate(50, 0, 0) }
+	now := func() time.Time { return time.Date(2027, time.June, 1, 0, 0, 0, 0, time.UTC) }
 	f.Table, err = table.Open(t.Context(), filepath.Join(dir, "table"), &table.Options{Allocator: f.arrow, Now: now})
 	must(t, err)
 	t.Cleanup(func() {
