@@ -26,7 +26,9 @@ func orExit[T any](value T, err error) T {
 func priceHistory(url string) (prices *table.Table, instants []string) {
 	ctx, cfg := context.Background(), table.Config{Key: []string{"Item"}, PartitionBy: []string{"Shop"}}
 	prices = orExit(table.Create(ctx, url, orExit(structs.Schema[Price]()), cfg, nil))
-	for _, rows := range [][]Price{{{"tea", "north", 100}, {"jam", "south", 300}}, {{"tea", "north", 110}}, {{"tea", "north", 120}}} {
+	for _, rows := range [][]Price{
+		{{"tea", "north", 100}, {"jam", "south", 300}}, {{"tea", "north", 110}}, {{"tea", "north", 120}},
+	} {
 		instants = append(instants, orExit(structs.Upsert(ctx, prices, rows, nil)).Instant)
 	}
 	return prices, instants
@@ -55,7 +57,9 @@ func ExampleAt() {
 	prices, _ := priceHistory("mem://at")
 	defer func() { _ = prices.Close() }()
 
-	printPrices(prices, table.ScanOptions{Since: table.At(time.Now().Add(-time.Hour)), Partitions: []string{"Shop=north"}})
+	printPrices(prices, table.ScanOptions{
+		Since: table.At(time.Now().Add(-time.Hour)), Partitions: []string{"Shop=north"},
+	})
 	// Output: {tea north 120}
 }
 

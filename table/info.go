@@ -94,7 +94,8 @@ func (t *Table) Info(ctx context.Context) (*Info, error) {
 	if refusal != nil && !errors.Is(refusal, ErrUnsupported) {
 		return nil, refusal
 	}
-	if refusal = cmp.Or(refusal, s.Writable()); refusal != nil {
+	refusal = cmp.Or(refusal, s.Writable())
+	if refusal != nil {
 		info.Unwritable = refusal.Error()
 	}
 	rows, err := fanout.Map(files, func(f fileview.File) (int64, error) { return t.countRows(ctx, f) })
@@ -129,8 +130,12 @@ func (info *Info) add(f fileview.File, rows int64) {
 		info.Partitions = append(info.Partitions, Partition{Path: f.Partition})
 	}
 	p := &info.Partitions[len(info.Partitions)-1]
-	p.Rows, p.Bytes, p.Files = p.Rows+rows, p.Bytes+f.Size, append(p.Files, File{f.Name, rows, f.Size})
-	info.Rows, info.Bytes, info.Files = info.Rows+rows, info.Bytes+f.Size, info.Files+1
+	p.Files = append(p.Files, File{Name: f.Name, Rows: rows, Bytes: f.Size})
+	p.Rows += rows
+	p.Bytes += f.Size
+	info.Files++
+	info.Rows += rows
+	info.Bytes += f.Size
 }
 
 func (info *Info) addHistory(ctx context.Context, snapshot *engine.Snapshot) error {
@@ -171,17 +176,24 @@ func (t *Table) Timeline(ctx context.Context, archived bool) ([]Instant, error) 
 }
 
 // describeInstants takes instants of which the first few are archived.
-func describeInstants(ctx context.Context, snapshot *engine.Snapshot, instants []timeline.Instant, archived int) ([]Instant, error) {
+func describeInstants(
+	ctx context.Context, snapshot *engine.Snapshot, instants []timeline.Instant, archived int,
+) ([]Instant, error) {
 	described := make([]Instant, len(instants))
 	return described, fanout.Each(instants, func(i int, in timeline.Instant) error {
 		d := &described[i]
-		d.Instant, d.Action, d.State, d.Archived = in.Time, string(in.Action), strings.ToLower(in.State.String()), i < archived
-		d.Time, _ = timeline.ParseTime(in.Time, snapshot.Properties().Zone()) // Hudi's bootstrap instants are no dates
+		d.Instant = in.Time
+		d.Action = string(in.Action)
+		d.State = strings.ToLower(in.State.String())
+		d.Archived = i < archived
+		// Hudi's bootstrap instants are no dates, and get no time.
+		d.Time, _ = timeline.ParseTime(in.Time, snapshot.Properties().Zone())
 		if d.Archived || !isCommit(in) {
 			return nil
 		}
 		body, err := snapshot.Commit(ctx, in)
-		if d.Archived = errors.Is(err, fs.ErrNotExist); d.Archived { // since the snapshot
+		if errors.Is(err, fs.ErrNotExist) {
+			d.Archived = true // since the snapshot
 			return nil
 		}
 		if err == nil {
@@ -195,8 +207,11 @@ func (in *Instant) count(body *timeline.CommitBody) {
 	in.Operation = strings.ToLower(body.Operation)
 	for _, stats := range body.Written {
 		for _, s := range stats {
-			in.Inserted, in.Updated, in.Deleted = in.Inserted+s.Inserted, in.Updated+s.Updated, in.Deleted+s.Deleted
-			in.Files, in.Bytes = in.Files+1, in.Bytes+s.Size
+			in.Inserted += s.Inserted
+			in.Updated += s.Updated
+			in.Deleted += s.Deleted
+			in.Files++
+			in.Bytes += s.Size
 		}
 	}
 }

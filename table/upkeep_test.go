@@ -14,7 +14,8 @@ import (
 func TestCleanByAge(t *testing.T) {
 	c := newChronicle(t, 9)
 	for i := range 12 {
-		if c.commit(); i == 7 {
+		c.commit()
+		if i == 7 {
 			c.clock.Add(7200)
 		}
 	}
@@ -98,8 +99,10 @@ func TestInfoAndTimeline(t *testing.T) {
 			t.Errorf("%+v should have %d rows, and the stored sizes", p, len(rows))
 		}
 	}
-	if newest := info.Commits[9]; info.Rows != int64(len(last.rows)) || !slices.Equal(info.Savepoints, []string{saved}) ||
-		newest.Instant != last.instant || newest.Operation != "delete" || newest.Deleted != 1 || !newest.Time.Before(last.after) {
+	newest := info.Commits[9]
+	if info.Rows != int64(len(last.rows)) || !slices.Equal(info.Savepoints, []string{saved}) ||
+		newest.Instant != last.instant || newest.Operation != "delete" || newest.Deleted != 1 ||
+		!newest.Time.Before(last.after) {
 		t.Errorf("Info is %+v", info)
 	}
 
@@ -110,7 +113,8 @@ func TestInfoAndTimeline(t *testing.T) {
 			t.Errorf("the timeline lacks %s", v.instant)
 		}
 	}
-	if active := slices.IndexFunc(all, func(in table.Instant) bool { return !in.Archived }); active != archived || archived == 0 {
+	active := slices.IndexFunc(all, func(in table.Instant) bool { return !in.Archived })
+	if active != archived || archived == 0 {
 		t.Errorf("the timeline starts with %d archived instants, of %d", active, archived)
 	}
 }

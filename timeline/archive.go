@@ -52,8 +52,8 @@ func (t *Timeline) archivableBefore(floor string) []Instant {
 	return t.Select(func(in Instant) bool { return in.Time < floor && in.Action.archivable() })
 }
 
-// archived is an instant with the bytes of its requested and completed files.
-type archived struct {
+// archivedInstant is an instant with the bytes of its requested and completed files.
+type archivedInstant struct {
 	Instant
 	plan, body []byte
 }
@@ -70,7 +70,9 @@ func (j *Journal) Archive(ctx context.Context, t *Timeline, floor string) (int, 
 	if err != nil {
 		return 0, err
 	}
-	rows, err := fanout.Map(instants, func(in Instant) (archived, error) { return j.readArchived(ctx, t, in) })
+	rows, err := fanout.Map(instants, func(in Instant) (archivedInstant, error) {
+		return j.readArchived(ctx, t, in)
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -84,8 +86,9 @@ func (j *Journal) Archive(ctx context.Context, t *Timeline, floor string) (int, 
 	}
 	count := 0
 	err = j.Decide(ctx, func(now *Timeline, d *Decision) error {
-		same := slices.EqualFunc(now.archivableBefore(floor), instants, func(a, b Instant) bool { return a.fileName() == b.fileName() })
-		if count = 0; !same || !now.canArchiveBefore(floor) || now.props.Version != t.props.Version {
+		same := slices.EqualFunc(now.archivableBefore(floor), instants, sameFile)
+		count = 0
+		if !same || !now.canArchiveBefore(floor) || now.props.Version != t.props.Version {
 			return ErrNothingToDo
 		}
 		count = len(instants)
@@ -112,22 +115,29 @@ func (j *Journal) raiseFloor(ctx context.Context, t *Timeline, ledger *Ledger, f
 			ledger.LastArchived = max(ledger.LastArchived, completion)
 		}
 	}
-	if ledger.Cleaned, err = j.CleanedBefore(ctx, t); ledger.Floor < t.start {
+	ledger.Cleaned, err = j.CleanedBefore(ctx, t)
+	if err != nil {
+		return err
+	}
+	if ledger.Floor < t.start {
 		// Another engine may have archived, and its cleans with the rest.
 		ledger.Cleaned = max(ledger.Cleaned, t.start)
 	}
 	ledger.Floor = floor
-	return err
+	return nil
 }
 
-func (j *Journal) readArchived(ctx context.Context, t *Timeline, in Instant) (row archived, err error) {
+func (j *Journal) readArchived(ctx context.Context, t *Timeline, in Instant) (row archivedInstant, err error) {
 	row.Instant = in
-	if row.body, err = j.store.Get(ctx, t.path(in.fileName())); err != nil {
+	row.body, err = j.store.Get(ctx, t.path(in.fileName()))
+	if err != nil {
 		return row, err
 	}
 	for _, name := range in.files {
-		if file, _ := parseInstant(name); file.State == Requested && file.Action != Commit && file.Action != Rollback {
-			if row.plan, err = j.store.Get(ctx, t.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		file, _ := parseInstant(name)
+		if file.State == Requested && file.Action != Commit && file.Action != Rollback {
+			row.plan, err = j.store.Get(ctx, t.path(name))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return row, err
 			}
 		}

@@ -63,12 +63,14 @@ func (j *Journal) Check(ctx context.Context, p Proposal, t *Timeline, facts *Fac
 	case p.Body.Schema() != facts.Schema && t.Latest() > p.Time:
 		return nil, fmt.Errorf("%w: the later commit %s would hide the new schema", ErrConflict, t.Latest())
 	}
-	groups, overwritten := map[Group]bool{}, map[string]bool{}
+	groups := map[Group]bool{}
+	overwritten := map[string]bool{}
 	for g := range p.Body.Groups() {
 		if err := facts.Unplanned(g); err != nil {
 			return nil, err
 		}
-		groups[g], overwritten[g.Partition] = true, Overwrites(p.Body.Operation)
+		groups[g] = true
+		overwritten[g.Partition] = Overwrites(p.Body.Operation)
 	}
 	for _, g := range p.Read {
 		groups[g] = true

@@ -54,7 +54,10 @@ func (j *Journal) Lock(ctx context.Context) (unlock func(), err error) {
 		<-j.turn
 		return nil, err
 	}
-	return func() { release(); <-j.turn }, nil
+	return func() {
+		release()
+		<-j.turn
+	}, nil
 }
 
 func (j *Journal) lease(ctx context.Context) (release func(), err error) {
@@ -86,7 +89,7 @@ func (j *Journal) decide(ctx context.Context, plan func(*Timeline, *Decision) er
 		if err != nil {
 			return err
 		}
-		if t.torn {
+		if t.partial {
 			continue
 		}
 		if err := j.guard(t); err != nil {
@@ -122,7 +125,7 @@ func (j *Journal) Finish(ctx context.Context, t *Timeline) (*Timeline, error) {
 	if err := j.carryOut(ctx, t.last, time.Now()); err != nil {
 		return nil, err
 	}
-	if t.torn {
+	if t.partial {
 		return t, nil
 	}
 	return j.remember(t.applied(t.last)), nil
@@ -134,14 +137,22 @@ func (j *Journal) enact(ctx context.Context, d *Decision) error {
 	base := d.base
 	d.base = nil
 	record, err := json.Marshal(d)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	ctx, began := context.WithoutCancel(ctx), time.Now()
+	ctx = context.WithoutCancel(ctx)
+	began := time.Now()
 	var won bool
-	err = persist(func() (err error) { won, err = j.claim(ctx, decisionPath(d.number), record); return err })
+	err = persist(func() (err error) {
+		won, err = j.claim(ctx, decisionPath(d.number), record)
+		return err
+	})
 	if err == nil {
-		err = persist(func() error { _, err := j.headNear(ctx, d.number); return err })
+		// The number may have been free only because its first record was deleted.
+		err = persist(func() error {
+			_, err := j.headNear(ctx, d.number)
+			return err
+		})
 	}
 	if err == nil && !won {
 		return errTaken
@@ -189,7 +200,8 @@ func (j *Journal) claim(ctx context.Context, path string, data []byte) (bool, er
 // persist repeats a call that fails. The store has already waited and retried.
 func persist(call func() error) (err error) {
 	for range maxTries {
-		if err = call(); err == nil {
+		err = call()
+		if err == nil {
 			break
 		}
 	}
@@ -224,5 +236,5 @@ func (j *Journal) ensure(ctx context.Context, path string, data []byte) error {
 }
 
 // WasLate reports, once, that a decision was carried out slowly enough to have
-// left strays, which Sweep removes.
+// left late files, which Sweep removes.
 func (j *Journal) WasLate() bool { return j.late.Swap(false) }

@@ -132,7 +132,8 @@ func (d *Decision) outstanding(t *Timeline) bool {
 
 // applied returns t as it is once d has been carried out.
 func (t *Timeline) applied(d *Decision) *Timeline {
-	entries, prefix := slices.Clone(t.entries), t.path("")
+	entries := slices.Clone(t.entries)
+	prefix := t.path("")
 	for _, s := range d.Steps {
 		gone := map[string]bool{}
 		for _, path := range s.Delete {

@@ -136,7 +136,8 @@ func (f *Facts) learn(commits []Instant, bodies []*CommitBody) {
 // Unplanned returns ErrConflict for a group in another engine's pending clustering plan.
 func (f *Facts) Unplanned(g Group) error {
 	if f.Clustering[g] {
-		return fmt.Errorf("%w: file group %s is in a pending clustering plan; run or remove the plan", ErrConflict, g.ID)
+		return fmt.Errorf("%w: file group %s is in a pending clustering plan; run or remove the plan",
+			ErrConflict, g.ID)
 	}
 	return nil
 }

@@ -82,12 +82,13 @@ func (j *Journal) listHistory(ctx context.Context, t *Timeline) (manifests []int
 func (j *Journal) readManifest(ctx context.Context, t *Timeline, number int) (m manifest, err error) {
 	path := t.archivePath(manifestName(number))
 	data, err := j.store.Get(ctx, path)
-	if err == nil {
-		if err = json.Unmarshal(data, &m); err != nil {
-			err = fmt.Errorf("%s: %w", path, err)
-		}
+	if err != nil {
+		return m, err
 	}
-	return m, err
+	if err := json.Unmarshal(data, &m); err != nil {
+		return m, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
 }
 
 // lastManifest goes by the listing, since a paused writer can set _version_ back.
@@ -103,7 +104,7 @@ func (j *Journal) lastManifest(ctx context.Context, t *Timeline) (m manifest, nu
 
 // prepareHistory writes the new rows, together with the files of every level
 // that they fill, as one file. Nothing refers to it until the decision does.
-func (j *Journal) prepareHistory(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
+func (j *Journal) prepareHistory(ctx context.Context, t *Timeline, rows []archivedInstant) (func(*Decision), error) {
 	m, number, err := j.lastManifest(ctx, t)
 	if err != nil {
 		return nil, err
@@ -112,7 +113,8 @@ func (j *Journal) prepareHistory(ctx context.Context, t *Timeline, rows []archiv
 	first, last := rows[0].Time, rows[len(rows)-1].Time
 	for _, f := range merged {
 		from, to, _ := f.parts()
-		first, last = min(first, from), max(last, to)
+		first = min(first, from)
+		last = max(last, to)
 	}
 	data, err := j.encodeHistory(ctx, t, merged, rows)
 	if err != nil {
@@ -131,7 +133,10 @@ func (j *Journal) prepareHistory(ctx context.Context, t *Timeline, rows []archiv
 // returns them, oldest first, with the level of the result.
 func (m *manifest) takeFullLevels() (merged []historyFile, level int) {
 	for ; ; level++ {
-		elsewhere := func(f historyFile) bool { _, _, l := f.parts(); return l != level || f.Size > maxMergedBytes }
+		elsewhere := func(f historyFile) bool {
+			_, _, fileLevel := f.parts()
+			return fileLevel != level || f.Size > maxMergedBytes
+		}
 		peers := slices.DeleteFunc(slices.Clone(m.Files), elsewhere)
 		if len(peers) < filesPerLevel-1 {
 			slices.SortFunc(merged, func(a, b historyFile) int { return cmp.Compare(a.Name, b.Name) })
@@ -143,7 +148,7 @@ func (m *manifest) takeFullLevels() (merged []historyFile, level int) {
 }
 
 func (j *Journal) encodeHistory(
-	ctx context.Context, t *Timeline, merged []historyFile, instants []archived,
+	ctx context.Context, t *Timeline, merged []historyFile, instants []archivedInstant,
 ) ([]byte, error) {
 	var out bytes.Buffer
 	w := parquet.NewGenericWriter[historyRow](&out,

@@ -84,8 +84,14 @@ func (j *Journal) Load(ctx context.Context) (*Timeline, error) {
 	var head int64
 	var entries []store.Entry
 	err := fanout.All(
-		func() (err error) { p, err = props.Load(ctx, j.store); return err },
-		func() (err error) { head, err = j.head(ctx); return err },
+		func() (err error) {
+			p, err = props.Load(ctx, j.store)
+			return err
+		},
+		func() (err error) {
+			head, err = j.head(ctx)
+			return err
+		},
 		func() (err error) {
 			if known != nil {
 				entries, err = j.store.List(ctx, known.props.TimelineDir())
@@ -95,8 +101,9 @@ func (j *Journal) Load(ctx context.Context) (*Timeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	if known != nil && !known.torn && head == known.last.number {
-		if t := newTimeline(p, entries, known.last); p.Version == known.props.Version && sameCompleted(t, known) {
+	if known != nil && !known.partial && head == known.last.number {
+		t := newTimeline(p, entries, known.last)
+		if p.Version == known.props.Version && sameCompleted(t, known) {
 			t.finished = known.finished || !t.last.outstanding(t)
 			return j.remember(t), nil
 		}
@@ -109,7 +116,8 @@ func (j *Journal) Load(ctx context.Context) (*Timeline, error) {
 		if !errors.Is(err, errOvertaken) {
 			return nil, err
 		}
-		if head, err = j.head(ctx); err != nil {
+		head, err = j.head(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -129,8 +137,14 @@ func (j *Journal) loadFrom(ctx context.Context, p *props.Properties, first int64
 	var entries []store.Entry
 	var decisions []*Decision
 	err := fanout.All(
-		func() (err error) { entries, err = j.store.List(ctx, p.TimelineDir()); return err },
-		func() (err error) { decisions, err = j.readDecisions(ctx, first, first); return err })
+		func() (err error) {
+			entries, err = j.store.List(ctx, p.TimelineDir())
+			return err
+		},
+		func() (err error) {
+			decisions, err = j.readDecisions(ctx, first, first)
+			return err
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +167,8 @@ func (j *Journal) loadFrom(ctx context.Context, p *props.Properties, first int64
 
 // overlay adds the commits that are decided to a timeline as it was listed.
 func (j *Journal) overlay(listed *Timeline, decisions []*Decision) (*Timeline, error) {
-	entries, horizon := listed.entries, listed.horizon
+	entries := listed.entries
+	horizon := listed.horizon
 	outstanding := decisions[0].outstanding(listed)
 	for i, d := range decisions {
 		in, ok := d.commit()
@@ -171,10 +186,11 @@ func (j *Journal) overlay(listed *Timeline, decisions []*Decision) (*Timeline, e
 		}
 	}
 	t := newTimeline(listed.props, entries, decisions[len(decisions)-1])
-	if t.torn = len(decisions) > 1; t.torn {
+	t.partial = len(decisions) > 1
+	if t.partial {
 		t.horizon = horizon
 	}
-	t.finished = !t.torn && !outstanding
+	t.finished = !t.partial && !outstanding
 	return t, nil
 }
 
@@ -188,14 +204,22 @@ func commitBefore(commits []Instant, time string) string {
 	return ""
 }
 
+// remember keeps t as the newest timeline, unless one further on is known. It returns t.
 func (j *Journal) remember(t *Timeline) *Timeline {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if old := j.newest; old == nil || t.last.number > old.last.number || t.last.number == old.last.number && (t.finished || !old.finished) {
+	if j.newest == nil || !t.behind(j.newest) {
 		j.newest = t
 		j.forgetBodies(t)
 	}
 	return t
+}
+
+func (t *Timeline) behind(other *Timeline) bool {
+	if t.last.number != other.last.number {
+		return t.last.number < other.last.number
+	}
+	return other.finished && !t.finished
 }
 
 func decisionPath(number int64) string { return fmt.Sprintf("%s/%020d", decisionDir, number) }
@@ -234,7 +258,8 @@ func (j *Journal) readDecisions(ctx context.Context, first, last int64) ([]*Deci
 	decisions := make([]*Decision, last-first+1)
 	return decisions, fanout.Each(decisions, func(i int, _ *Decision) error {
 		d := &Decision{number: first + int64(i)}
-		if decisions[i] = d; d.number == 0 {
+		decisions[i] = d
+		if d.number == 0 {
 			return nil
 		}
 		data, err := j.store.Get(ctx, decisionPath(d.number))

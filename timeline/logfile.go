@@ -36,7 +36,7 @@ type archivedEntry struct {
 
 func logName(number int) string { return fmt.Sprintf("%s%d_1-0-1", logPrefix, number) }
 
-func (j *Journal) prepareLogFile(ctx context.Context, t *Timeline, rows []archived) (func(*Decision), error) {
+func (j *Journal) prepareLogFile(ctx context.Context, t *Timeline, rows []archivedInstant) (func(*Decision), error) {
 	schema, err := recordSchema("HoodieArchivedMetaEntry")
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (j *Journal) nextLogNumber(ctx context.Context, t *Timeline) (int, error) {
 	return last + 1, err
 }
 
-func (row archived) encodeEntry(schema *avro.Schema, state State) ([]byte, error) {
+func (row archivedInstant) encodeEntry(schema *avro.Schema, state State) ([]byte, error) {
 	entry := archivedEntry{Time: row.Time, Action: row.Action, State: state.String(), Reached: row.Time}
 	var err error
 	switch {

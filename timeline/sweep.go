@@ -22,7 +22,7 @@ func (j *Journal) Sweep(ctx context.Context, t *Timeline) error {
 					return err
 				}
 			}
-			return j.removeStrays(ctx, t)
+			return j.removeLeftovers(ctx, t)
 		},
 		func() error { return j.sweepState(ctx, t) },
 		func() error {
@@ -37,12 +37,12 @@ func (j *Journal) Sweep(ctx context.Context, t *Timeline) error {
 		})
 }
 
-// removeStrays keeps the timeline right for other engines at every point: no
+// removeLeftovers keeps the timeline right for other engines at every point: no
 // completed instant turns pending, and commits go oldest first, because a
 // missing commit after a present one hides its files.
-func (j *Journal) removeStrays(ctx context.Context, t *Timeline) error {
+func (j *Journal) removeLeftovers(ctx context.Context, t *Timeline) error {
 	var pending, others, commits []string
-	for _, name := range t.strays {
+	for _, name := range t.leftovers {
 		switch in, _ := parseInstant(name); {
 		case in.State != Completed:
 			pending = append(pending, t.path(name))

@@ -20,16 +20,16 @@ type Timeline struct {
 	instants []Instant
 	commits  []Instant
 	writes   map[string]State
-	// strays are files of instants that were archived or undone: not yet
+	// leftovers are the files of instants that were archived or undone: not yet
 	// removed, or put late by a writer that had been paused.
-	strays []string
+	leftovers []string
 	// Files from before start count as committed.
 	start string
 	// Every write at or before horizon, pending or not, is known.
 	horizon string
-	// torn says that decisions were made while the directory was listed. The
+	// partial says that decisions were made while the directory was listed. The
 	// commits are exact, but other instants may be missing.
-	torn bool
+	partial bool
 }
 
 func newTimeline(p *props.Properties, entries []store.Entry, last *Decision) *Timeline {
@@ -69,20 +69,23 @@ func (t *Timeline) groupFiles() {
 			continue
 		}
 		undone := in.State == Completed && in.Action.Writes() && t.Dead(in.Time)
-		if undone || in.Action.archivable() && in.Time < t.last.Floor {
-			t.strays = append(t.strays, entry.Name)
+		if undone || (in.Action.archivable() && in.Time < t.last.Floor) {
+			t.leftovers = append(t.leftovers, entry.Name)
 			continue
 		}
 		k := key{in.Time, family(in.Action)}
 		i, seen := positions[k]
 		if !seen {
-			i, positions[k] = len(t.instants), len(t.instants)
+			i = len(t.instants)
+			positions[k] = i
 			t.instants = append(t.instants, in)
 		}
-		in.Modified, in.files = entry.Modified, append(t.instants[i].files, entry.Name)
-		if t.instants[i].files = in.files; in.State >= t.instants[i].State {
+		files := append(t.instants[i].files, entry.Name)
+		if in.State >= t.instants[i].State {
 			t.instants[i] = in
+			t.instants[i].Modified = entry.Modified
 		}
+		t.instants[i].files = files
 	}
 	slices.SortFunc(t.instants, func(a, b Instant) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Action, b.Action))
@@ -180,7 +183,7 @@ func (t *Timeline) Committed(time string) bool {
 func (t *Timeline) Dead(time string) bool { return t.last.Dead.contains(time) }
 
 // Restoring reports whether another engine has begun a restore and not ended it.
-func (t *Timeline) Restoring() bool { return t.finished && !t.torn && len(t.Pending(Restore)) > 0 }
+func (t *Timeline) Restoring() bool { return t.finished && !t.partial && len(t.Pending(Restore)) > 0 }
 
 // CommitsSince returns the commits that old lacks, by time. It reports false if
 // those are not the whole difference: old has a commit that t lacks, or one

@@ -58,14 +58,16 @@ func listed(ledger Ledger, names string) *Timeline {
 
 func TestWhichFilesCount(t *testing.T) {
 	ledger := Ledger{Floor: "30", Dead: spans{}.with(span{From: "60", Through: "69"}).with(span{From: "20"})}
-	tl := listed(ledger, "10_11.commit 30_31.commit 40.inflight 50.clustering.inflight 50_51.replacecommit 62_63.commit")
-	for time, want := range map[string]bool{"10": true, "15": true, "20": false, "30": true, "35": false, "40": false, "50": true, "62": false} {
+	tl := listed(ledger, "10_11.commit 30_31.commit 40.inflight 50.clustering.inflight "+
+		"50_51.replacecommit 62_63.commit")
+	for time, want := range map[string]bool{"10": true, "15": true, "20": false, "30": true, "35": false, "40": false,
+		"50": true, "62": false} {
 		if tl.Committed(time) != want {
 			t.Errorf("files of %s count: %v", time, !want)
 		}
 	}
-	if want := []string{"10_11.commit", "62_63.commit"}; !reflect.DeepEqual(tl.strays, want) {
-		t.Errorf("strays are %v, want %v", tl.strays, want)
+	if want := []string{"10_11.commit", "62_63.commit"}; !reflect.DeepEqual(tl.leftovers, want) {
+		t.Errorf("leftovers are %v, want %v", tl.leftovers, want)
 	}
 }
 
@@ -103,7 +105,8 @@ func TestBodiesRoundTripAndRefuseTruncation(t *testing.T) {
 	data, err := encodeAvro(want)
 	storetest.Must(t, err)
 	r, err := ocf.NewReader(bytes.NewReader(data))
-	if storetest.Must(t, err); !strings.Contains(r.Schema().String(), "HoodieReplaceCommitMetadata") {
+	storetest.Must(t, err)
+	if !strings.Contains(r.Schema().String(), "HoodieReplaceCommitMetadata") {
 		t.Errorf("a replacecommit has the schema %s", r.Schema())
 	}
 }

@@ -52,17 +52,26 @@ keeps a deleted value.`,
 }
 
 func newTimelineCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "timeline TABLE", Short: "List commits and upkeep, oldest first", Example: "  weir timeline ./orders --archived"}
+	cmd := &cobra.Command{
+		Use:     "timeline TABLE",
+		Short:   "List commits and upkeep, oldest first",
+		Example: "  weir timeline ./orders --archived",
+	}
 	archived := cmd.Flags().Bool("archived", false, "list archived instants too")
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
+	job := func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		instants, err := t.Timeline(ctx, *archived)
 		return instants, instantsText(instants), err
-	})
+	}
+	return onTable(cmd, (*tableFlags).addRead, job)
 }
 
 func newInfoCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "info TABLE", Short: "Show settings, columns, partitions and the last commits", Example: "  weir info ./orders --json"}
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
+	cmd := &cobra.Command{
+		Use:     "info TABLE",
+		Short:   "Show settings, columns, partitions and the last commits",
+		Example: "  weir info ./orders --json",
+	}
+	job := func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		info, err := t.Info(ctx)
 		if err != nil {
 			return nil, "", err
@@ -73,8 +82,10 @@ func newInfoCommand() *cobra.Command {
 				_, _ = fmt.Fprintf(w, "%s\t%s\n", f.Name, textual.TypeName(f.Type))
 			}
 		})
-		return info, strings.Join([]string{settingsText(info), columns, partitionsText(info.Partitions), instantsText(info.Commits)}, "\n\n"), nil
-	})
+		parts := []string{settingsText(info), columns, partitionsText(info.Partitions), instantsText(info.Commits)}
+		return info, strings.Join(parts, "\n\n"), nil
+	}
+	return onTable(cmd, (*tableFlags).addRead, job)
 }
 
 // aligned lines up the tab-separated cells that write makes. Its writer cannot fail.
@@ -118,7 +129,8 @@ func partitionsText(partitions []table.Partition) string {
 			for _, f := range p.Files {
 				smallest, largest = min(smallest, f.Bytes), max(largest, f.Bytes)
 			}
-			_, _ = fmt.Fprintf(w, "%s/\t%d\t%d\t%s\t%s\t%s\n", p.Path, p.Rows, len(p.Files), size(p.Bytes), size(smallest), size(largest))
+			_, _ = fmt.Fprintf(w, "%s/\t%d\t%d\t%s\t%s\t%s\n", p.Path, p.Rows, len(p.Files), size(p.Bytes),
+				size(smallest), size(largest))
 		}
 		if more := len(partitions) - shownPartitions; more > 0 {
 			_, _ = fmt.Fprintf(w, "and %d more, which --json lists\n", more)
@@ -133,7 +145,8 @@ func instantsText(instants []table.Instant) string {
 			var changes string
 			if i.Operation != "" {
 				changes = fmt.Sprintf("%s: %d inserted, %d updated, %d deleted; %s, %s",
-					strings.ToLower(i.Operation), i.Inserted, i.Updated, i.Deleted, count(i.Files, "file"), size(i.Bytes))
+					strings.ToLower(i.Operation), i.Inserted, i.Updated, i.Deleted, count(i.Files, "file"),
+					size(i.Bytes))
 			}
 			if i.Archived {
 				i.State = "archived"

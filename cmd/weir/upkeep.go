@@ -15,12 +15,16 @@ import (
 	"github.com/weirlake/weir/table"
 )
 
+// A rewriteFunc takes the arguments after TABLE.
+type rewriteFunc func(context.Context, *table.Table, []string, *table.WriteOptions) (*table.Result, error)
+
 // rewrite completes a command that commits without input.
-func rewrite(cmd *cobra.Command, write func(context.Context, *table.Table, []string, *table.WriteOptions) (*table.Result, error)) *cobra.Command {
+func rewrite(cmd *cobra.Command, write rewriteFunc) *cobra.Command {
 	var options table.WriteOptions
 	addDryRun(cmd, &options)
-	return onTable(cmd, (*tableFlags).addWrite, func(ctx context.Context, t *table.Table, args []string) (any, string, error) {
-		began, bar := time.Now(), newProgressBar(cmd, nil)
+	job := func(ctx context.Context, t *table.Table, args []string) (any, string, error) {
+		began := time.Now()
+		bar := newProgressBar(cmd, nil)
 		defer bar.clear()
 		options.Progress = bar.update
 		result, err := write(ctx, t, args, &options)
@@ -28,34 +32,48 @@ func rewrite(cmd *cobra.Command, write func(context.Context, *table.Table, []str
 			return nil, "", err
 		}
 		return result, summary(result, time.Since(began)), nil
-	})
+	}
+	return onTable(cmd, (*tableFlags).addWrite, job)
 }
 
 func newDropPartitionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "drop-partition TABLE PATH...", Short: "Remove partitions, and those below them", Example: "  weir drop-partition ./orders country=NO"}
-	return rewrite(cmd, func(ctx context.Context, t *table.Table, paths []string, opts *table.WriteOptions) (*table.Result, error) {
+	cmd := &cobra.Command{
+		Use:     "drop-partition TABLE PATH...",
+		Short:   "Remove partitions, and those below them",
+		Example: "  weir drop-partition ./orders country=NO",
+	}
+	job := func(ctx context.Context, t *table.Table, paths []string, opts *table.WriteOptions) (*table.Result, error) {
 		return t.DropPartitions(ctx, paths, opts)
-	})
+	}
+	return rewrite(cmd, job)
 }
 
 func newCompactCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "compact TABLE", Short: "Rewrite small files as fewer files", Example: "  weir compact ./orders --dry-run"}
-	return rewrite(cmd, func(ctx context.Context, t *table.Table, _ []string, opts *table.WriteOptions) (*table.Result, error) {
+	cmd := &cobra.Command{
+		Use:     "compact TABLE",
+		Short:   "Rewrite small files as fewer files",
+		Example: "  weir compact ./orders --dry-run",
+	}
+	job := func(ctx context.Context, t *table.Table, _ []string, opts *table.WriteOptions) (*table.Result, error) {
 		return t.Compact(ctx, opts)
-	})
+	}
+	return rewrite(cmd, job)
 }
 
 func newCleanCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "clean TABLE",
-		Short:   "Roll back dead writes, delete replaced files and archive the timeline",
-		Long:    "Clean does now what writes do after every tenth commit. A replaced file stays\nuntil both limits have passed; 0 switches one off.",
+		Use:   "clean TABLE",
+		Short: "Roll back dead writes, delete replaced files and archive the timeline",
+		Long: `Clean does now what writes do after every tenth commit. A replaced file stays
+until both limits have passed; 0 switches one off.`,
 		Example: "  weir clean ./orders --keep-commits 2 --keep-for 1h",
 	}
 	var keep table.Retention
-	cmd.Flags().IntVar(&keep.Commits, "keep-commits", 0, "commits for which a replaced file stays (default: the table's, usually 10)")
-	cmd.Flags().DurationVar(&keep.Age, "keep-for", 0, "time for which a replaced file stays (default: the table's, usually 15m)")
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
+	cmd.Flags().IntVar(&keep.Commits, "keep-commits", 0,
+		"commits for which a replaced file stays (default: the table's, usually 10)")
+	cmd.Flags().DurationVar(&keep.Age, "keep-for", 0,
+		"time for which a replaced file stays (default: the table's, usually 15m)")
+	job := func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		if !cmd.Flags().Changed("keep-commits") {
 			keep.Commits = t.Retention().Commits
 		}
@@ -63,7 +81,8 @@ func newCleanCommand() *cobra.Command {
 			keep.Age = t.Retention().Age
 		}
 		return runUpkeep(ctx, t, keep)
-	})
+	}
+	return onTable(cmd, (*tableFlags).addRead, job)
 }
 
 func runUpkeep(ctx context.Context, t *table.Table, keep table.Retention) (any, string, error) {
@@ -91,14 +110,15 @@ func runUpkeep(ctx context.Context, t *table.Table, keep table.Retention) (any, 
 
 func newSavepointCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "savepoint TABLE [INSTANT]",
-		Short:   "Keep the table as a commit left it, by default the latest",
-		Example: "  weir savepoint ./orders --comment 'before the backfill'\n  weir savepoint ./orders 20300131120000000 --delete",
+		Use:   "savepoint TABLE [INSTANT]",
+		Short: "Keep the table as a commit left it, by default the latest",
+		Example: `  weir savepoint ./orders --comment 'before the backfill'
+  weir savepoint ./orders 20300131120000000 --delete`,
 	}
 	comment := cmd.Flags().String("comment", "", "a note to store with the savepoint")
 	remove := cmd.Flags().Bool("delete", false, "delete the savepoint at INSTANT")
 	cmd.MarkFlagsMutuallyExclusive("comment", "delete")
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, args []string) (any, string, error) {
+	job := func(ctx context.Context, t *table.Table, args []string) (any, string, error) {
 		instant := strings.Join(args, "")
 		if !*remove {
 			instant, err := t.Savepoint(ctx, instant, *comment)
@@ -108,7 +128,8 @@ func newSavepointCommand() *cobra.Command {
 			return nil, "", usagef("--delete needs an INSTANT")
 		}
 		return map[string]string{"deleted": instant}, "deleted savepoint " + instant, t.DeleteSavepoint(ctx, instant)
-	})
+	}
+	return onTable(cmd, (*tableFlags).addRead, job)
 }
 
 func newRestoreCommand() *cobra.Command {
@@ -118,14 +139,15 @@ func newRestoreCommand() *cobra.Command {
 		Example: "  weir restore ./orders 20300131120000000 --yes",
 	}
 	confirm := addConfirmation(cmd)
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, args []string) (any, string, error) {
+	job := func(ctx context.Context, t *table.Table, args []string) (any, string, error) {
 		if err := confirm("This deletes every commit after " + args[0] + " for good."); err != nil {
 			return nil, "", err
 		}
 		undone, err := t.Restore(ctx, args[0])
 		return map[string]any{"instant": args[0], "deleted": append([]string{}, undone...)},
 			fmt.Sprintf("restored %s, deleting %s", args[0], count(len(undone), "commit")), err
-	})
+	}
+	return onTable(cmd, (*tableFlags).addRead, job)
 }
 
 func newAdoptCommand() *cobra.Command {
@@ -135,19 +157,21 @@ func newAdoptCommand() *cobra.Command {
 		Example: "  weir adopt s3://lake/orders",
 	}
 	confirm := addConfirmation(cmd)
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
+	job := func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		found, err := t.MetadataTable(ctx)
 		if err != nil || found == nil {
 			return found, "nothing to do: the table has no metadata table", err
 		}
-		what := fmt.Sprintf("the metadata table (%s; %s, %s)", strings.Join(found.Indexes, ", "), count(found.Files, "file"), size(found.Bytes))
+		what := fmt.Sprintf("the metadata table (%s; %s, %s)",
+			strings.Join(found.Indexes, ", "), count(found.Files, "file"), size(found.Bytes))
 		const duty = "Spark jobs that write to this table must set hoodie.metadata.enable=false."
 		if err := confirm("This deletes " + what + ". It holds indexes, and no rows.\n" + duty); err != nil {
 			return nil, "", err
 		}
 		found, err = t.Adopt(ctx)
 		return found, "deleted " + what + ". " + duty, err
-	})
+	}
+	return onTable(cmd, (*tableFlags).addRead, job)
 }
 
 // addConfirmation adds --yes, and returns a function that asks unless it is set.

@@ -33,7 +33,8 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 	if err != nil {
 		return nil, m, err
 	}
-	without, m.Indexes = s.Properties().WithoutMetadataTable(), s.Properties().MetadataPartitions()
+	without = s.Properties().WithoutMetadataTable()
+	m.Indexes = s.Properties().MetadataPartitions()
 	if err := refuseFeatures(s.timeline.Ledger()); err != nil {
 		return nil, m, err
 	}
@@ -48,7 +49,9 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 	}
 	entries, err := t.store.Walk(ctx, metadataDir)
 	for _, entry := range entries {
-		m.Files, m.Bytes, m.paths = m.Files+1, m.Bytes+entry.Size, append(m.paths, metadataDir+"/"+entry.Name)
+		m.Files++
+		m.Bytes += entry.Size
+		m.paths = append(m.paths, metadataDir+"/"+entry.Name)
 	}
 	return without, m, err
 }

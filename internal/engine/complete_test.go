@@ -115,7 +115,8 @@ func TestAFollowerSeesAnUnbrokenChainAndFailsNoCommit(t *testing.T) {
 	storetest.WantError(t, last.FollowErr(), follower.followErr)
 	for i, delta := range follower.followed[1:] {
 		if delta.Before != follower.versions[i] || delta.Before == follower.versions[i+1] {
-			t.Fatalf("commit %d goes from %s to %s, after %s", i, delta.Before, follower.versions[i+1], follower.versions[i])
+			t.Fatalf("commit %d goes from %s to %s, after %s",
+				i, delta.Before, follower.versions[i+1], follower.versions[i])
 		}
 	}
 }

@@ -186,7 +186,8 @@ func wantTidy(t *testing.T, s store.Store) {
 	last := open(t, s, eager).Last()
 	must(t, last.CheckFiles(ctx))
 	tl := last.timeline
-	if pending := tl.Select(func(in timeline.Instant) bool { return in.State != timeline.Completed }); len(pending) > 0 {
+	pending := tl.Select(func(in timeline.Instant) bool { return in.State != timeline.Completed })
+	if len(pending) > 0 {
 		t.Errorf("still pending: %v", pending)
 	}
 	if left := append(objects(t, s, "/.temp/"), objects(t, s, "/.heartbeat/")...); len(left) > 0 {
@@ -264,7 +265,8 @@ func TestPauseAtEveryCall(t *testing.T) {
 				t.Fatalf("call %d: the write was acknowledged and lost", n)
 			}
 			got, err := read(open(t, s, eager).Last())
-			if must(t, err); !maps.Equal(got, want) {
+			must(t, err)
+			if !maps.Equal(got, want) {
 				t.Fatalf("call %d: waking changed the table from %v to %v", n, want, got)
 			}
 			must(t, rival.Upkeep(ctx))

@@ -106,7 +106,8 @@ func readAsHudi(t testing.TB, table *Table) rows {
 	completed, first := map[string]bool{}, ""
 	for _, e := range entries {
 		if ext := path.Ext(e.Name); ext == ".commit" || ext == ".replacecommit" {
-			if completed[e.Name[:17]] = true; first == "" {
+			completed[e.Name[:17]] = true
+			if first == "" {
 				first = e.Name[:17]
 			}
 		}
@@ -151,7 +152,8 @@ func prepare(ctx context.Context, x *Txn, edits rows, overwrite bool) (c Change,
 	if err != nil {
 		return c, err
 	}
-	if c.Operation = OpUpsert; overwrite {
+	c.Operation = OpUpsert
+	if overwrite {
 		c.Operation, c.Replaced, files = OpOverwrite, files, nil
 	}
 	targets, contents, err := plan(x.table.store, files, edits)
@@ -201,7 +203,8 @@ func plan(s store.Store, files []fileview.File, edits rows) (targets []fileview.
 			}
 		}
 		if len(left) < before {
-			targets, contents = append(targets, fileview.Target{Partition: f.Partition, ID: f.ID, Replaces: &f}), append(contents, content)
+			targets, contents = append(targets, fileview.Target{Partition: f.Partition, ID: f.ID, Replaces: &f}),
+				append(contents, content)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(left)) {
@@ -224,7 +227,8 @@ func write(table *Table, edits rows, overwrite bool, before func(*Txn, *Change))
 		if err != nil {
 			return err
 		}
-		if instant = x.Instant(); before != nil {
+		instant = x.Instant()
+		if before != nil {
 			before(x, &c)
 		}
 		return x.Commit(ctx, c)

@@ -112,7 +112,8 @@ func (s *Snapshot) Since(ctx context.Context, instant string, partitions []strin
 	if err != nil {
 		return nil, err
 	}
-	c, cut := &Changes{After: instant}, cmp.Or(completions[instant], instant)
+	c := &Changes{After: instant}
+	cut := cmp.Or(completions[instant], instant)
 	for commit, completion := range completions {
 		if commit <= instant && completion > cut {
 			c.Also = append(c.Also, commit)
@@ -129,19 +130,22 @@ func (s *Snapshot) Since(ctx context.Context, instant string, partitions []strin
 
 // completionsFrom returns the completion of every commit that could have overlapped an instant.
 func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[string]string, error) {
-	log, tl := s.table.journal, s.timeline
-	completions, err := log.Completions(ctx, tl)
+	tl := s.timeline
+	completions, err := s.table.journal.Completions(ctx, tl)
 	if err != nil {
 		return nil, err
 	}
 	ledger := tl.Ledger()
-	clearOfOurs := instant >= ledger.Floor && cmp.Or(completions[instant], instant) >= ledger.LastArchived
-	if version6 := tl.Properties().Version == 6; version6 && !clearOfOurs {
+	afterWeirsArchive := instant >= ledger.Floor && cmp.Or(completions[instant], instant) >= ledger.LastArchived
+	onlyWeirArchived := ledger.Floor == tl.Start()
+	archiveReadable := tl.Properties().Version != 6
+	if !archiveReadable && !afterWeirsArchive {
 		return nil, fmt.Errorf("%w: the order of commits up to %s is archived", ErrGone, ledger.LastArchived)
-	} else if version6 || clearOfOurs && ledger.Floor == tl.Start() {
+	}
+	if !archiveReadable || (afterWeirsArchive && onlyWeirArchived) {
 		return completions, nil
 	}
-	archived, err := log.Archived(ctx, tl)
+	archived, err := s.table.journal.Archived(ctx, tl)
 	for _, in := range archived {
 		if in.Action.Writes() {
 			completions[in.Time] = in.Completion

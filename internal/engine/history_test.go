@@ -71,7 +71,10 @@ func TestAnArchivedCommitHasItsOwnSchema(t *testing.T) {
 			past, err := snapshot(t, table).AsOf(ctx, instant)
 			if version == 6 {
 				storetest.WantError(t, err, ErrGone)
-			} else if must(t, err); past.Schema() != want {
+				continue
+			}
+			must(t, err)
+			if past.Schema() != want {
 				t.Errorf("the schema as of %s is %s, want %s", instant, past.Schema(), want)
 			}
 		}

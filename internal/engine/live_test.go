@@ -196,7 +196,8 @@ func TestTheListRemembersWhatAWriteDescribes(t *testing.T) {
 	described.Keys = fileview.KeyRange{Min: "a10", Max: "a99"}
 	_, err := write(table, rows{"b1": "1"}, false, func(_ *Txn, c *Change) { c.Described = []fileview.File{described} })
 	must(t, err)
-	if got := liveFile(t, open(t, s, eager), "a"); got.Keys != (fileview.KeyRange{Min: "a1", Max: "a:"}) || got.Rows != 1 {
+	got := liveFile(t, open(t, s, eager), "a")
+	if got.Keys != (fileview.KeyRange{Min: "a1", Max: "a:"}) || got.Rows != 1 {
 		t.Errorf("the list has %+v", got)
 	}
 }

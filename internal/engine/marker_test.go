@@ -23,7 +23,8 @@ func TestAWriteOfManyFilesListsItsMarkers(t *testing.T) {
 		traces, err := table.journal.Traces(ctx)
 		must(t, err)
 		for _, trace := range traces {
-			if got := slices.Sorted(slices.Values(trace.Partitions())); !slices.Equal(got, []string{"a", "b", "c", "d", "e", "f"}) {
+			got := slices.Sorted(slices.Values(trace.Partitions()))
+			if !slices.Equal(got, []string{"a", "b", "c", "d", "e", "f"}) {
 				t.Errorf("the list names %v", got)
 			}
 		}

@@ -99,7 +99,8 @@ func (sim *simulation) PutNew(c context.Context, name string, data []byte) error
 	sim.mu.Lock()
 	defer sim.mu.Unlock()
 	err := sim.Store.PutNew(c, name, data)
-	if number, _ := strconv.Atoi(path.Base(name)); err != nil || !strings.Contains(name, "/decisions/") || number != sim.decided+1 {
+	number, _ := strconv.Atoi(path.Base(name))
+	if err != nil || !strings.Contains(name, "/decisions/") || number != sim.decided+1 {
 		return err
 	}
 	var d timeline.Decision
@@ -165,13 +166,15 @@ func (sim *simulation) process(writer uint64) *storetest.Store {
 func (sim *simulation) run(writer uint64, steps int) {
 	random := rand.New(rand.NewPCG(sim.seed, writer))
 	options := sim.options
-	if skew := []time.Duration{0, 0, 0, -time.Second, time.Second, -8 * time.Hour, 8 * time.Hour}[random.IntN(7)]; skew != 0 {
+	skew := []time.Duration{0, 0, 0, -time.Second, time.Second, -8 * time.Hour, 8 * time.Hour}[random.IntN(7)]
+	if skew != 0 {
 		options.Now = func() time.Time { return time.Now().Add(skew) }
 	}
 	for steps > 0 {
 		process := sim.process(writer)
 		table, err := Open(ctx, process, options)
-		if sim.allow(err); err != nil {
+		sim.allow(err)
+		if err != nil {
 			continue
 		}
 		for ; steps > 0 && !process.Crashed(); steps-- {

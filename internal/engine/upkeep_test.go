@@ -45,7 +45,8 @@ func TestRetention(t *testing.T) {
 				time.Sleep(c.every)
 			}
 			deleted, err := table.Clean(ctx, c.keep)
-			if must(t, err); dataFiles(t, s) != c.want || len(deleted) != 30-c.want {
+			must(t, err)
+			if dataFiles(t, s) != c.want || len(deleted) != 30-c.want {
 				t.Errorf("%+v: %d files are left and %d reported deleted", c, dataFiles(t, s), len(deleted))
 			}
 			wantRows(t, s, rows{"a1": "1"})
@@ -122,7 +123,8 @@ func TestCostIsFlatAndTheArchiveWhole(t *testing.T) {
 		}
 		all, err := snapshot(t, table).Instants(ctx, true)
 		commits := slices.DeleteFunc(all, func(in timeline.Instant) bool { return in.Action != timeline.Commit })
-		if must(t, err); len(commits) != 401 {
+		must(t, err)
+		if len(commits) != 401 {
 			t.Errorf("the timeline and its archive hold %d commits, want 401", len(commits))
 		}
 		if files := objects(t, process, "/history/"); len(files) > 25 || len(objects(t, process, "_1.parquet")) == 0 {
@@ -140,7 +142,8 @@ func TestCleanOfAnotherEngineIsResumed(t *testing.T) {
 	must(t, s.Put(ctx, ".hoodie/20200101000000001.clean.requested", fmt.Appendf(nil, plan, objects(t, s, "a/a")[0])))
 	upsert(t, table, rows{"p1": "filled since"})
 	deleted, err := table.Clean(ctx, nil)
-	if must(t, errors.Join(err, table.Close())); len(deleted) != 1 {
+	must(t, errors.Join(err, table.Close()))
+	if len(deleted) != 1 {
 		t.Errorf("deleted %v", deleted)
 	}
 	wantRows(t, s, rows{"a1": "2", "p1": "filled since"})
@@ -158,7 +161,8 @@ func TestCleanOfAnotherEngineIsRemembered(t *testing.T) {
 	plan := fmt.Appendf(nil, `{"earliestInstantToRetain":{"timestamp":%q}}`, latest.Instant())
 	must(t, errors.Join(s.Put(ctx, theirs+".requested", plan), s.Put(ctx, theirs, nil)))
 	deleted, err := table.Clean(ctx, &Retention{Commits: 3})
-	if must(t, err); len(deleted) == 0 {
+	must(t, err)
+	if len(deleted) == 0 {
 		t.Fatal("no clean followed theirs")
 	}
 	_, err = snapshot(t, table).AsOf(ctx, gone)
@@ -195,8 +199,11 @@ func TestOwnClusteringIsRolledBack(t *testing.T) {
 			}
 			return storetest.None
 		}})
-		_, err := write(open(t, process, eager), rows{"a1": "1"}, true, func(_ *Txn, c *Change) { c.Operation = OpCluster })
-		if storetest.WantError(t, err, storetest.ErrInjected); len(objects(t, s, ".clustering.")) != 2 {
+		_, err := write(open(t, process, eager), rows{"a1": "1"}, true, func(_ *Txn, c *Change) {
+			c.Operation = OpCluster
+		})
+		storetest.WantError(t, err, storetest.ErrInjected)
+		if len(objects(t, s, ".clustering.")) != 2 {
 			t.Fatalf("no clustering is pending: %v", objects(t, s, "timeline"))
 		}
 		next := open(t, s, eager)
@@ -235,7 +242,8 @@ func TestPastIsWholeOrAnError(t *testing.T) {
 	must(t, table.DeleteSavepoint(ctx, instants[1]))
 	churn(t, table, 3)
 	_, err = table.Clean(ctx, &Retention{})
-	if must(t, err); dataFiles(t, s) != 1 {
+	must(t, err)
+	if dataFiles(t, s) != 1 {
 		t.Errorf("%d files are left, want 1", dataFiles(t, s))
 	}
 	_, err = read(stale)
@@ -249,16 +257,21 @@ func TestChangesFollowCompletion(t *testing.T) {
 		table := create(t, s, version, eager)
 		old := upsert(t, table, rows{"c1": "old"})
 		var fast string
-		slow, err := write(table, rows{"a1": "slow"}, false, once(&attempts, func() { fast = upsert(t, open(t, s, eager), rows{"b1": "fast"}) }))
+		slow, err := write(table, rows{"a1": "slow"}, false, once(&attempts, func() {
+			fast = upsert(t, open(t, s, eager), rows{"b1": "fast"})
+		}))
 		must(t, err)
 		now := snapshot(t, table)
 		changes, err := now.Since(ctx, fast, nil)
-		if must(t, err); !changes.Includes(slow) || changes.Includes(fast) || changes.Includes(old) || changes.Files[0].Partition != "a" {
+		must(t, err)
+		if !changes.Includes(slow) || changes.Includes(fast) || changes.Includes(old) ||
+			changes.Files[0].Partition != "a" {
 			t.Errorf("version %d: since the fast commit: %+v", version, changes)
 		}
 		position, err := now.Position(ctx)
 		must(t, err)
-		if changes, err = now.Since(ctx, position, nil); err != nil || changes.Includes(slow) || changes.Includes(fast) {
+		changes, err = now.Since(ctx, position, nil)
+		if err != nil || changes.Includes(slow) || changes.Includes(fast) {
 			t.Errorf("version %d: since the end: %+v, %v", version, changes, err)
 		}
 		if _, err := table.Savepoint(ctx, slow, ""); err == nil || !strings.Contains(err.Error(), "overlapped") {

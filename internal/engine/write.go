@@ -86,7 +86,8 @@ func (x *Txn) end(ctx context.Context) {
 	t := x.table
 	if x.write != nil && !x.ended {
 		if err := x.abort(ctx); err != nil {
-			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error", err)
+			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error",
+				err)
 		}
 	}
 	late := t.journal.WasLate()

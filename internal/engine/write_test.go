@@ -21,7 +21,8 @@ import (
 // once runs a rival inside the first attempt of a write, and counts the attempts.
 func once(attempts *int, rival func()) func(*Txn, *Change) {
 	return func(*Txn, *Change) {
-		if *attempts++; *attempts == 1 {
+		*attempts++
+		if *attempts == 1 {
 			rival()
 		}
 	}
@@ -44,8 +45,11 @@ func TestRivals(t *testing.T) {
 			s, attempts := store.NewMemory(nil), 0
 			table := create(t, s, 9, eager)
 			upsert(t, table, rows{"a1": "0", "a2": "0"})
-			_, err := write(table, c.ours, c.overwrite, once(&attempts, func() { upsert(t, open(t, s, eager), c.theirs) }))
-			if must(t, err); attempts != c.wantsAttempts {
+			_, err := write(table, c.ours, c.overwrite, once(&attempts, func() {
+				upsert(t, open(t, s, eager), c.theirs)
+			}))
+			must(t, err)
+			if attempts != c.wantsAttempts {
 				t.Errorf("%d attempts, want %d", attempts, c.wantsAttempts)
 			}
 			wantRows(t, s, c.want)
@@ -68,7 +72,8 @@ func TestSchemaChangesConflict(t *testing.T) {
 			must(t, err)
 		})
 		_, err := write(table, rows{"a1": "A"}, false, func(x *Txn, c *Change) { evolve("writer", c); race(x, c) })
-		if must(t, err); attempts != 2 || open(t, s, eager).Last().Schema() != wider {
+		must(t, err)
+		if attempts != 2 || open(t, s, eager).Last().Schema() != wider {
 			t.Errorf("the %s's schema was lost, after %d attempts", evolving, attempts)
 		}
 	}
@@ -87,7 +92,8 @@ func TestSlowWriterIsNotStarved(t *testing.T) {
 		})
 		attempts := 0
 		_, err := write(slow, rows{"a1": "slow"}, false, func(*Txn, *Change) { attempts++; time.Sleep(time.Second) })
-		if must(t, err); attempts != freeAttempts+1 {
+		must(t, err)
+		if attempts != freeAttempts+1 {
 			t.Errorf("%d attempts, want %d", attempts, freeAttempts+1)
 		}
 		busy.Wait()
@@ -101,7 +107,8 @@ func TestLongWriteKeepsItsHeartbeat(t *testing.T) {
 			time.Sleep(time.Hour)
 			must(t, open(t, s, eager).Upkeep(ctx))
 		}))
-		if must(t, err); attempts != 1 {
+		must(t, err)
+		if attempts != 1 {
 			t.Errorf("a live write was rolled back")
 		}
 	})
@@ -158,7 +165,8 @@ func TestClockBehindTheTimeline(t *testing.T) {
 
 func advance(table *Table, from, to string, before func(*Txn, *Change)) error {
 	_, err := write(table, nil, false, func(x *Txn, c *Change) {
-		if c.Checkpoint = (&Checkpoint{"feed", from, to}); before != nil {
+		c.Checkpoint = (&Checkpoint{"feed", from, to})
+		if before != nil {
 			before(x, c)
 		}
 	})
@@ -218,7 +226,8 @@ func TestStreamerCheckpointIsCarried(t *testing.T) {
 	churn(t, table, 50)
 	last := open(t, s, eager).Last()
 	body, err := last.Commit(ctx, last.timeline.Commits()[len(last.timeline.Commits())-1])
-	if must(t, err); body.Extra["deltastreamer.checkpoint.key"] != "topic,0:7" {
+	must(t, err)
+	if body.Extra["deltastreamer.checkpoint.key"] != "topic,0:7" {
 		t.Errorf("the last commit holds %v", body.Extra)
 	}
 }
@@ -234,23 +243,28 @@ func setProperty(t *testing.T, s store.Store, key, value string) {
 func commitIDs(t *testing.T, s store.Store, prefixes ...string) {
 	var stats []string
 	for _, prefix := range prefixes {
-		stats = append(stats, fmt.Sprintf(`{"fileId":"%[1]s-0","path":"z/%[1]s-0_1-0-1_20200101000000000.parquet"}`, prefix))
+		stats = append(stats, fmt.Sprintf(`{"fileId":"%[1]s-0","path":"z/%[1]s-0_1-0-1_20200101000000000.parquet"}`,
+			prefix))
 	}
 	foreignCommit(t, s, `{"partitionToWriteStats":{"z":[`+strings.Join(stats, ",")+`]}}`)
 }
 
 func TestRefusedAtCommitAndFromThenOn(t *testing.T) {
 	for reason, spoil := range map[string]func(store.Store){
-		"weir adopt":         func(s store.Store) { setProperty(t, s, "hoodie.table.metadata.partitions", "files") },
-		"table version 10":   func(s store.Store) { setProperty(t, s, "hoodie.table.version", "10") },
-		"schema-on-read":     func(s store.Store) { must(t, s.Put(ctx, ".hoodie/.schema/1.schemacommit", nil)) },
-		"bucket index":       func(s store.Store) { commitIDs(t, s, "00000003", "00000001") },
-		"restore is pending": func(s store.Store) { must(t, s.Put(ctx, ".hoodie/20200101000000000.restore.inflight", nil)) },
+		"weir adopt":       func(s store.Store) { setProperty(t, s, "hoodie.table.metadata.partitions", "files") },
+		"table version 10": func(s store.Store) { setProperty(t, s, "hoodie.table.version", "10") },
+		"schema-on-read":   func(s store.Store) { must(t, s.Put(ctx, ".hoodie/.schema/1.schemacommit", nil)) },
+		"bucket index":     func(s store.Store) { commitIDs(t, s, "00000003", "00000001") },
+		"restore is pending": func(s store.Store) {
+			must(t, s.Put(ctx, ".hoodie/20200101000000000.restore.inflight", nil))
+		},
 	} {
 		s := store.NewMemory(nil)
 		table := create(t, s, 6, eager)
 		_, atCommit := write(table, rows{"a1": "1"}, false, func(*Txn, *Change) { spoil(s) })
-		_, upFront := write(table, rows{"a1": "1"}, false, func(*Txn, *Change) { t.Errorf("%s: files were written", reason) })
+		_, upFront := write(table, rows{"a1": "1"}, false, func(*Txn, *Change) {
+			t.Errorf("%s: files were written", reason)
+		})
 		for _, err := range []error{atCommit, upFront, table.Upkeep(ctx)} {
 			if !errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), reason) {
 				t.Errorf("got %v, want a refusal for %s", err, reason)
@@ -277,7 +291,8 @@ func TestAdopt(t *testing.T) {
 	setProperty(t, s, "hoodie.table.metadata.partitions", "files,column_stats")
 	must(t, s.Put(ctx, ".hoodie/metadata/files/f.hfile", []byte("index")))
 	m, err := table.Adopt(ctx)
-	if must(t, err); len(m.Indexes) != 2 || m.Bytes != 5 || len(objects(t, s, "/metadata/")) > 0 {
+	must(t, err)
+	if len(m.Indexes) != 2 || m.Bytes != 5 || len(objects(t, s, "/metadata/")) > 0 {
 		t.Errorf("dropped %+v, and left %v", m, objects(t, s, "/metadata/"))
 	}
 	upsert(t, table, rows{"a1": "1"})
@@ -290,13 +305,15 @@ func TestOneCreatorWins(t *testing.T) {
 	for i := range results {
 		creators.Go(func() {
 			var table *Table
-			if table, results[i] = Create(ctx, s, props.New("t", 9, []string{"id"}, nil, nil), testSchema, eager); table != nil {
+			table, results[i] = Create(ctx, s, props.New("t", 9, []string{"id"}, nil, nil), testSchema, eager)
+			if table != nil {
 				results[i] = table.Close()
 			}
 		})
 	}
 	creators.Wait()
-	if won := slices.DeleteFunc(results, func(err error) bool { return errors.Is(err, ErrExists) }); len(won) != 1 || won[0] != nil {
+	won := slices.DeleteFunc(results, func(err error) bool { return errors.Is(err, ErrExists) })
+	if len(won) != 1 || won[0] != nil {
 		t.Errorf("creators other than the losers got %v", won)
 	}
 }

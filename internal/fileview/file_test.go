@@ -9,7 +9,8 @@ import (
 )
 
 func FuzzParseFile(f *testing.F) {
-	for _, name := range []string{"id-0_1-2-3_20300101000000000.parquet", "a_b.parquet", "__.parquet", "a_b_c_d.parquet"} {
+	for _, name := range []string{"id-0_1-2-3_20300101000000000.parquet", "a_b.parquet", "__.parquet",
+		"a_b_c_d.parquet"} {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 
 	"github.com/weirlake/weir/internal/basefile"
@@ -39,14 +40,19 @@ func (s *scanner) plan(files []fileview.File) error {
 		}
 	}()
 	for len(files)+len(ahead) > 0 {
-		for len(files) > 0 && len(ahead) < s.tasks && s.queue.charge(footerBytes(files[0]), len(ahead) == 0) {
-			ahead, files = append(ahead, s.open(files[0])), files[1:]
+		for len(files) > 0 && len(ahead) < s.tasks {
+			needed := len(ahead) == 0
+			if !s.queue.charge(footerBytes(files[0]), needed) {
+				break
+			}
+			ahead = append(ahead, s.open(files[0]))
+			files = files[1:]
 		}
 		if err := s.startGroups(ahead[0]); err != nil {
 			return err
 		}
 		s.leave(ahead[0])
-		ahead[0], ahead = nil, ahead[1:]
+		ahead = slices.Delete(ahead, 0, 1)
 	}
 	return nil
 }
@@ -74,7 +80,8 @@ func (s *scanner) readFooter(f *openFile) error {
 		}
 		f.unload = unload
 	}
-	if f.reader, err = basefile.Open(source, f.Size); err == nil {
+	f.reader, err = basefile.Open(source, f.Size)
+	if err == nil {
 		f.groups = s.filter.groups(f.reader)
 	}
 	return err
@@ -95,14 +102,16 @@ func (s *scanner) leave(f *openFile) {
 	if f.users.Add(-1) > 0 {
 		return
 	}
-	if f.unload(); f.source != nil {
+	f.unload()
+	if f.source != nil {
 		_ = f.source.Close() // nothing was written
 	}
 	s.queue.refund(footerBytes(f.File))
 }
 
 func (s *scanner) startGroups(f *openFile) error {
-	if <-f.ready; f.err != nil {
+	<-f.ready
+	if f.err != nil {
 		return f.err
 	}
 	for _, group := range f.groups {
@@ -117,8 +126,8 @@ func (s *scanner) startGroups(f *openFile) error {
 		}
 		// A remote group too large to hold is read through buffers.
 		buffers := min(whole, s.queue.limit/2)
-		l, bytes := s.queue.open(s.tasks, decoder+whole, decoder+buffers)
-		if l == nil {
+		out, bytes := s.queue.open(s.tasks, decoder+whole, decoder+buffers)
+		if out == nil {
 			break
 		}
 		if bytes == decoder+whole {
@@ -129,15 +138,17 @@ func (s *scanner) startGroups(f *openFile) error {
 		reader := f.reader.Tuned(s.options.Workers, buffers, s.filter.read)
 		f.users.Add(1)
 		s.running.Go(func() {
-			err := s.readGroup(l, f.source, ranges, reader, group)
+			err := s.readGroup(out, f.source, ranges, reader, group)
 			s.leave(f)
-			s.queue.finish(l, bytes, f.wrap(err))
+			s.queue.finish(out, bytes, f.wrap(err))
 		})
 	}
 	return s.ctx.Err()
 }
 
-func (s *scanner) readGroup(l *lane, source store.File, load []store.Range, reader *basefile.Reader, group int) error {
+func (s *scanner) readGroup(
+	out *output, source store.File, load []store.Range, reader *basefile.Reader, group int,
+) error {
 	if len(load) > 0 {
 		unload, err := source.Load(load...)
 		if err != nil {
@@ -155,7 +166,7 @@ func (s *scanner) readGroup(l *lane, source store.File, load []store.Range, read
 		if err != nil {
 			return err
 		}
-		if kept != nil && !s.queue.push(l, kept) {
+		if kept != nil && !s.queue.push(out, kept) {
 			return s.ctx.Err()
 		}
 	}

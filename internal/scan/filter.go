@@ -48,7 +48,8 @@ func newFilter(want *arrow.Schema, o Options) *filter {
 
 func (f *filter) add(name string, passes func(string) bool) {
 	if !f.read.HasField(name) {
-		f.read = arrow.NewSchema(append(f.read.Fields(), arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}), nil)
+		column := arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
+		f.read = arrow.NewSchema(append(f.read.Fields(), column), nil)
 	}
 	f.tests = append(f.tests, test{f.read.FieldIndices(name)[0], passes})
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
@@ -30,7 +28,9 @@ type Partitions struct {
 
 // ChoosePartitions keeps the partitions that are at or below one of the paths,
 // unless those are nil, and have one of the values for each field that is named.
-func ChoosePartitions(p *props.Properties, s *schema.Schema, paths []string, values map[string][]any) (*Partitions, error) {
+func ChoosePartitions(
+	p *props.Properties, s *schema.Schema, paths []string, values map[string][]any,
+) (*Partitions, error) {
 	c := &Partitions{encoded: p.URLEncode}
 	if paths != nil {
 		c.paths = map[string]bool{}
@@ -59,7 +59,9 @@ func (c *Partitions) chooseValues(p *props.Properties, s *schema.Schema, values 
 	for i, name := range fields {
 		given, ok := values[name]
 		if !ok {
-			if c.Candidates, patterns[i] = nil, ".+"; p.HiveStyle {
+			c.Candidates = nil
+			patterns[i] = ".+"
+			if p.HiveStyle {
 				patterns[i] = regexp.QuoteMeta(name) + "=.+"
 			}
 			continue
@@ -82,13 +84,14 @@ func (c *Partitions) chooseValues(p *props.Properties, s *schema.Schema, values 
 func spellParts(p *props.Properties, s *schema.Schema, field int, name string, values []any) ([]string, error) {
 	alone := p.Clone()
 	alone.PartitionFields = p.PartitionFields[field : field+1]
-	alone.KeyFields, alone.OrderingFields = []string{schema.RecordKey}, nil // a table may have no key
+	alone.KeyFields = []string{schema.RecordKey} // a table may have no key
+	alone.OrderingFields = nil
 	g, err := keys.NewGenerator(alone, s.WithMeta())
 	if err != nil {
 		return nil, err
 	}
-	var b arrow.RecordBatch
-	if b, err = batchOf(s.Arrow(), []string{name}, slices.Collect(slices.Chunk(values, 1))); err != nil {
+	b, err := batchOf(s.Arrow(), []string{name}, slices.Collect(slices.Chunk(values, 1)))
+	if err != nil {
 		return nil, err
 	}
 	defer b.Release()

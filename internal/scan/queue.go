@@ -16,28 +16,28 @@ import (
 type queue struct {
 	budget *memory.Budget
 	limit  int64
-	// anyOrder lets lanes overtake once the queue has been full, so that tasks need not wait.
+	// anyOrder lets outputs overtake once the queue has been full, so that tasks need not wait.
 	anyOrder bool
 
 	mu      sync.Mutex
 	changed sync.Cond
 	held    int64
-	lanes   []*lane // in the order of delivery
-	active  int     // lanes still being filled
-	ended   bool    // no lane follows
-	filled  bool    // a task has had to wait for room
-	err     error   // what follows the last lane
+	outputs []*output // in the order of delivery
+	active  int       // outputs still being filled
+	ended   bool      // no output follows
+	filled  bool      // a task has had to wait for room
+	err     error     // what follows the last output
 	stopped error
 }
 
-// lane is the output of one row group.
-type lane struct {
+// output holds the batches of one row group.
+type output struct {
 	batches []charged
 	done    bool
 	err     error
 }
 
-func (l *lane) ready() bool { return len(l.batches) > 0 || l.done }
+func (out *output) ready() bool { return len(out.batches) > 0 || out.done }
 
 type charged struct {
 	batch arrow.RecordBatch
@@ -85,35 +85,36 @@ func (q *queue) refund(bytes int64) { q.update(func() { q.release(bytes) }) }
 
 // open waits until a task may start, and charges it `ample` bytes or, if it is
 // next to be delivered and they are not to be had, `least`. It returns nil if stopped.
-func (q *queue) open(tasks int, ample, least int64) (_ *lane, bytes int64) {
+func (q *queue) open(tasks int, ample, least int64) (_ *output, bytes int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for ; q.stopped == nil; q.changed.Wait() {
 		switch {
-		case q.active < tasks && len(q.lanes) < maxLanes*tasks && q.hold(ample, false):
+		case q.active < tasks && len(q.outputs) < maxOutputs*tasks && q.hold(ample, false):
 			bytes = ample
-		case len(q.lanes) == 0 && q.hold(least, true):
+		case len(q.outputs) == 0 && q.hold(least, true):
 			bytes = least
 		default:
 			continue
 		}
-		q.lanes, q.active = append(q.lanes, new(lane)), q.active+1
-		return q.lanes[len(q.lanes)-1], bytes
+		q.outputs = append(q.outputs, new(output))
+		q.active++
+		return q.outputs[len(q.outputs)-1], bytes
 	}
 	return nil, 0
 }
 
-// maxLanes, per task, bounds the finished row groups that wait with few or no rows.
-const maxLanes = 4
+// maxOutputs, per task, bounds the finished row groups that wait with few or no rows.
+const maxOutputs = 4
 
 // push takes over a batch once there is room for it. It is false if stopped.
-func (q *queue) push(l *lane, b arrow.RecordBatch) bool {
+func (q *queue) push(out *output, b arrow.RecordBatch) bool {
 	bytes := arrowutil.BatchBytes(b, 0, int(b.NumRows()))
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for ; q.stopped == nil; q.changed.Wait() {
-		if q.hold(bytes, l == q.lanes[0] && len(l.batches) == 0) {
-			l.batches = append(l.batches, charged{b, bytes})
+		if q.hold(bytes, out == q.outputs[0] && len(out.batches) == 0) {
+			out.batches = append(out.batches, charged{b, bytes})
 			q.changed.Broadcast()
 			return true
 		}
@@ -123,15 +124,22 @@ func (q *queue) push(l *lane, b arrow.RecordBatch) bool {
 	return false
 }
 
-func (q *queue) finish(l *lane, bytes int64, err error) {
+func (q *queue) finish(out *output, bytes int64, err error) {
 	q.update(func() {
-		l.done, l.err = true, err
+		out.done = true
+		out.err = err
 		q.active--
 		q.release(bytes)
 	})
 }
 
-func (q *queue) end(err error)  { q.update(func() { q.ended, q.err = true, err }) }
+func (q *queue) end(err error) {
+	q.update(func() {
+		q.ended = true
+		q.err = err
+	})
+}
+
 func (q *queue) stop(err error) { q.update(func() { q.stopped = err }) }
 
 // pop returns the next batch, or nil at the end or on an error.
@@ -139,30 +147,31 @@ func (q *queue) pop() (arrow.RecordBatch, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.stopped == nil {
-		if len(q.lanes) == 0 && q.ended {
+		if len(q.outputs) == 0 && q.ended {
 			return nil, q.err
 		}
 		if q.anyOrder && q.filled {
-			if i := slices.IndexFunc(q.lanes, (*lane).ready); i > 0 {
-				q.lanes[0], q.lanes[i] = q.lanes[i], q.lanes[0]
+			if i := slices.IndexFunc(q.outputs, (*output).ready); i > 0 {
+				q.outputs[0], q.outputs[i] = q.outputs[i], q.outputs[0]
 			}
 		}
-		if len(q.lanes) == 0 || !q.lanes[0].ready() {
+		if len(q.outputs) == 0 || !q.outputs[0].ready() {
 			q.changed.Wait()
 			continue
 		}
 		q.changed.Broadcast()
-		head := q.lanes[0]
+		head := q.outputs[0]
 		if len(head.batches) > 0 {
 			next := head.batches[0]
-			head.batches[0], head.batches = charged{}, head.batches[1:]
+			head.batches[0] = charged{}
+			head.batches = head.batches[1:]
 			q.release(next.bytes)
 			return next.batch, nil
 		}
 		if head.err != nil {
 			return nil, head.err
 		}
-		q.lanes = q.lanes[1:]
+		q.outputs = q.outputs[1:]
 	}
 	return nil, q.stopped
 }
@@ -170,12 +179,12 @@ func (q *queue) pop() (arrow.RecordBatch, error) {
 // drain frees what was never delivered, once all tasks have ended.
 func (q *queue) drain() {
 	q.update(func() {
-		for _, l := range q.lanes {
-			for _, c := range l.batches {
+		for _, out := range q.outputs {
+			for _, c := range out.batches {
 				c.batch.Release()
 				q.release(c.bytes)
 			}
 		}
-		q.lanes = nil
+		q.outputs = nil
 	})
 }

@@ -52,7 +52,9 @@ type Commits struct {
 // New starts reading files, in their order, as batches of the canonical schema
 // want, which may name meta columns. It never waits on the budget: with none to
 // spare it reads one batch at a time. Release ends its goroutines.
-func New(ctx context.Context, st store.Store, files []fileview.File, want *arrow.Schema, o Options) (array.RecordReader, error) {
+func New(
+	ctx context.Context, st store.Store, files []fileview.File, want *arrow.Schema, o Options,
+) (array.RecordReader, error) {
 	if o.Workers < 0 {
 		return nil, errors.New("a scan's Workers must not be negative")
 	}
@@ -108,7 +110,8 @@ func (s *scanner) Next() bool {
 		return false
 	}
 	s.setCurrent(nil)
-	if s.err = s.ctx.Err(); s.err == nil {
+	s.err = s.ctx.Err()
+	if s.err == nil {
 		s.current, s.err = s.queue.pop()
 	}
 	if s.current == nil {

@@ -95,7 +95,8 @@ type fixture struct {
 // newFixture writes files whose instants count from 100, with sorted, even keys.
 func newFixture(t *testing.T, seed uint64, groupRows int, fileRows ...int) fixture {
 	rng := testrows.Rand(seed)
-	columns := testrows.Schema(rng, 2, testrows.Field("id", arrow.BinaryTypes.String), testrows.Field("pad", arrow.BinaryTypes.String))
+	columns := testrows.Schema(rng, 2, testrows.Field("id", arrow.BinaryTypes.String),
+		testrows.Field("pad", arrow.BinaryTypes.String))
 	x := fixture{store: store.NewMemory(nil), schema: must(schema.FromArrow("t", columns))}
 	for i, n := range fileRows {
 		f := fileview.NewFile(fileview.Group{Partition: "p", ID: fmt.Sprint(i)}, fmt.Sprint(100+i), "")
@@ -119,13 +120,17 @@ func newFixture(t *testing.T, seed uint64, groupRows int, fileRows ...int) fixtu
 func key(n int) string { return fmt.Sprintf("key%07d", n) }
 
 // start checks at the end of the test that the scan gave everything back.
-func (x fixture) start(ctx context.Context, t *testing.T, w *watched, want *arrow.Schema, o scan.Options) array.RecordReader {
+func (x fixture) start(
+	ctx context.Context, t *testing.T, w *watched, want *arrow.Schema, o scan.Options,
+) array.RecordReader {
 	mem := arrowmemory.NewCheckedAllocator(arrowmemory.DefaultAllocator)
-	if w.Store, o.Allocator = x.store, mem; o.Budget == nil {
+	w.Store, o.Allocator = x.store, mem
+	if o.Budget == nil {
 		o.Budget = memory.NewBudget(1 << 30)
 	}
 	t.Cleanup(func() {
-		if mem.AssertSize(t, 0); w.open.Load() != 0 || o.Budget.Usage().Scan != 0 {
+		mem.AssertSize(t, 0)
+		if w.open.Load() != 0 || o.Budget.Usage().Scan != 0 {
 			t.Errorf("%d files or ranges and %d bytes are still held", w.open.Load(), o.Budget.Usage().Scan)
 		}
 	})
@@ -141,11 +146,13 @@ func wantRows(t *testing.T, r array.RecordReader, want []testrows.Row) {
 }
 
 func TestSettingsDoNotChangeTheRows(t *testing.T) {
-	for seed, x := range []fixture{newFixture(t, 0, 10), newFixture(t, 1, 30, 200, 0, 1, 500, 90, 0), newFixture(t, 2, 1500, 3100, 10)} {
+	for seed, x := range []fixture{newFixture(t, 0, 10), newFixture(t, 1, 30, 200, 0, 1, 500, 90, 0),
+		newFixture(t, 2, 1500, 3100, 10)} {
 		for i, budget := range []int64{1, 16 << 20, 64 << 20, 1 << 30} {
 			for _, remote := range []bool{false, true} {
 				w := &watched{remote: remote}
-				wantRows(t, x.start(t.Context(), t, w, x.schema.WithMeta(), scan.Options{Budget: memory.NewBudget(budget), Workers: 1 + (seed+i)%4}), x.rows)
+				wantRows(t, x.start(t.Context(), t, w, x.schema.WithMeta(),
+					scan.Options{Budget: memory.NewBudget(budget), Workers: 1 + (seed+i)%4}), x.rows)
 				if loaded := w.loads.Load() > 0; loaded != (remote && len(x.files) > 0) {
 					t.Errorf("remote %t, but %d loads", remote, w.loads.Load())
 				}
@@ -158,7 +165,8 @@ func TestAScanEndsWhileOthersHoldTheBudget(t *testing.T) {
 	x, budget := newFixture(t, 1, 1500, 3000, 100), memory.NewBudget(1<<30)
 	budget.Hold(memory.Input, 1<<30)
 	defer must(budget.Reserve(t.Context(), 1<<30))()
-	wantRows(t, x.start(t.Context(), t, new(watched), x.schema.WithMeta(), scan.Options{Budget: budget, Workers: 8}), x.rows)
+	wantRows(t, x.start(t.Context(), t, new(watched), x.schema.WithMeta(), scan.Options{Budget: budget, Workers: 8}),
+		x.rows)
 	if over := budget.Usage().Peak - 2<<30; over > 12<<20 {
 		t.Errorf("the scan overdrew %d bytes", over)
 	}
@@ -173,7 +181,8 @@ func TestEarlyEndsLeaveNothing(t *testing.T) {
 			r.Next()
 		}
 		if batches%2 == 0 {
-			if cancel(); r.Next() || !errors.Is(r.Err(), context.Canceled) {
+			cancel()
+			if r.Next() || !errors.Is(r.Err(), context.Canceled) {
 				t.Errorf("after %d batches and a cancel: %v", batches, r.Err())
 			}
 		}
@@ -191,7 +200,8 @@ func TestEveryFailureIsReportedAfterAPrefixOfTheRows(t *testing.T) {
 		if w.calls.Load() < n {
 			return
 		}
-		if diff := testrows.Diff(got, x.rows[:len(got)]); !errors.Is(err, errInjected) || !strings.Contains(err.Error(), "p/") || diff != "" {
+		diff := testrows.Diff(got, x.rows[:len(got)])
+		if !errors.Is(err, errInjected) || !strings.Contains(err.Error(), "p/") || diff != "" {
 			t.Fatal(n, err, diff)
 		}
 	}
@@ -214,7 +224,8 @@ func TestFiltersKeepTheRightRowsAndReadLittle(t *testing.T) {
 	} {
 		var rows []testrows.Row
 		for _, r := range x.rows {
-			if (c.Keys == nil || slices.Contains(c.Keys, r[2].(string))) && (c.Commits == nil || c.Commits.Includes(r[0].(string))) {
+			if (c.Keys == nil || slices.Contains(c.Keys, r[2].(string))) &&
+				(c.Commits == nil || c.Commits.Includes(r[0].(string))) {
 				rows = append(rows, r[5:7])
 			}
 		}
@@ -227,13 +238,16 @@ func TestFiltersKeepTheRightRowsAndReadLittle(t *testing.T) {
 }
 
 func commits(instants ...string) *scan.Commits {
-	return &scan.Commits{From: slices.Min(instants), Includes: func(instant string) bool { return slices.Contains(instants, instant) }}
+	return &scan.Commits{From: slices.Min(instants), Includes: func(instant string) bool {
+		return slices.Contains(instants, instant)
+	}}
 }
 
 func TestAnyOrderGivesEveryRowOnce(t *testing.T) {
 	x := newFixture(t, 2, 1500, 3100, 10, 3000)
 	for _, budget := range []int64{1, 32 << 20, 48 << 20, 64 << 20} {
-		got, err := testrows.ReadAll(x.start(t.Context(), t, new(watched), x.schema.WithMeta(), scan.Options{Budget: memory.NewBudget(budget), Workers: 4, AnyOrder: true}))
+		got, err := testrows.ReadAll(x.start(t.Context(), t, new(watched), x.schema.WithMeta(),
+			scan.Options{Budget: memory.NewBudget(budget), Workers: 4, AnyOrder: true}))
 		if diff := testrows.DiffSets(got, x.rows); err != nil || diff != "" {
 			t.Fatal(budget, err, diff)
 		}

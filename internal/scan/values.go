@@ -48,7 +48,8 @@ func batchOf(s *arrow.Schema, paths []string, rows [][]any) (arrow.RecordBatch, 
 	defer b.Release()
 	for _, row := range rows {
 		if len(row) != len(paths) {
-			return nil, fmt.Errorf("%v has %d values: give one for each of %s", row, len(row), strings.Join(paths, ", "))
+			return nil, fmt.Errorf("%v has %d values: give one for each of %s",
+				row, len(row), strings.Join(paths, ", "))
 		}
 		for i, column := range b.Fields() {
 			if err := appendAt(column, s.Field(i).Name, paths, row); err != nil {

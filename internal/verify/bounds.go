@@ -128,12 +128,14 @@ func (c chunk) checkIndexedPage(index metadata.ColumnIndex, i int) error {
 // checkBoundaryOrder matters because readers search ordered bounds by halves.
 func (c chunk) checkBoundaryOrder(index metadata.ColumnIndex) error {
 	wrongWay := map[metadata.BoundaryOrder]int{metadata.Ascending: -1, metadata.Descending: 1}[index.GetBoundaryOrder()]
-	lows, highs, previous := index.GetMinValues(), index.GetMaxValues(), -1
+	lows, highs := index.GetMinValues(), index.GetMaxValues()
+	previous := -1
 	for i, onlyNulls := range index.GetNullPages() {
 		if onlyNulls || wrongWay == 0 {
 			continue
 		}
-		if previous >= 0 && (c.compare(lows[i], lows[previous]) == wrongWay || c.compare(highs[i], highs[previous]) == wrongWay) {
+		breaksOrder := func(bounds [][]byte) bool { return c.compare(bounds[i], bounds[previous]) == wrongWay }
+		if previous >= 0 && (breaksOrder(lows) || breaksOrder(highs)) {
 			return fmt.Errorf("the column index claims an order that page %d breaks", i)
 		}
 		previous = i

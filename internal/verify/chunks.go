@@ -41,7 +41,8 @@ func (b baseFile) checkChunks(ctx context.Context) error {
 func (b baseFile) checkChunk(group *file.RowGroupReader, g, leaf int) (err error) {
 	c := chunk{baseFile: b, column: b.Footer().Schema.Column(leaf)}
 	c.compare = orderOf(c.column)
-	if c.meta, err = group.MetaData().ColumnChunk(leaf); err != nil {
+	c.meta, err = group.MetaData().ColumnChunk(leaf)
+	if err != nil {
 		return err
 	}
 	unload, err := b.source.Load(b.ChunkRange(g, leaf))
@@ -49,12 +50,14 @@ func (b baseFile) checkChunk(group *file.RowGroupReader, g, leaf int) (err error
 		return err
 	}
 	defer unload()
-	if c.contents, err = readContents(group, leaf, c.column); err != nil {
+	c.contents, err = readContents(group, leaf, c.column)
+	if err != nil {
 		return err
 	}
 	total := c.total()
 	if total.rows != group.NumRows() || total.levels != c.meta.NumValues() {
-		return fmt.Errorf("the chunk holds %d rows in %d values, but the footer says %d in %d", total.rows, total.levels, group.NumRows(), c.meta.NumValues())
+		return fmt.Errorf("the chunk holds %d rows in %d values, but the footer says %d in %d",
+			total.rows, total.levels, group.NumRows(), c.meta.NumValues())
 	}
 	if len(c.unused) > 0 {
 		return fmt.Errorf("the dictionary keeps %d unused values", len(c.unused))
@@ -66,12 +69,15 @@ func (b baseFile) checkChunk(group *file.RowGroupReader, g, leaf int) (err error
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.checkStatistics(total, g, leaf), c.checkOffsetIndex(pages, b.ChunkRange(g, leaf)), c.checkColumnIndex(), pages.Close())
+	return cmp.Or(c.checkStatistics(total, g, leaf), c.checkOffsetIndex(pages, b.ChunkRange(g, leaf)),
+		c.checkColumnIndex(), pages.Close())
 }
 
 func (c chunk) total() (total summary) {
 	for _, page := range c.pages {
-		total.levels, total.nulls, total.rows = total.levels+page.levels, total.nulls+page.nulls, total.rows+page.rows
+		total.levels += page.levels
+		total.nulls += page.nulls
+		total.rows += page.rows
 		if page.low != nil {
 			total.include(page.low, c.compare)
 			total.include(page.high, c.compare)
@@ -90,8 +96,9 @@ func (c chunk) checkStatistics(total summary, g, leaf int) error {
 	case stats.NullCount != nil && *stats.NullCount != total.nulls:
 		return fmt.Errorf("the statistics count %d nulls, but there are %d", *stats.NullCount, total.nulls)
 	}
-	err := c.checkBounds(total, bound{stats.MinValue, stats.IsMinValueExact}, bound{stats.MaxValue, stats.IsMaxValueExact})
-	if err != nil {
+	low := bound{stats.MinValue, stats.IsMinValueExact}
+	high := bound{stats.MaxValue, stats.IsMaxValueExact}
+	if err := c.checkBounds(total, low, high); err != nil {
 		return fmt.Errorf("the statistics' %w", err)
 	}
 	return nil
@@ -125,12 +132,14 @@ func (c chunk) checkOffsetIndex(pages file.PageReader, extent store.Range) error
 	}
 	for i, l := range locations {
 		if l.FirstRowIndex != row || c.pages[i].startsMidRow {
-			return fmt.Errorf("the offset index starts page %d at row %d, not at the start of row %d", i, l.FirstRowIndex, row)
+			return fmt.Errorf("the offset index starts page %d at row %d, not at the start of row %d",
+				i, l.FirstRowIndex, row)
 		}
 		if l.Offset != offset || !c.holdsPage(pages, l.Offset, int64(l.CompressedPageSize), c.pages[i].levels) {
 			return fmt.Errorf("the offset index misplaces page %d", i)
 		}
-		row, offset = row+c.pages[i].rows, offset+int64(l.CompressedPageSize)
+		row += c.pages[i].rows
+		offset += int64(l.CompressedPageSize)
 	}
 	if offset != extent.Offset+extent.Length {
 		return errors.New("the offset index does not end where the chunk does")

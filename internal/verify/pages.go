@@ -53,9 +53,13 @@ func readContents(group *file.RowGroupReader, leaf int, column *schema.Column) (
 	defer func() { err = cmp.Or(err, pages.Close()) }()
 	c := new(contents)
 	for pages.Next() {
-		if dictionary, ok := pages.Page().(*file.DictionaryPage); !ok {
+		dictionary, isDictionary := pages.Page().(*file.DictionaryPage)
+		if !isDictionary {
 			c.pages = append(c.pages, summary{levels: int64(pages.Page().NumValues())})
-		} else if c.unused, err = entries(dictionary, column); err != nil {
+			continue
+		}
+		c.unused, err = entries(dictionary, column)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -71,21 +75,25 @@ func readContents(group *file.RowGroupReader, leaf int, column *schema.Column) (
 }
 
 func entries(page *file.DictionaryPage, column *schema.Column) (map[string]bool, error) {
-	all, data := map[string]bool{}, page.Data()
+	all := map[string]bool{}
+	data := page.Data()
 	for range page.NumValues() {
 		width := column.PhysicalType().ByteSize()
 		switch column.PhysicalType() {
 		case parquet.Types.FixedLenByteArray:
 			width = column.TypeLength()
 		case parquet.Types.ByteArray:
-			if width = 4; len(data) >= 4 {
-				width, data = int(binary.LittleEndian.Uint32(data)), data[4:]
+			width = 4
+			if len(data) >= 4 {
+				width = int(binary.LittleEndian.Uint32(data))
+				data = data[4:]
 			}
 		}
 		if width > len(data) {
 			return nil, errors.New("the dictionary page is too short for its entries")
 		}
-		all[string(data[:width])], data = true, data[width:]
+		all[string(data[:width])] = true
+		data = data[width:]
 	}
 	if len(data) > 0 {
 		return nil, fmt.Errorf("the dictionary page keeps %d bytes past its entries", len(data))
@@ -104,46 +112,67 @@ func (c *contents) readValues(r file.ColumnChunkReader) error {
 			return append(dst, 0)
 		})
 	case *file.Int32ColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v int32) []byte { return le.AppendUint32(dst, uint32(v)) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v int32) []byte {
+			return le.AppendUint32(dst, uint32(v))
+		})
 	case *file.Int64ColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v int64) []byte { return le.AppendUint64(dst, uint64(v)) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v int64) []byte {
+			return le.AppendUint64(dst, uint64(v))
+		})
 	case *file.Int96ColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v parquet.Int96) []byte { return append(dst, v[:]...) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v parquet.Int96) []byte {
+			return append(dst, v[:]...)
+		})
 	case *file.Float32ColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v float32) []byte { return le.AppendUint32(dst, math.Float32bits(v)) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v float32) []byte {
+			return le.AppendUint32(dst, math.Float32bits(v))
+		})
 	case *file.Float64ColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v float64) []byte { return le.AppendUint64(dst, math.Float64bits(v)) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v float64) []byte {
+			return le.AppendUint64(dst, math.Float64bits(v))
+		})
 	case *file.ByteArrayColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v parquet.ByteArray) []byte { return append(dst, v...) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v parquet.ByteArray) []byte {
+			return append(dst, v...)
+		})
 	case *file.FixedLenByteArrayColumnChunkReader:
-		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v parquet.FixedLenByteArray) []byte { return append(dst, v...) })
+		return summarize(c, r, r.ReadBatchInPage, func(dst []byte, v parquet.FixedLenByteArray) []byte {
+			return append(dst, v...)
+		})
 	}
 	return fmt.Errorf("unknown physical type %s", r.Type())
 }
 
-func summarize[T any](c *contents, r file.ColumnChunkReader, read func(int64, []T, []int16, []int16) (int64, int, error), plain func([]byte, T) []byte) error {
+func summarize[T any](
+	c *contents, r file.ColumnChunkReader, read func(int64, []T, []int16, []int16) (int64, int, error),
+	plain func([]byte, T) []byte,
+) error {
 	const step = 1024
-	values, definitions, repetitions := make([]T, step), make([]int16, step), make([]int16, step)
-	compare, isNaN := orderOf(r.Descriptor()), nanTest(r.Type())
+	values := make([]T, step)
+	definitions := make([]int16, step)
+	repetitions := make([]int16, step)
+	compare := orderOf(r.Descriptor())
+	isNaN := nanTest(r.Type())
 	var value []byte
 	for i := range c.pages {
 		page := &c.pages[i]
 		for done := int64(0); done < page.levels; {
 			levels, n, err := read(min(step, page.levels-done), values, definitions, repetitions)
 			if err != nil || levels == 0 {
-				return fmt.Errorf("page %d: %w", i, cmp.Or(err, r.Err(), errors.New("it holds fewer values than its header says")))
+				short := errors.New("it holds fewer values than its header says")
+				return fmt.Errorf("page %d: %w", i, cmp.Or(err, r.Err(), short))
 			}
-			page.startsMidRow = page.startsMidRow || done == 0 && repetitions[0] != 0
+			page.startsMidRow = page.startsMidRow || (done == 0 && repetitions[0] != 0)
 			for _, repetition := range repetitions[:levels] {
 				if repetition == 0 {
 					page.rows++
 				}
 			}
-			done, page.nulls = done+levels, page.nulls+levels-int64(n)
+			done += levels
+			page.nulls += levels - int64(n)
 			for _, v := range values[:n] {
-				if value = plain(value[:0], v); c.unused[string(value)] {
-					delete(c.unused, string(value))
-				}
+				value = plain(value[:0], v)
+				delete(c.unused, string(value))
 				if !isNaN(value) {
 					page.include(value, compare)
 				}
@@ -158,7 +187,8 @@ type order func(a, b []byte) int
 
 // orderOf returns Parquet's order of a column; -0 equals 0 in it.
 func orderOf(column *schema.Column) order {
-	le, unsigned := binary.LittleEndian, column.SortOrder() == schema.SortUNSIGNED
+	le := binary.LittleEndian
+	unsigned := column.SortOrder() == schema.SortUNSIGNED
 	switch physical := column.PhysicalType(); {
 	case physical == parquet.Types.Float || physical == parquet.Types.Double:
 		return func(a, b []byte) int { return cmp.Compare(floatOf(a), floatOf(b)) }
@@ -180,7 +210,8 @@ func orderOf(column *schema.Column) order {
 func compareDecimals(a, b []byte) int {
 	width := max(len(a), len(b))
 	at := func(number []byte, i int) byte {
-		if i -= width - len(number); i >= 0 {
+		i -= width - len(number)
+		if i >= 0 {
 			return number[i]
 		}
 		return byte(int8(number[0]) >> 7)

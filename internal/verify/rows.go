@@ -30,7 +30,8 @@ func (b baseFile) checkRows(ctx context.Context, p *props.Properties, all *arrow
 	// Without a generator, for a table that Weir can only read, keys and paths are taken as stored.
 	generator, _ := keys.NewGenerator(p, all)
 	err = b.eachBatch(ctx, all, func(batch arrow.RecordBatch, firstRow int64) (err error) {
-		if err := cmp.Or(b.checkMeta(batch, firstRow), index.add(textColumn(batch, schema.RecordKey))); err != nil || generator == nil {
+		err = cmp.Or(b.checkMeta(batch, firstRow), index.add(textColumn(batch, schema.RecordKey)))
+		if err != nil || generator == nil {
 			return err
 		}
 		if firstRow == 0 {
@@ -59,7 +60,9 @@ func (b baseFile) checkMeta(batch arrow.RecordBatch, firstRow int64) error {
 		column, want string
 		holds        func(string) bool
 	}{
-		{schema.CommitTime, "an instant up to the file's", func(v string) bool { return v != "" && v <= b.file.Instant }},
+		{schema.CommitTime, "an instant up to the file's", func(v string) bool {
+			return v != "" && v <= b.file.Instant
+		}},
 		{schema.CommitSeqno, "a sequence number", func(v string) bool { return v != "" }},
 		{schema.RecordKey, "a key", func(v string) bool { return v != "" }},
 		{schema.PartitionPath, "the file's partition", func(v string) bool { return v == b.file.Partition }},
@@ -68,7 +71,8 @@ func (b baseFile) checkMeta(batch arrow.RecordBatch, firstRow int64) error {
 		column := textColumn(batch, rule.column)
 		for row := range column.Len() {
 			if column.IsNull(row) || !rule.holds(column.Value(row)) {
-				return fmt.Errorf("row %d: %s is %q, not %s", firstRow+int64(row), rule.column, column.ValueStr(row), rule.want)
+				return fmt.Errorf("row %d: %s is %q, not %s",
+					firstRow+int64(row), rule.column, column.ValueStr(row), rule.want)
 			}
 		}
 	}
@@ -82,7 +86,8 @@ func (b baseFile) checkPartition(generator *keys.Generator, batch arrow.RecordBa
 	}
 	for i, path := range paths {
 		if path != b.file.Partition {
-			return fmt.Errorf("row %d belongs in partition %q", firstRow+int64(max(slices.Index(ofRow, int32(i)), 0)), path)
+			row := max(slices.Index(ofRow, int32(i)), 0)
+			return fmt.Errorf("row %d belongs in partition %q", firstRow+int64(row), path)
 		}
 	}
 	return nil

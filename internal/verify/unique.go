@@ -81,7 +81,9 @@ func (a auditor) confirm(ctx context.Context, files []fileview.File, seed maphas
 	})
 }
 
-func (a auditor) eachKey(ctx context.Context, files []fileview.File, visit func(key string, f *fileview.File) error) error {
+func (a auditor) eachKey(
+	ctx context.Context, files []fileview.File, visit func(key string, f *fileview.File) error,
+) error {
 	want, err := schema.Project(a.schema.WithMeta(), []string{schema.RecordKey})
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = a.withFile(ctx, files[i], func(b baseFile) error {

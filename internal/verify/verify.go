@@ -37,7 +37,9 @@ type Options struct {
 // Table checks a table's live files and returns the first fault it finds. All
 // that a file claims must be true; a file that Weir wrote must also have tight
 // statistics, page indexes, a key range and a bloom filter.
-func Table(ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema, o Options) error {
+func Table(
+	ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema, o Options,
+) error {
 	files = slices.SortedFunc(slices.Values(files), fileview.Compare)
 	a := auditor{st, s, o}
 	partitions := fileview.ByPartition(files)
@@ -129,11 +131,13 @@ func (a auditor) withFile(ctx context.Context, f fileview.File, check func(baseF
 	}()
 	defer basefile.Recover(&err)
 	b := baseFile{file: f}
-	if b.source, err = a.store.Open(ctx, f.Path(), f.Size); err != nil {
+	b.source, err = a.store.Open(ctx, f.Path(), f.Size)
+	if err != nil {
 		return err
 	}
 	defer func() { _ = b.source.Close() }() // nothing was written
-	if b.Reader, err = basefile.Open(b.source, f.Size); err != nil {
+	b.Reader, err = basefile.Open(b.source, f.Size)
+	if err != nil {
 		return err
 	}
 	if a.store.Traits().Remote {
@@ -143,7 +147,9 @@ func (a auditor) withFile(ctx context.Context, f fileview.File, check func(baseF
 	return check(b)
 }
 
-func (b baseFile) eachBatch(ctx context.Context, want *arrow.Schema, visit func(batch arrow.RecordBatch, firstRow int64) error) error {
+func (b baseFile) eachBatch(
+	ctx context.Context, want *arrow.Schema, visit func(batch arrow.RecordBatch, firstRow int64) error,
+) error {
 	rows, err := b.Tuned(1, b.buffer, want).Rows(ctx, memory.DefaultAllocator, want, nil)
 	if err != nil {
 		return err

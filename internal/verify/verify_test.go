@@ -70,7 +70,8 @@ func rewrite[T any](w *written, offset *int64, length *int32, edit func(*T)) {
 }
 
 func newDraft(zone string, first int) *draft {
-	d := &draft{file: fileview.NewFile(fileview.Group{Partition: "zone=" + zone, ID: fmt.Sprint(first)}, "200", ""), writer: "weir version 1.0.0 (build test)"}
+	d := &draft{file: fileview.NewFile(fileview.Group{Partition: "zone=" + zone, ID: fmt.Sprint(first)}, "200", ""),
+		writer: "weir version 1.0.0 (build test)"}
 	for i := range 40 {
 		d.rows = append(d.rows, testrows.Row{fmt.Sprint("k", first+i), zone, int64(1000 + i), float64(i), "m"})
 	}
@@ -81,8 +82,10 @@ func newDraft(zone string, first int) *draft {
 }
 
 func (d *draft) encode() []byte {
-	data := must(testrows.Parquet(columns.WithMeta(), d.rows, 30, d.footer, parquet.WithCreatedBy(d.writer), parquet.WithPageIndexEnabled(true),
-		parquet.WithDataPageSize(1), parquet.WithBatchSize(10), parquet.WithDictionaryDefault(false), parquet.WithDictionaryFor("note", true)))
+	data := must(testrows.Parquet(columns.WithMeta(), d.rows, 30, d.footer, parquet.WithCreatedBy(d.writer),
+		parquet.WithPageIndexEnabled(true),
+		parquet.WithDataPageSize(1), parquet.WithBatchSize(10), parquet.WithDictionaryDefault(false),
+		parquet.WithDictionaryFor("note", true)))
 	if d.tamper == nil {
 		return data
 	}
@@ -99,7 +102,8 @@ func put(t *testing.T, drafts ...*draft) (store.Store, []fileview.File) {
 	var files []fileview.File
 	for _, d := range drafts {
 		data := d.encode()
-		if d.file.Size = int64(len(data)) + d.padding; !d.missing {
+		d.file.Size = int64(len(data)) + d.padding
+		if !d.missing {
 			must(0, st.Put(t.Context(), d.file.Path(), data))
 		}
 		files = append(files, d.file)
@@ -137,7 +141,9 @@ func inColumnIndex(column int, edit func(*format.ColumnIndex)) func(*draft) {
 
 func inOffsetIndex(edit func([]format.PageLocation) []format.PageLocation) func(*draft) {
 	return inFooter(func(w *written) {
-		rewrite(w, &w.chunk(number).OffsetIndexOffset, &w.chunk(number).OffsetIndexLength, func(x *format.OffsetIndex) { x.PageLocations = edit(x.PageLocations) })
+		rewrite(w, &w.chunk(number).OffsetIndexOffset, &w.chunk(number).OffsetIndexLength, func(x *format.OffsetIndex) {
+			x.PageLocations = edit(x.PageLocations)
+		})
 	})
 }
 
@@ -157,7 +163,9 @@ func TestEachCheckCanFail(t *testing.T) {
 		{"row 3: _hoodie_file_name", false, func(d *draft) { d.rows[3][fileName] = "old.parquet" }},
 		{"_hoodie_partition_path", false, func(d *draft) { d.rows[3][partitionPath] = nil }},
 		{"_hoodie_commit_time", false, func(d *draft) { d.rows[3][commitTime] = "201" }},
-		{"bloom filter lacks", false, func(d *draft) { d.footer[bloom.FooterKey] = testrows.KeyIndex(d.rows[1:])[bloom.FooterKey] }},
+		{"bloom filter lacks", false, func(d *draft) {
+			d.footer[bloom.FooterKey] = testrows.KeyIndex(d.rows[1:])[bloom.FooterKey]
+		}},
 		{"malformed bloom", false, func(d *draft) { d.footer[bloom.FooterKey] = "AAAA" }},
 		{"no bloom filter", true, func(d *draft) { delete(d.footer, bloom.FooterKey) }},
 		{"key range", false, func(d *draft) { d.footer[bloom.MaxKey] = "k8" }},
@@ -169,26 +177,41 @@ func TestEachCheckCanFail(t *testing.T) {
 		}},
 		{"holds 30 rows", false, inFooter(func(w *written) { w.meta.RowGroups[0].NumRows--; w.meta.NumRows-- })},
 		{"count 2 nulls", false, inStatistics(number, func(s *format.Statistics) { s.NullCount = 2 })},
-		{"minimum is false", false, inStatistics(number, func(s *format.Statistics) { s.MinValue = plain(int64(1001)) })},
+		{"minimum is false", false, inStatistics(number, func(s *format.Statistics) {
+			s.MinValue = plain(int64(1001))
+		})},
 		{"maximum is false", false, inStatistics(note, func(s *format.Statistics) { s.MaxValue = []byte("l") })},
-		{"minimum is not tight", true, inStatistics(number, func(s *format.Statistics) { s.MinValue = plain(int64(-1)) })},
+		{"minimum is not tight", true, inStatistics(number, func(s *format.Statistics) {
+			s.MinValue = plain(int64(-1))
+		})},
 		{"maximum is not tight", true, inStatistics(note, func(s *format.Statistics) { s.MaxValue = []byte("n") })},
 		{"maximum is missing", true, inStatistics(note, func(s *format.Statistics) { s.MaxValue = nil })},
 		{"wrong length", false, inStatistics(number, func(s *format.Statistics) { s.MaxValue = []byte{1} })},
 		{"maximum is NaN", true, inStatistics(ratio, func(s *format.Statistics) { s.MaxValue = plain(math.NaN()) })},
 		{"wrong sign", true, inStatistics(ratio, func(s *format.Statistics) { s.MinValue = plain(0.0) })},
 		{"not shortened", true, func(d *draft) { d.rows[0][note] = strings.Repeat("a", 99) }},
-		{"page 1: the column index's maximum is false", false, inColumnIndex(number, func(x *format.ColumnIndex) { x.MaxValues[1] = plain(int64(1011)) })},
-		{"page 2: the column index's maximum is not tight", true, inColumnIndex(number, func(x *format.ColumnIndex) { x.MaxValues[2] = plain(int64(2000)) })},
+		{"page 1: the column index's maximum is false", false, inColumnIndex(number, func(x *format.ColumnIndex) {
+			x.MaxValues[1] = plain(int64(1011))
+		})},
+		{"page 2: the column index's maximum is not tight", true, inColumnIndex(number, func(x *format.ColumnIndex) {
+			x.MaxValues[2] = plain(int64(2000))
+		})},
 		{"null count is 0", false, inColumnIndex(number, func(x *format.ColumnIndex) { x.NullCounts[0] = 0 })},
 		{"null flag", false, inColumnIndex(number, func(x *format.ColumnIndex) { x.NullPages[0] = true })},
-		{"claims an order", false, inColumnIndex(number, func(x *format.ColumnIndex) { x.BoundaryOrder = format.Descending })},
-		{"column index is missing", true, inFooter(func(w *written) { w.chunk(note).ColumnIndexOffset, w.chunk(note).ColumnIndexLength = 0, 0 })},
-		{"offset index is missing", true, inFooter(func(w *written) { w.chunk(note).OffsetIndexOffset, w.chunk(note).OffsetIndexLength = 0, 0 })},
+		{"claims an order", false, inColumnIndex(number, func(x *format.ColumnIndex) {
+			x.BoundaryOrder = format.Descending
+		})},
+		{"column index is missing", true, inFooter(func(w *written) {
+			w.chunk(note).ColumnIndexOffset, w.chunk(note).ColumnIndexLength = 0, 0
+		})},
+		{"offset index is missing", true, inFooter(func(w *written) {
+			w.chunk(note).OffsetIndexOffset, w.chunk(note).OffsetIndexLength = 0, 0
+		})},
 		{"lists 2 pages of 3", false, inOffsetIndex(func(p pages) pages { return p[:2] })},
 		{"starts page 1 at row 11", false, inOffsetIndex(func(p pages) pages { p[1].FirstRowIndex++; return p })},
 		{"misplaces page 0", false, inOffsetIndex(func(p pages) pages {
-			p[0].CompressedPageSize, p[1].Offset, p[1].CompressedPageSize = p[0].CompressedPageSize+1, p[1].Offset+1, p[1].CompressedPageSize-1
+			p[0].CompressedPageSize, p[1].Offset, p[1].CompressedPageSize = p[0].CompressedPageSize+1, p[1].Offset+1,
+				p[1].CompressedPageSize-1
 			return p
 		})},
 		{"keeps 1 unused", false, func(d *draft) {
@@ -202,12 +225,16 @@ func TestEachCheckCanFail(t *testing.T) {
 	} {
 		for _, ours := range []bool{true, false} {
 			d, want := newDraft("a", 0), c.want
-			if c.spoil(d); !ours {
-				if d.writer = "parquet-mr version 1.13.1 (build test)"; c.onlyOurs {
+			c.spoil(d)
+			if !ours {
+				d.writer = "parquet-mr version 1.13.1 (build test)"
+				if c.onlyOurs {
 					want = ""
 				}
 			}
-			t.Run(fmt.Sprint(c.want, " ", ours), func(t *testing.T) { wantError(t, check(t, true, d, newDraft("b", 100)), want) })
+			t.Run(fmt.Sprint(c.want, " ", ours), func(t *testing.T) {
+				wantError(t, check(t, true, d, newDraft("b", 100)), want)
+			})
 		}
 	}
 }
@@ -245,11 +272,14 @@ func TestAnotherWritersRandomFilesPass(t *testing.T) {
 			row[0] = int64(i)
 		}
 		rows = testrows.WithMeta(f, rows)
-		data := must(testrows.Parquet(s.WithMeta(), rows, 120, testrows.KeyIndex(rows), parquet.WithPageIndexEnabled(true),
-			parquet.WithDataPageSize(100), parquet.WithBatchSize(16), parquet.WithDataPageVersion(parquet.DataPageVersion(seed%2))))
+		data := must(testrows.Parquet(s.WithMeta(), rows, 120, testrows.KeyIndex(rows),
+			parquet.WithPageIndexEnabled(true),
+			parquet.WithDataPageSize(100), parquet.WithBatchSize(16),
+			parquet.WithDataPageVersion(parquet.DataPageVersion(seed%2))))
 		st := store.NewMemory(nil)
 		f.Size = must(int64(len(data)), st.Put(t.Context(), f.Path(), data))
-		if err := Table(t.Context(), st, []fileview.File{f}, props.New("t", 9, []string{"id"}, nil, nil), s, spilling); err != nil {
+		err := Table(t.Context(), st, []fileview.File{f}, props.New("t", 9, []string{"id"}, nil, nil), s, spilling)
+		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}
 	}

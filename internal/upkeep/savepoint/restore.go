@@ -43,7 +43,9 @@ func Restore(ctx context.Context, table upkeep.Table, saved string) (done filevi
 	return done, nil
 }
 
-func checkRestorable(ctx context.Context, table upkeep.Table, t *timeline.Timeline, saved string, stored []fileview.File) error {
+func checkRestorable(
+	ctx context.Context, table upkeep.Table, t *timeline.Timeline, saved string, stored []fileview.File,
+) error {
 	in, found := t.Find(timeline.Savepoint, saved)
 	if !found || in.State != timeline.Completed || !t.Committed(saved) {
 		return fmt.Errorf("%w at %q", ErrNoSuch, saved)
@@ -59,13 +61,15 @@ func checkRestorable(ctx context.Context, table upkeep.Table, t *timeline.Timeli
 		for _, name := range pinned.Files {
 			f, _ := fileview.ParseFile(partition, name, 0)
 			if _, exists := slices.BinarySearchFunc(stored, f, fileview.Compare); !exists {
-				return fmt.Errorf("%w: %s of savepoint %s is missing from partition %q", fileview.ErrGone, name, saved, partition)
+				return fmt.Errorf("%w: %s of savepoint %s is missing from partition %q",
+					fileview.ErrGone, name, saved, partition)
 			}
 		}
 	}
 	for _, f := range stored {
 		if _, active := t.Find(timeline.Commit, f.Instant); f.Instant > saved && t.Committed(f.Instant) && !active {
-			return fmt.Errorf("commit %s, which follows the savepoint, has been archived and cannot be undone", f.Instant)
+			return fmt.Errorf("commit %s, which follows the savepoint, has been archived and cannot be undone",
+				f.Instant)
 		}
 	}
 	return nil
