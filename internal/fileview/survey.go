@@ -128,15 +128,44 @@ func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment, ho
 			past.add(commits[i].Time, body, moment)
 		}
 	}
-	if past.from == t.Start() && horizon < past.from {
-		past.from = "" // every commit that the archive gives counts
-		past.from, err = v.journal.LatestArchived(ctx, t, archiveBytes, func(commit string, body *timeline.CommitBody) {
-			past.add(commit, body, moment)
-		})
-	}
 	past.entries = sortEntries(past.entries)
 	past.superseded = sortEntries(past.superseded)
-	return past, err
+	if past.from > t.Start() || horizon >= past.from {
+		return past, nil
+	}
+	archived, err := v.readArchive(ctx, t, moment)
+	return history{
+		entries:    merge(archived.entries, past.entries),
+		from:       archived.from,
+		superseded: merge(archived.superseded, past.superseded),
+	}, err
+}
+
+// An archiveKey tells whether two surveys would find the same in the archive.
+type archiveKey struct{ start, moment string }
+
+// readArchive returns the history of the latest archived commits. It keeps the
+// last answer, because a reader of a table without a list surveys for each scan.
+func (v *View) readArchive(ctx context.Context, t *timeline.Timeline, moment string) (past history, err error) {
+	key := archiveKey{start: t.Start(), moment: min(moment, t.Start())}
+	v.mu.Lock()
+	kept, keptKey := v.archive, v.archiveKey
+	v.mu.Unlock()
+	if key == keptKey {
+		return kept, nil
+	}
+	from, err := v.journal.LatestArchived(ctx, t, archiveBytes, func(commit string, body *timeline.CommitBody) {
+		past.add(commit, body, moment)
+	})
+	if err != nil {
+		return history{}, err
+	}
+	past = history{entries: sortEntries(past.entries), from: from, superseded: sortEntries(past.superseded)}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.archive = past
+	v.archiveKey = key
+	return past, nil
 }
 
 // readBodies gives nil for a commit that has left the timeline since t was read.

@@ -56,6 +56,9 @@ type View struct {
 	written *run
 	// surveyed is the list last made from storage.
 	surveyed *list
+	// archive is what was last read of the archive, for archiveKey.
+	archive    history
+	archiveKey archiveKey
 }
 
 // NewView returns a view that knows nothing yet. A commit that would leave more
