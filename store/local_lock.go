@@ -63,7 +63,8 @@ func waitFor(ctx context.Context, lock *flock.Flock, poll time.Duration) error {
 	for {
 		round, cancel := context.WithTimeout(ctx, touchEvery/2)
 		_, err := lock.TryLockContext(round, poll)
-		if cancel(); errors.Is(err, ctx.Err()) || !errors.Is(err, context.DeadlineExceeded) {
+		cancel()
+		if errors.Is(err, ctx.Err()) || !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
 		info, err := os.Stat(lock.Path())

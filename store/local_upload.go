@@ -116,7 +116,8 @@ func (u *localUpload) Copy(from File, r Range) error {
 		n := int(min(r.Length, int64(uploadBufferBytes-u.buffered)))
 		u.err = plain.Fill(from, u.buffer[u.buffered:][:n], r.Offset)
 		r = Range{r.Offset + int64(n), r.Length - int64(n)}
-		if u.buffered += n; u.buffered == uploadBufferBytes {
+		u.buffered += n
+		if u.buffered == uploadBufferBytes {
 			u.flush()
 		}
 	}
@@ -140,7 +141,8 @@ func (u *localUpload) copyInKernel(source *os.File, r Range) Range {
 
 func (u *localUpload) Commit() error {
 	// The kernel reports a failed write-back once, so an early sync may have had it.
-	if u.flush(); u.ok() {
+	u.flush()
+	if u.ok() {
 		u.err = u.syncing.Wait()
 	}
 	if !u.ok() {

@@ -123,7 +123,8 @@ func (s *mem) Delete(ctx context.Context, names ...string) error {
 		delete(s.objects, name)
 		for isDir := false; name != "."; name, isDir = path.Dir(name), true {
 			dir := path.Dir(name)
-			if delete(s.dirs[dir], memKey{path.Base(name), isDir}); len(s.dirs[dir]) > 0 {
+			delete(s.dirs[dir], memKey{path.Base(name), isDir})
+			if len(s.dirs[dir]) > 0 {
 				break
 			}
 			delete(s.dirs, dir)

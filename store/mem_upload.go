@@ -36,7 +36,8 @@ func (u *memUpload) Copy(from File, r Range) error {
 		u.err = plain.CheckRange("the source", r.Offset, r.Length, math.MaxInt64)
 	}
 	if u.err == nil && r.Length > 0 {
-		if _, u.err = io.CopyN(u, io.NewSectionReader(from, r.Offset, r.Length), r.Length); u.err == io.EOF {
+		_, u.err = io.CopyN(u, io.NewSectionReader(from, r.Offset, r.Length), r.Length)
+		if u.err == io.EOF {
 			u.err = plain.Truncated("the source", r.Offset+r.Length)
 		}
 	}

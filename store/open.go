@@ -49,8 +49,8 @@ func Open(ctx context.Context, location string) (Store, error) {
 		return open.(Opener)(ctx, u)
 	}
 	if name, ok := packageOf[u.Scheme]; ok {
-		return nil, fmt.Errorf(`%s:// is not linked into this program: add import _ "github.com/weirlake/weir/store/%s"`,
-			u.Scheme, name)
+		return nil, fmt.Errorf("%s:// is not linked into this program: add import _ %q",
+			u.Scheme, "github.com/weirlake/weir/store/"+name)
 	}
 	return nil, fmt.Errorf("unknown URL scheme %q: use a path, file://, mem://, s3://, gs:// or azblob://", u.Scheme)
 }

@@ -23,7 +23,8 @@ func TestAlteredRetentionReachesAnOpenTable(t *testing.T) {
 	for ts := range 4 {
 		f.upsert(event("a", ts, "v"))
 	}
-	must(t, other.Alter(t.Context(), table.Alteration{Retention: &table.Retention{Commits: 1}, TombstoneExpiry: time.Hour}))
+	change := table.Alteration{Retention: &table.Retention{Commits: 1}, TombstoneExpiry: time.Hour}
+	must(t, other.Alter(t.Context(), change))
 	cleaned, err := f.Clean(t.Context(), nil)
 	must(t, err)
 	if cleaned.Files == 0 || f.Config().TombstoneExpiry != time.Hour {

@@ -36,7 +36,7 @@ func newAlterCommand() *cobra.Command {
 	}
 	f := &alterFlags{cmd: cmd}
 	f.addSettings()
-	return onTable(cmd, (*tableFlags).addRead, func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
+	alter := func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		change, err := f.alteration(t.Retention())
 		if err != nil {
 			return nil, "", usageError{err}
@@ -46,23 +46,27 @@ func newAlterCommand() *cobra.Command {
 		}
 		result := map[string]any{"config": t.Config(), "retention": t.Retention()}
 		return result, aligned(func(w io.Writer) { printSettings(w, t.Config(), t.Retention()) }), nil
-	})
+	}
+	return onTable(cmd, (*tableFlags).addRead, alter)
 }
 
 func (f *alterFlags) addSettings() {
 	flags := f.cmd.Flags()
-	flags.IntVar(&f.keep.Commits, "keep-commits", 0, "commits for which a replaced file stays; 0 switches this limit off")
+	flags.IntVar(&f.keep.Commits, "keep-commits", 0,
+		"commits for which a replaced file stays; 0 switches this limit off")
 	flags.DurationVar(&f.keep.Age, "keep-for", 0, "time for which a replaced file stays; 0 switches this limit off")
 	flags.DurationVar(&f.change.TombstoneExpiry, "tombstone-expiry", 0, "time for which a delete keeps older rows out")
 	addChoice(f.cmd, &f.keyScope, "key-scope", "where a key is unique; table first checks the keys",
 		tableScope, partitionScope)
-	flags.StringSliceVar(&f.change.OrderBy, "order-by", nil, "`columns` whose greater value wins between rows of one key")
+	flags.StringSliceVar(&f.change.OrderBy, "order-by", nil,
+		"`columns` whose greater value wins between rows of one key")
 	flags.BoolVar(&f.lastWriteWins, "last-write-wins", false, "let the later row win, whatever its values")
 	f.cmd.MarkFlagsMutuallyExclusive("order-by", "last-write-wins")
 	flags.StringVar(&f.change.SparkIndex, "spark-index", "", "`index` that Spark is told to use, such as GLOBAL_BLOOM")
 	flags.StringVar(&f.change.PartitionTimeZone, "partition-time-zone", "",
 		"`zone` in which Spark has formatted times into paths, if the table stores none")
-	flags.BoolVar(&f.sparkUpgrades, "spark-upgrades", false, "let Spark raise a table version of 6 or 8; =false stops it")
+	flags.BoolVar(&f.sparkUpgrades, "spark-upgrades", false,
+		"let Spark raise a table version of 6 or 8; =false stops it")
 }
 
 // alteration turns the flags into a change. A limit of the retention that is not given keeps its stored value.

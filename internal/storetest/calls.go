@@ -22,7 +22,9 @@ func (s *Store) Traits() store.Traits {
 }
 
 // result is call for a call with a result, which a fault withholds.
-func result[T any](ctx context.Context, s *Store, op Op, name string, c *cost, do func() (T, error), undo func(T)) (T, error) {
+func result[T any](
+	ctx context.Context, s *Store, op Op, name string, c *cost, do func() (T, error), undo func(T),
+) (T, error) {
 	var value, none T
 	var landed bool
 	err := s.call(ctx, op, name, c, func() (err error) {
@@ -51,12 +53,14 @@ func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
 
 // Put implements store.Store.
 func (s *Store) Put(ctx context.Context, name string, data []byte) error {
-	return s.call(ctx, Put, name, &cost{request: true, written: int64(len(data))}, func() error { return s.inner.Put(ctx, name, data) })
+	sent := &cost{request: true, written: int64(len(data))}
+	return s.call(ctx, Put, name, sent, func() error { return s.inner.Put(ctx, name, data) })
 }
 
 // PutNew implements store.Store.
 func (s *Store) PutNew(ctx context.Context, name string, data []byte) error {
-	return s.call(ctx, PutNew, name, &cost{request: true, written: int64(len(data))}, func() error { return s.inner.PutNew(ctx, name, data) })
+	sent := &cost{request: true, written: int64(len(data))}
+	return s.call(ctx, PutNew, name, sent, func() error { return s.inner.PutNew(ctx, name, data) })
 }
 
 // Delete makes one call for each name, so that a fault can leave part of them
@@ -70,7 +74,8 @@ func (s *Store) Delete(ctx context.Context, names ...string) (err error) {
 	landed := 0
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = s.call(ctx, Delete, names[i], &cost{request: i == 0}, func() error {
-			if landed++; hooked {
+			landed++
+			if hooked {
 				return s.inner.Delete(ctx, names[i])
 			}
 			batch = append(batch, names[i])
@@ -85,12 +90,14 @@ func (s *Store) Delete(ctx context.Context, names ...string) (err error) {
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, dir string) ([]store.Entry, error) {
-	return result(ctx, s, List, dir, &cost{request: true}, func() ([]store.Entry, error) { return s.inner.List(ctx, dir) }, nil)
+	list := func() ([]store.Entry, error) { return s.inner.List(ctx, dir) }
+	return result(ctx, s, List, dir, &cost{request: true}, list, nil)
 }
 
 // Walk implements store.Store.
 func (s *Store) Walk(ctx context.Context, dir string) ([]store.Entry, error) {
-	return result(ctx, s, Walk, dir, &cost{request: true}, func() ([]store.Entry, error) { return s.inner.Walk(ctx, dir) }, nil)
+	list := func() ([]store.Entry, error) { return s.inner.Walk(ctx, dir) }
+	return result(ctx, s, Walk, dir, &cost{request: true}, list, nil)
 }
 
 // Lock implements store.Store. A lock whose reply is lost is freed at once,

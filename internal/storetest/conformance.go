@@ -131,7 +131,10 @@ func racingCreators(t *testing.T, connect Connect) {
 
 func oddNames(t *testing.T, connect Connect) {
 	s, ctx := connect(), t.Context()
-	for _, odd := range []string{"p=a%2Fb", "100%", "New York", "a+b", "Zürich 東京 😀", "p=Inc..", "..a..b", "__0x41__", "a&b#c'<d>", "x.tmp", "x.attrs"} {
+	for _, odd := range []string{
+		"p=a%2Fb", "100%", "New York", "a+b", "Zürich 東京 😀", "p=Inc..", "..a..b",
+		"__0x41__", "a&b#c'<d>", "x.tmp", "x.attrs",
+	} {
 		name := path.Join("odd", odd, odd)
 		Must(t, s.PutNew(ctx, name, []byte(odd)))
 		WantObject(t, s, name, []byte(odd))
@@ -151,7 +154,9 @@ func everyCall(ctx context.Context, s store.Store, name string) []error {
 	_, open := s.Open(ctx, name, 1)
 	_, create := s.Create(ctx, name)
 	_, lock := s.Lock(ctx, name)
-	return []error{get, list, walk, open, create, lock, s.Put(ctx, name, nil), s.PutNew(ctx, name, nil), s.Delete(ctx, name)}
+	return []error{
+		get, list, walk, open, create, lock, s.Put(ctx, name, nil), s.PutNew(ctx, name, nil), s.Delete(ctx, name),
+	}
 }
 
 func badNames(t *testing.T, connect Connect) {

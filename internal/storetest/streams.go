@@ -67,7 +67,8 @@ func (f *file) drop(ranges []store.Range) {
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	var n int
 	var readErr error // may be io.EOF beside n > 0
-	err := f.store.call(f.ctx, Read, f.name, f.costOf(store.Range{Offset: offset, Length: int64(len(p))}), func() error {
+	wanted := store.Range{Offset: offset, Length: int64(len(p))}
+	err := f.store.call(f.ctx, Read, f.name, f.costOf(wanted), func() error {
 		n, readErr = f.inner.ReadAt(p, offset)
 		return nil
 	})

@@ -255,7 +255,8 @@ func (s *Store) transferTime(bytes int64) time.Duration {
 	if idle := time.Now().Add(-slack); s.linkFree.Before(idle) {
 		s.linkFree = idle
 	}
-	s.linkFree = s.linkFree.Add(time.Duration(float64(bytes) / float64(s.options.BytesPerSecond) * float64(time.Second)))
+	seconds := float64(bytes) / float64(s.options.BytesPerSecond)
+	s.linkFree = s.linkFree.Add(time.Duration(seconds * float64(time.Second)))
 	return time.Until(s.linkFree)
 }
 

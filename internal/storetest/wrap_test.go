@@ -55,7 +55,8 @@ func TestCosts(t *testing.T) {
 			Must(t, err)
 		}
 		got, took := s.Stats(), time.Since(start).Round(time.Second)
-		if got.Requests != 8 || got.RoundTrips != 4 || got.BytesRead != 300 || got.BytesWritten != 1000 || took != 17*time.Second {
+		if got.Requests != 8 || got.RoundTrips != 4 || got.BytesRead != 300 ||
+			got.BytesWritten != 1000 || took != 17*time.Second {
 			t.Fatalf("%+v in %v", got, took)
 		}
 	})

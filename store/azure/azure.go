@@ -65,7 +65,8 @@ func open(ctx context.Context, u *url.URL) (store.Store, error) {
 	options.Transport = &http.Client{Transport: transport}
 	opener := &azureblob.URLOpener{ServiceURLOptions: *azureblob.NewDefaultServiceURLOptions()}
 	if opener.ServiceURLOptions.AccountName == "" && !u.Query().Has("storage_account") {
-		return nil, errors.New("an azblob:// URL needs an account: set AZURE_STORAGE_ACCOUNT, or add ?storage_account=NAME")
+		return nil, errors.New("an azblob:// URL needs an account: " +
+			"set AZURE_STORAGE_ACCOUNT, or add ?storage_account=NAME")
 	}
 	opener.MakeClient = func(service azureblob.ServiceURL, name azureblob.ContainerName) (*container.Client, error) {
 		return signIn(string(service), string(name), options)

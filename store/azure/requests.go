@@ -145,7 +145,9 @@ func entriesOf(items []*container.BlobItem) (entries []store.Entry) {
 		}
 		properties := valueOf(item.Properties)
 		entries = append(entries, store.Entry{
-			Name: valueOf(item.Name), Size: valueOf(properties.ContentLength), Modified: valueOf(properties.LastModified),
+			Name:     valueOf(item.Name),
+			Size:     valueOf(properties.ContentLength),
+			Modified: valueOf(properties.LastModified),
 		})
 	}
 	return entries

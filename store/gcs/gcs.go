@@ -50,7 +50,8 @@ func fromBucket(from *blob.Bucket, prefix string, closeIdle func()) (store.Store
 func open(ctx context.Context, u *url.URL) (store.Store, error) {
 	options := u.Query()
 	if isSet(options, "grpc") || isSet(options, "zonal") {
-		return nil, fmt.Errorf("open gs://%s: remove the grpc and zonal options; only the HTTP API is supported", u.Host)
+		return nil,
+			fmt.Errorf("open gs://%s: remove the grpc and zonal options; only the HTTP API is supported", u.Host)
 	}
 	transport := object.NewTransport()
 	opener := &gcsblob.URLOpener{Client: gcp.NewAnonymousHTTPClient(transport)}
@@ -75,7 +76,8 @@ func signIn(ctx context.Context, opener *gcsblob.URLOpener, universe string) (st
 	if err != nil {
 		return "", err
 	}
-	if opener.Client, err = gcp.NewHTTPClient(opener.Client.Transport, credentials.TokenSource); err != nil {
+	opener.Client, err = gcp.NewHTTPClient(opener.Client.Transport, credentials.TokenSource)
+	if err != nil {
 		return "", err
 	}
 	return credentials.GetUniverseDomain()

@@ -32,7 +32,8 @@ func (b *bucket) failure(err error) error {
 		region := reply.Response.Header.Get("X-Amz-Bucket-Region")
 		misdirected := f.Status >= http.StatusMovedPermanently && f.Status <= http.StatusBadRequest
 		if misdirected && region != "" && region != b.client.Options().Region {
-			f.Cause = fmt.Errorf("the bucket is in region %s: put region=%s in the URL's options: %w", region, region, err)
+			f.Cause = fmt.Errorf("the bucket is in region %s: put region=%s in the URL's options: %w", region, region,
+				err)
 		}
 	}
 	if api, ok := errors.AsType[smithy.APIError](err); ok {

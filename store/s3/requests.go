@@ -114,7 +114,8 @@ func entriesOf(out *awss3.ListObjectsV2Output) (entries []store.Entry, err error
 	}
 	if out.EncodingType == types.EncodingTypeUrl {
 		for i := range entries {
-			if entries[i].Name, err = url.QueryUnescape(entries[i].Name); err != nil {
+			entries[i].Name, err = url.QueryUnescape(entries[i].Name)
+			if err != nil {
 				return nil, err
 			}
 		}

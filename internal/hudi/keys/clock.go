@@ -59,13 +59,16 @@ func newClock(p *props.Properties, column arrow.DataType) (*clock, error) {
 }
 
 func (c *clock) configure(p *props.Properties, column arrow.DataType) (err error) {
-	if c.output, err = outputPattern(timeSetting(p, outputSetting)); err != nil {
+	c.output, err = outputPattern(timeSetting(p, outputSetting))
+	if err != nil {
 		return err
 	}
-	if c.in, err = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "input.timezone"))); err != nil {
+	c.in, err = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "input.timezone")))
+	if err != nil {
 		return err
 	}
-	if c.out, err = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone"))); err != nil {
+	c.out, err = loadZone(cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone")))
+	if err != nil {
 		return err
 	}
 	kind := strings.ToUpper(timeSetting(p, typeSetting))
@@ -90,7 +93,8 @@ func SetTimeZone(p *props.Properties, zone string) error {
 	if p.KeyGenerator != props.Timestamp && p.KeyGenerator != props.Custom {
 		return errors.New("the table's partition paths are not made by Hudi's timestamp-based key generator")
 	}
-	if stored := cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone")); stored != "" && stored != zone {
+	stored := cmp.Or(timeSetting(p, zoneSetting), timeSetting(p, "output.timezone"))
+	if stored != "" && stored != zone {
 		return fmt.Errorf("the table's partitions are in the time zone %s, which cannot change", stored)
 	}
 	p.Set(timePrefix+zoneSetting, zone)

@@ -47,7 +47,8 @@ func periodsOf(p *props.Properties) (periods []period) {
 func (d period) String() string { return d.unit + "(" + d.source + ")" }
 
 func (d period) field() arrow.Field {
-	return arrow.Field{Name: strings.ReplaceAll(d.source, ".", "_") + "_" + d.unit, Type: arrow.BinaryTypes.String, Nullable: true}
+	name := strings.ReplaceAll(d.source, ".", "_") + "_" + d.unit
+	return arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
 }
 
 // Configure completes the settings of a new table, made by props.New, for input
@@ -61,8 +62,10 @@ func Configure(p *props.Properties, s *arrow.Schema) error {
 	p.PartitionFields = slices.Clone(p.PartitionFields)
 	for i, field := range p.PartitionFields {
 		if d, ok := parsePeriod(field); ok {
-			if p.PartitionFields[i] = d.field().Name; s.HasField(d.field().Name) {
-				return fmt.Errorf("partition field %q needs the name %q, which a column has; rename that, or partition by it", field, d.field().Name)
+			p.PartitionFields[i] = d.field().Name
+			if s.HasField(d.field().Name) {
+				return fmt.Errorf("partition field %q needs the name %q, which a column has; "+
+					"rename that, or partition by it", field, d.field().Name)
 			}
 			periods = append(periods, d.String())
 		}
@@ -80,7 +83,8 @@ func TableSchema(p *props.Properties, s *arrow.Schema) (*schema.Schema, error) {
 func withPeriods(s *arrow.Schema, periods []period) *arrow.Schema {
 	fields := s.Fields()
 	for _, d := range periods {
-		fields = append(slices.DeleteFunc(fields, func(f arrow.Field) bool { return f.Name == d.field().Name }), d.field())
+		fields = slices.DeleteFunc(fields, func(f arrow.Field) bool { return f.Name == d.field().Name })
+		fields = append(fields, d.field())
 	}
 	return arrow.NewSchema(fields, nil)
 }

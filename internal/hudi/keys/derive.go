@@ -28,11 +28,17 @@ func (d period) clock(table *arrow.Schema) (_ *clock, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &clock{out: time.UTC, unit: map[arrow.Type]time.Duration{arrow.TIMESTAMP: time.Microsecond, arrow.DATE32: day}[source.Type.ID()]}
-	if c.unit == 0 {
+	c := &clock{out: time.UTC}
+	switch source.Type.ID() {
+	case arrow.TIMESTAMP:
+		c.unit = time.Microsecond
+	case arrow.DATE32:
+		c.unit = day
+	default:
 		return nil, fmt.Errorf("the column is a %s, not a timestamp or a date", source.Type)
 	}
-	if c.output, err = outputPattern(periodFormats[d.unit]); err != nil {
+	c.output, err = outputPattern(periodFormats[d.unit])
+	if err != nil {
 		return nil, errors.New("the periods are hour, day, month and year")
 	}
 	return c, nil
@@ -41,7 +47,9 @@ func (d period) clock(table *arrow.Schema) (_ *clock, err error) {
 // Derive returns the streams with the columns of the table's periods computed,
 // wherever a stream has their time column. The caller still owns the streams it
 // gave, and calls release when it has finished with the new ones.
-func Derive(mem memory.Allocator, p *props.Properties, table *arrow.Schema, streams []array.RecordReader) (_ []array.RecordReader, release func()) {
+func Derive(
+	mem memory.Allocator, p *props.Properties, table *arrow.Schema, streams []array.RecordReader,
+) (_ []array.RecordReader, release func()) {
 	streams = slices.Clone(streams)
 	var derivers []*deriver
 	for i, stream := range streams {
@@ -50,8 +58,10 @@ func Derive(mem memory.Allocator, p *props.Properties, table *arrow.Schema, stre
 			return stream.Schema() == nil || !stream.Schema().HasField(column)
 		})
 		if len(periods) > 0 {
-			d := &deriver{RecordReader: stream, mem: mem, table: table, periods: periods, schema: withPeriods(stream.Schema(), periods)}
-			streams[i], derivers = d, append(derivers, d)
+			d := &deriver{RecordReader: stream, mem: mem, table: table, periods: periods}
+			d.schema = withPeriods(stream.Schema(), periods)
+			streams[i] = d
+			derivers = append(derivers, d)
 		}
 	}
 	return streams, func() {
@@ -85,7 +95,8 @@ func (d *deriver) drop() {
 }
 
 func (d *deriver) Next() bool {
-	if d.drop(); d.err == nil && d.RecordReader.Next() {
+	d.drop()
+	if d.err == nil && d.RecordReader.Next() {
 		d.current, d.err = d.extend(d.RecordReader.RecordBatch())
 	}
 	return d.current != nil
@@ -126,7 +137,8 @@ func (d *deriver) compute(p period, b arrow.RecordBatch) (arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b, err = conformer.Conform(d.mem, b, d.row); err != nil {
+	b, err = conformer.Conform(d.mem, b, d.row)
+	if err != nil {
 		return nil, err
 	}
 	defer b.Release()

@@ -64,7 +64,8 @@ func (g *Generator) setUpKey(p *props.Properties, s *arrow.Schema) error {
 	}
 	for i, t := range types {
 		if arrow.IsFloating(t.ID()) {
-			return fmt.Errorf("key field %q is a %s, whose text differs between Java versions; use an integer, a decimal or a string", g.key[i], t)
+			return fmt.Errorf("key field %q is a %s, whose text differs between Java versions; "+
+				"use an integer, a decimal or a string", g.key[i], t)
 		}
 		g.disputed = g.disputed || t.ID() == arrow.TIMESTAMP || t.ID() == arrow.DATE32
 	}
@@ -74,7 +75,8 @@ func (g *Generator) setUpKey(p *props.Properties, s *arrow.Schema) error {
 	case props.NonPartitioned, props.Custom:
 	case props.Simple, props.Timestamp:
 		if g.named {
-			return fmt.Errorf("%w: key generator %s with %d key fields", props.ErrUnsupported, p.KeyGenerator, len(g.key))
+			return fmt.Errorf("%w: key generator %s with %d key fields", props.ErrUnsupported, p.KeyGenerator,
+				len(g.key))
 		}
 	case props.Complex:
 		if !g.named {
@@ -174,7 +176,8 @@ func (g *Generator) CheckStored(stored arrow.RecordBatch) error {
 		// Other writers store ambiguous keys, and those still show the spelling.
 		text, _ = speller.appendKey(text[:0], row)
 		if key := keys.Values.(*array.String).Value(row); key != string(text) {
-			return fmt.Errorf("a stored record key is %q where Weir would write %q, so an upsert would duplicate rows", key, text)
+			return fmt.Errorf("a stored record key is %q where Weir would write %q, "+
+				"so an upsert would duplicate rows", key, text)
 		}
 	}
 	return nil

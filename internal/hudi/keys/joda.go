@@ -18,7 +18,8 @@ const day = 24 * time.Hour
 var (
 	jodaFields = map[string]pattern{
 		"yyyy": {"2006", day}, "YYYY": {"2006", day}, "MM": {"01", day}, "dd": {"02", day},
-		"HH": {"15", time.Hour}, "mm": {"04", time.Minute}, "ss": {"05", time.Second}, ".SSS": {".000", time.Millisecond},
+		"HH": {"15", time.Hour}, "mm": {"04", time.Minute}, "ss": {"05", time.Second},
+		".SSS": {".000", time.Millisecond},
 	}
 	// Joda and package time parse these differently.
 	outputFields = map[string]pattern{"yy": {"06", day}, "hh": {"03", time.Hour}}

@@ -75,9 +75,11 @@ func TestKeyText(t *testing.T) {
 		{arrow.FixedWidthTypes.Boolean, true, "true"}, {arrow.BinaryTypes.Binary, []byte{0xab, 1}, "ab01"},
 		{date, 19737, "2024-01-15"}, {date, 2932897, "+10000-01-01"}, {instant, 1705314600000000, "1705314600000000"},
 		{scale(2), n(150), "1.50"}, {scale(2), n(-5), "-0.05"}, {scale(0), n(0), "0"}, {scale(10), n(0), "0E-10"},
-		{scale(6), n(1), "0.000001"}, {scale(7), n(1), "1E-7"}, {scale(9), n(-123), "-1.23E-7"}, {scale(3), n(123), "0.123"},
+		{scale(6), n(1), "0.000001"}, {scale(7), n(1), "1E-7"}, {scale(9), n(-123), "-1.23E-7"},
+		{scale(3), n(123), "0.123"},
 		{scale(1), decimal128.GetMaxValue(38), strings.Repeat("9", 37) + ".9"},
-		{text, nil, `column "a", row 7: the key is null or empty`}, {text, "", `column "a", row 7: the key is null or empty`},
+		{text, nil, `column "a", row 7: the key is null or empty`},
+		{text, "", `column "a", row 7: the key is null or empty`},
 		{i64, nil, `column "a", row 7: the key is null or empty`},
 	} {
 		s := columns(c.t)
@@ -168,8 +170,9 @@ func TestUnusableFields(t *testing.T) {
 		"no key fields": table("", ""), `no column "z"`: table("z", ""), `"b" is a float64`: table("b", ""),
 		`"d" is a list`: table("d", ""), "named twice": table("a a", ""), "day(c)": table("a", "c"),
 		"float64 value": table("a", "b"), "ordering field": props.New("t", 9, list("a"), list("d"), nil),
-		"com.example.Keys": as("com.example.Keys", table("a", "")), "SIMPLE or TIMESTAMP": as(props.Custom, table("a", "c")),
-		"2 key fields": as(props.Simple, table("a c", "a")),
+		"com.example.Keys":    as("com.example.Keys", table("a", "")),
+		"SIMPLE or TIMESTAMP": as(props.Custom, table("a", "c")),
+		"2 key fields":        as(props.Simple, table("a c", "a")),
 	} {
 		_, err := keys.NewGenerator(p, s)
 		wantError(t, err, want)
@@ -179,7 +182,8 @@ func TestUnusableFields(t *testing.T) {
 func TestCheckOrdering(t *testing.T) {
 	s := columns(text, arrow.PrimitiveTypes.Float32)
 	g := generator(t, props.New("t", 9, list("a"), list("a b"), nil), s)
-	wantError(t, g.CheckOrdering(batch(s, row{"k", 1}, row{"k", nil}), 10), `column "b", row 11: the ordering value is null`)
+	wantError(t, g.CheckOrdering(batch(s, row{"k", 1}, row{"k", nil}), 10),
+		`column "b", row 11: the ordering value is null`)
 	wantError(t, g.CheckOrdering(batch(s, row{"k", math.NaN()}), 10), `column "b", row 10: the ordering value is NaN`)
 	if err := g.CheckOrdering(batch(s, row{"", math.Inf(-1)}), 0); err != nil {
 		t.Error(err)

@@ -28,14 +28,16 @@ func (g *Generator) setUpPartition(p *props.Properties, s *arrow.Schema) error {
 		return nil
 	}
 	if (p.KeyGenerator == props.Simple || p.KeyGenerator == props.Timestamp) && len(p.PartitionFields) > 1 {
-		return fmt.Errorf("%w: key generator %s with %d partition fields", props.ErrUnsupported, p.KeyGenerator, len(p.PartitionFields))
+		return fmt.Errorf("%w: key generator %s with %d partition fields", props.ErrUnsupported, p.KeyGenerator,
+			len(p.PartitionFields))
 	}
 	paths, timed := make([]string, len(p.PartitionFields)), make([]bool, len(p.PartitionFields))
 	for i, field := range p.PartitionFields {
 		path, kind, _ := strings.Cut(field, ":")
 		kind = strings.ToUpper(kind)
 		if p.KeyGenerator == props.Custom && kind != string(props.Simple) && kind != string(props.Timestamp) {
-			return fmt.Errorf("%w: the table does not say whether its partition field %q is SIMPLE or TIMESTAMP", props.ErrUnsupported, field)
+			return fmt.Errorf("%w: the table does not say whether its partition field %q is SIMPLE or TIMESTAMP",
+				props.ErrUnsupported, field)
 		}
 		paths[i], timed[i] = path, p.KeyGenerator == props.Timestamp || kind == string(props.Timestamp)
 	}
@@ -70,7 +72,8 @@ func (g *Generator) setUpPartition(p *props.Properties, s *arrow.Schema) error {
 func checkPlainPartition(path string, t arrow.DataType) error {
 	switch t.ID() {
 	case arrow.TIMESTAMP:
-		return fmt.Errorf("writers spell a timestamp in a path differently; partition by day(%s), or its hour, month or year", path)
+		return fmt.Errorf("writers spell a timestamp in a path differently; "+
+			"partition by day(%s), or its hour, month or year", path)
 	case arrow.FLOAT32, arrow.FLOAT64, arrow.BINARY:
 		return fmt.Errorf("a %s value does not survive in a path; use a string, an integer or a date", t)
 	}
@@ -96,7 +99,8 @@ func (g *Generator) Partitions(b arrow.RecordBatch, firstRow int64) (paths []str
 	for row := range int(b.NumRows()) {
 		values, previous = finder.appendValues(previous[:0], row), values
 		if string(values) != string(previous) {
-			if index, err = finder.find(values, row, firstRow); err != nil {
+			index, err = finder.find(values, row, firstRow)
+			if err != nil {
 				return nil, nil, err
 			}
 		}
@@ -158,7 +162,8 @@ func (p *pathFinder) find(values []byte, row int, firstRow int64) (int32, error)
 	}
 	index, ok := p.byPath[string(p.path)]
 	if !ok {
-		index, p.paths = int32(len(p.paths)), append(p.paths, string(p.path))
+		index = int32(len(p.paths))
+		p.paths = append(p.paths, string(p.path))
 		p.byPath[p.paths[index]] = index
 	}
 	p.byValues[string(values)] = index
@@ -166,9 +171,11 @@ func (p *pathFinder) find(values []byte, row int, firstRow int64) (int32, error)
 }
 
 func (p *pathFinder) appendPart(f partitionField, c arrowutil.Column, row int) (err error) {
-	switch p.text = p.text[:0]; {
+	p.text = p.text[:0]
+	switch {
 	case f.clock != nil:
-		if p.text, err = f.clock.appendTime(p.text, c, row); err != nil {
+		p.text, err = f.clock.appendTime(p.text, c, row)
+		if err != nil {
 			return err
 		}
 	case !c.IsNull(row):

@@ -32,7 +32,8 @@ func pathOf(p *props.Properties, s *arrow.Schema, r row) string {
 
 func wantPath(t *testing.T, got, want string) {
 	t.Helper()
-	if part, refusal := strings.CutPrefix(want, "!"); refusal && !strings.Contains(got, part) || !refusal && got != want {
+	part, refusal := strings.CutPrefix(want, "!")
+	if refusal && !strings.Contains(got, part) || !refusal && got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -44,13 +45,17 @@ func TestPaths(t *testing.T) {
 		hive, encode bool
 		want         string // an error's text after "!"
 	}{
-		{"x y+é}", true, true, "a=x y+é}"}, {"\x00\x7f\"#%'*/:=?\\{[]^", false, true, "%00%7F%22%23%25%27%2A%2F%3A%3D%3F%5C%7B%5B%5D%5E"},
+		{"x y+é}", true, true, "a=x y+é}"},
+		{"\x00\x7f\"#%'*/:=?\\{[]^", false, true, "%00%7F%22%23%25%27%2A%2F%3A%3D%3F%5C%7B%5B%5D%5E"},
 		{nil, true, true, "a=__HIVE_DEFAULT_PARTITION__"}, {"", false, false, "__HIVE_DEFAULT_PARTITION__"},
 		{"..", true, true, "a=.."}, {"../x", false, true, "..%2Fx"}, {"x/y", false, false, "x/y"},
-		{"..", false, true, `!column "a", row 3: ".." cannot be`}, {"x/../..", true, false, "!cannot be"}, {".", false, false, "!cannot be"},
-		{".hoodie", false, true, "!cannot be"}, {"/etc", false, false, "!empty directory"}, {"x/", true, false, "!empty directory"},
+		{"..", false, true, `!column "a", row 3: ".." cannot be`}, {"x/../..", true, false, "!cannot be"},
+		{".", false, false, "!cannot be"},
+		{".hoodie", false, true, "!cannot be"}, {"/etc", false, false, "!empty directory"},
+		{"x/", true, false, "!empty directory"},
 		{"10:30", true, false, "!does not URL-encode"}, {"x\x00", true, false, "!does not URL-encode"},
-		{strings.Repeat("x", 253), true, true, "a=" + strings.Repeat("x", 253)}, {strings.Repeat("/", 85), true, true, "!257 bytes"},
+		{strings.Repeat("x", 253), true, true, "a=" + strings.Repeat("x", 253)},
+		{strings.Repeat("/", 85), true, true, "!257 bytes"},
 		{strings.Repeat("x/", 400) + "x", false, false, "!801 bytes"},
 	} {
 		p := table("a", "a")
@@ -85,7 +90,8 @@ func timeTable(settings string) *props.Properties {
 }
 
 func TestTimestampGenerator(t *testing.T) {
-	const millis, strings = "timestamp.type=EPOCHMILLISECONDS;", "timestamp.type=DATE_STRING;output.dateformat=yyyyMMddHH;"
+	const millis = "timestamp.type=EPOCHMILLISECONDS;"
+	const strings = "timestamp.type=DATE_STRING;output.dateformat=yyyyMMddHH;"
 	for _, c := range []struct {
 		t              arrow.DataType
 		value          any
@@ -93,12 +99,18 @@ func TestTimestampGenerator(t *testing.T) {
 	}{
 		{i64, 1578283932000, millis + "output.dateformat=yyyy-MM-dd hh;timezone=GMT+8:00", "2020-01-06 12"},
 		{i64, nil, millis + "output.dateformat=yyyy-MM-dd hh;timezone=GMT+8:00", "1970-01-01 08"},
-		{i64, 0, millis + "output.dateformat='y='yy/MM_dd'T'HHmmss.SSS;output.timezone=GMT-03:30", "y=69/12_31T203000.000"},
-		{i64, 20000, "timestamp.type=SCALAR;timestamp.scalar.time.unit=days;output.dateformat=yyyy/MM/dd;timezone=GMT", "2024/10/04"},
+		{i64, 0, millis + "output.dateformat='y='yy/MM_dd'T'HHmmss.SSS;output.timezone=GMT-03:30",
+			"y=69/12_31T203000.000"},
+		{i64, 20000, "timestamp.type=SCALAR;timestamp.scalar.time.unit=days;output.dateformat=yyyy/MM/dd;timezone=GMT",
+			"2024/10/04"},
 		{i64, 1720000000, "timestamp.type=UNIX_TIMESTAMP;output.dateformat=HH;timezone=Europe/Paris", "11"},
-		{text, "2020-04-01T13:01:33.428-05:00", strings + "input.dateformat=yyyy-MM-dd'T'HH:mm:ssZ, yyyy-MM-dd'T'HH:mm:ss.SSSZ;output.timezone=UTC", "2020040118"},
+		{text, "86400000", millis + "output.dateformat=yyyy/MM/dd;timezone=UTC", "1970/01/02"},
+		{text, "1970-01-02", millis + "output.dateformat=yyyy/MM/dd;timezone=UTC", "!not a whole number"},
+		{text, "2020-04-01T13:01:33.428-05:00", strings + "input.dateformat=yyyy-MM-dd'T'HH:mm:ssZ, " +
+			"yyyy-MM-dd'T'HH:mm:ss.SSSZ;output.timezone=UTC", "2020040118"},
 		{text, "2020-04-01T13:01:33+0200", strings + "input.dateformat=yyyy-MM-dd'T'HH:mm:ssZ", "2020040113"},
-		{text, "2020-04-01", strings + "input.dateformat=yyyy-MM-dd;input.timezone=GMT+2;output.timezone=UTC", "2020033122"},
+		{text, "2020-04-01", strings + "input.dateformat=yyyy-MM-dd;input.timezone=GMT+2;output.timezone=UTC",
+			"2020033122"},
 		{text, "soon", strings + "input.dateformat=yyyy-MM-dd", "!matches none"},
 		{text, "2020", strings + "input.dateformat=yyyy;output.timezone=UTC", "!time zone of the JVM"},
 		{i64, 0, millis + "output.dateformat=yyyy", "!time zone of the JVM"},
@@ -138,15 +150,19 @@ func periodPath(t *testing.T, p *props.Properties, s *arrow.Schema, r row) strin
 }
 
 func TestPeriods(t *testing.T) {
-	s := arrow.NewSchema(append(columns(text, instant, date, arrow.StructOf(field("x", instant)), instant).Fields(), field("e_day", text)), nil)
+	times := columns(text, instant, date, arrow.StructOf(field("x", instant)), instant)
+	s := arrow.NewSchema(append(times.Fields(), field("e_day", text)), nil)
 	r := row{"k", time.Date(2033, 3, 5, 23, 59, 59, 999999000, time.UTC).UnixMicro(), -1, row{-1}, nil, "own"}
 	for partition, want := range map[string]string{
-		"hour(b)": "b_hour=2033-03-05-23", "day(b)": "b_day=2033-03-05", "month(c)": "c_month=1969-12", "day(d.x)": "d_x_day=1969-12-31",
+		"hour(b)": "b_hour=2033-03-05-23", "day(b)": "b_day=2033-03-05", "month(c)": "c_month=1969-12",
+		"day(d.x)":         "d_x_day=1969-12-31",
 		"year(b) a day(c)": "b_year=2033/a=k/c_day=1969-12-31", "year(e)": "e_year=__HIVE_DEFAULT_PARTITION__",
-		"week(b)": "!periods are", "day(a)": "!not a timestamp", "day(z)": "!no column", "day(e)": "!which a column has", "day(b) day(b)": "!twice",
+		"week(b)": "!periods are", "day(a)": "!not a timestamp", "day(z)": "!no column",
+		"day(e)": "!which a column has", "day(b) day(b)": "!twice",
 	} {
 		p := table("a", partition)
-		if wantPath(t, periodPath(t, p, s, r), want); want[0] != '!' && !slices.Equal(keys.PartitionBy(p), list(partition)) {
+		wantPath(t, periodPath(t, p, s, r), want)
+		if want[0] != '!' && !slices.Equal(keys.PartitionBy(p), list(partition)) {
 			t.Errorf("%s is shown as %s", partition, keys.PartitionBy(p))
 		}
 	}
@@ -159,7 +175,8 @@ func TestABatchGetsThePathsOfItsSingleRows(t *testing.T) {
 		p.KeyGenerator, p.PartitionFields = props.Custom, list("a:TIMESTAMP b:SIMPLE c:simple d:SIMPLE")
 		rows, words := make([]row, 500), []any{nil, "", "x", "xx"}
 		for i := range rows {
-			rows[i] = row{rng.Int64N(200_000) - 100_000 + rng.Int64N(2)*1712415600, words[rng.IntN(4)], words[rng.IntN(4)], rng.IntN(2) == 0}
+			seconds := rng.Int64N(200_000) - 100_000 + rng.Int64N(2)*1712415600
+			rows[i] = row{seconds, words[rng.IntN(4)], words[rng.IntN(4)], rng.IntN(2) == 0}
 		}
 		paths, ofRow, err := generator(t, p, s).Partitions(batch(s, rows...), 0)
 		if err != nil || len(slices.Compact(slices.Sorted(slices.Values(paths)))) != len(paths) {

@@ -30,13 +30,15 @@ func checkPart(path []byte, start int) error {
 	for segment := range bytes.SplitSeq(path[start:], []byte("/")) {
 		switch {
 		case len(segment) > maxSegment:
-			return fmt.Errorf("the value makes a directory name of %d bytes, and the limit is %d", len(segment), maxSegment)
+			return fmt.Errorf("the value makes a directory name of %d bytes, and the limit is %d", len(segment),
+				maxSegment)
 		case len(segment) == 0:
 			return errors.New("the value makes an empty directory name")
 		case string(segment) == "." || string(segment) == ".." || bytes.HasPrefix(segment, []byte(props.Dir)):
 			return fmt.Errorf("%q cannot be a partition directory", segment)
 		case bytes.ContainsAny(segment, `:\`) || bytes.ContainsFunc(segment, isControl):
-			return fmt.Errorf(`%q holds ':', '\' or a control character, and the table does not URL-encode its paths`, segment)
+			return fmt.Errorf(`%q holds ':', '\' or a control character, `+
+				"and the table does not URL-encode its paths", segment)
 		}
 	}
 	if len(path) > maxPath {

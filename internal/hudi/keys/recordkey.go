@@ -38,7 +38,8 @@ func (g *Generator) RecordKeys(mem memory.Allocator, b arrow.RecordBatch, firstR
 	keys.Reserve(rows)
 	var text []byte
 	for row := range rows {
-		if text, err = s.appendKey(text[:0], row); err != nil {
+		text, err = s.appendKey(text[:0], row)
+		if err != nil {
 			return nil, rowError(strings.Join(g.key, ","), firstRow+int64(row), err)
 		}
 		if keys.DataLen()+len(text) > math.MaxInt32 {
@@ -97,7 +98,8 @@ func (s *speller) appendKey(dst []byte, row int) (_ []byte, refusal error) {
 			continue
 		}
 		start := len(dst)
-		if dst = appendText(dst, c.Values, row); len(dst) == start {
+		dst = appendText(dst, c.Values, row)
+		if len(dst) == start {
 			dst = append(dst, emptyMark...)
 			continue
 		}

@@ -63,7 +63,8 @@ func appendDecimal(dst []byte, v decimal128.Num, scale int) []byte {
 	case whole >= -5:
 		return append(append(dst, "0.00000"[:2-whole]...), digits...)
 	}
-	if dst = append(dst, digits[0]); len(digits) > 1 {
+	dst = append(dst, digits[0])
+	if len(digits) > 1 {
 		dst = append(append(dst, '.'), digits[1:]...)
 	}
 	return strconv.AppendInt(append(dst, 'E'), int64(whole-1), 10)

@@ -90,7 +90,8 @@ func (p *Properties) parseTombstoneExpiry() (time.Duration, error) {
 	}
 	expiry, err := time.ParseDuration(p.trimmed(tombstoneExpiryKey))
 	if err != nil || expiry <= 0 {
-		return 0, fmt.Errorf(`%s is %q, not a time above zero like "720h"`, tombstoneExpiryKey, p.Get(tombstoneExpiryKey))
+		return 0,
+			fmt.Errorf(`%s is %q, not a time above zero like "720h"`, tombstoneExpiryKey, p.Get(tombstoneExpiryKey))
 	}
 	return expiry, nil
 }

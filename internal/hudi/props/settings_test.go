@@ -71,7 +71,8 @@ func TestAValueWithoutMeaningIsDamage(t *testing.T) {
 		tombstoneExpiryKey + "=30", tombstoneExpiryKey + "=0s",
 	} {
 		key, _, _ := strings.Cut(line, "=")
-		if _, err := Parse([]byte(minimal + line + "\n")); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), key) {
+		_, err := Parse([]byte(minimal + line + "\n"))
+		if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s gave %v", line, err)
 		}
 	}

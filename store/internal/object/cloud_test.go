@@ -34,7 +34,10 @@ func TestConformance(t *testing.T) {
 
 func TestKeysAreThePathAndTheName(t *testing.T) {
 	onClouds(t, func(t *testing.T, c *cloud) {
-		fromBucket := map[string]func(*blob.Bucket, string) (store.Store, error){"s3": s3.FromBucket, "gs": gcs.FromBucket}[c.root[:2]]
+		fromBucket := s3.FromBucket
+		if strings.HasPrefix(c.root, "gs:") {
+			fromBucket = gcs.FromBucket
+		}
 		if _, err := fromBucket(memblob.OpenBucket(nil), ""); err == nil {
 			t.Error("a bucket of another driver was accepted")
 		}
@@ -42,7 +45,8 @@ func TestKeysAreThePathAndTheName(t *testing.T) {
 		must(t, err)
 		own, err := fromBucket(bucket, "my table")
 		must(t, err)
-		for _, s := range []store.Store{own, c.open(t, "/lake/my%20table/"), open(t, c.root+"/my table"+c.options+"&prefix=lake/")} {
+		prefixed := open(t, c.root+"/my table"+c.options+"&prefix=lake/")
+		for _, s := range []store.Store{own, c.open(t, "/lake/my%20table/"), prefixed} {
 			if want := c.root + "/lake/my%20table"; s.URL() != want {
 				t.Errorf("the URL is %s, want %s", s.URL(), want)
 			}
@@ -57,7 +61,9 @@ func TestKeysAreThePathAndTheName(t *testing.T) {
 
 func TestBadURLsHideTheirOptions(t *testing.T) {
 	onClouds(t, func(t *testing.T, c *cloud) {
-		for _, tail := range []string{"/t" + c.options + "&token=hunter2", "/t?endpoint=http://id:hunter2@127.0.0.1", "/a/../b" + c.options} {
+		for _, tail := range []string{
+			"/t" + c.options + "&token=hunter2", "/t?endpoint=http://id:hunter2@127.0.0.1", "/a/../b" + c.options,
+		} {
 			if _, err := store.Open(t.Context(), c.root+tail); err == nil || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: %v", tail, err)
 			}
@@ -164,7 +170,8 @@ func TestLoadedBytesAreFetchedOnce(t *testing.T) {
 		_, err := f.Load(store.Range{Length: 2000})
 		wantError(t, err, fs.ErrPermission)
 
-		few := load(2, store.Range{Offset: 1000, Length: 1000}, store.Range{Length: 100}, store.Range{Offset: 1 << 20, Length: 10})
+		few := load(2, store.Range{Offset: 1000, Length: 1000}, store.Range{Length: 100},
+			store.Range{Offset: 1 << 20, Length: 10})
 		all := load(4, store.Range{Length: storetest.Large})
 		few()
 		c.wantRequests(t, 0, read)
@@ -276,7 +283,9 @@ func TestAComposeNeedsTheLiveTicketAndDeletesIt(t *testing.T) {
 	_, err = u.Write([]byte("data"))
 	must(t, err)
 	wantError(t, u.Commit(), store.ErrChanged)
-	for field, want := range map[string]bool{`"ifGenerationMatch"`: true, `"deleteSourceObjects":true`: true, `"generation"`: false} {
+	for field, want := range map[string]bool{
+		`"ifGenerationMatch"`: true, `"deleteSourceObjects":true`: true, `"generation"`: false,
+	} {
 		if strings.Contains(string(body), field) != want {
 			t.Errorf("looking for %s in %s gave %t", field, body, !want)
 		}

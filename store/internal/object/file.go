@@ -97,7 +97,8 @@ func (f *file) Load(ranges ...store.Range) (func(), error) {
 func (f *file) fetchSegment(seg *segment) error {
 	defer close(seg.done)
 	seg.data = memory.Alloc(int(seg.end - seg.start))
-	if seg.err = f.fetch(seg.data, seg.start); seg.err != nil {
+	seg.err = f.fetch(seg.data, seg.start)
+	if seg.err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.segments.forget(seg) // a later read tries again

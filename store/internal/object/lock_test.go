@@ -113,7 +113,8 @@ func TestDeadHolders(t *testing.T) {
 	} {
 		inBubble(t, func(t *testing.T, connect storetest.Connect) {
 			s := connect()
-			record := fmt.Sprintf(`{"expired":false,"validUntil":%d,"owner":%q}`, time.Now().Add(c.validFor).UnixMilli(), c.owner)
+			record := fmt.Sprintf(`{"expired":false,"validUntil":%d,"owner":%q}`,
+				time.Now().Add(c.validFor).UnixMilli(), c.owner)
 			storetest.Must(t, s.Put(t.Context(), "lock", []byte(record)))
 			wantLockAfter(t, s, c.wait, c.wait+time.Second)
 		})
@@ -125,7 +126,8 @@ func TestABusyProcessLetsOthersIn(t *testing.T) {
 	inBubble(t, func(t *testing.T, connect storetest.Connect) {
 		ctx, stop := context.WithTimeout(t.Context(), 10*time.Second)
 		logger := slog.New(slog.DiscardHandler)
-		busy, other := timeline.NewJournal(connect(), time.Now, logger), timeline.NewJournal(connect(), time.Now, logger)
+		busy := timeline.NewJournal(connect(), time.Now, logger)
+		other := timeline.NewJournal(connect(), time.Now, logger)
 		var writers sync.WaitGroup
 		for range 3 {
 			writers.Go(func() {

@@ -153,7 +153,8 @@ func (w *warnings) Write(line []byte) (int, error) {
 func (b *flakyBucket) openTable(t *testing.T, log io.Writer) *table.Table {
 	s, err := New(b, Location{})
 	storetest.Must(t, err)
-	options := &table.Options{Store: s, Budget: memory.NewBudget(1 << 30), Logger: slog.New(slog.NewTextHandler(log, nil))}
+	logger := slog.New(slog.NewTextHandler(log, nil))
+	options := &table.Options{Store: s, Budget: memory.NewBudget(1 << 30), Logger: logger}
 	opened, err := table.OpenOrCreate(t.Context(), "", ids, table.Config{Name: "t", Key: []string{"id"}}, options)
 	storetest.Must(t, err)
 	t.Cleanup(func() { storetest.Must(t, errors.Join(opened.Close(), s.Close())) })

@@ -27,7 +27,8 @@ func s3Error(status int, code, region string) fault {
 func TestS3ThrottlingIsRetriedWhateverItsStatus(t *testing.T) {
 	c := startS3(t)
 	s := c.ready(t)
-	c.next(s3Error(400, "ThrottlingException", ""), s3Error(400, "KMS.ThrottlingException", ""), s3Error(503, "SlowDown", ""))
+	c.next(s3Error(400, "ThrottlingException", ""), s3Error(400, "KMS.ThrottlingException", ""),
+		s3Error(503, "SlowDown", ""))
 	must(t, s.Put(t.Context(), "a", nil))
 
 	c.next(s3Error(400, "InvalidArgument", ""))

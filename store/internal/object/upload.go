@@ -112,7 +112,8 @@ func (u *upload) send() {
 	}
 	if u.parts == nil && u.ctx.Err() == nil {
 		var err error
-		if u.parts, err = u.store.bucket.Begin(u.ctx, u.store.prefix+u.name); err != nil {
+		u.parts, err = u.store.bucket.Begin(u.ctx, u.store.prefix+u.name)
+		if err != nil {
 			u.fail(err)
 		}
 	}

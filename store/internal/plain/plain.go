@@ -42,7 +42,8 @@ func Ticketed(ticket string) (name string, ok bool) { return strings.CutSuffix(t
 // CheckRange refuses a range that is not inside an object of the given size.
 func CheckRange(name string, offset, length, size int64) error {
 	if offset < 0 || length < 0 || offset > size-length {
-		return fmt.Errorf("%d bytes at offset %d lie outside the %d bytes of %s: %w", length, offset, size, name, fs.ErrInvalid)
+		return fmt.Errorf("%d bytes at offset %d lie outside the %d bytes of %s: %w", length, offset, size, name,
+			fs.ErrInvalid)
 	}
 	return nil
 }
