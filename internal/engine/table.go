@@ -168,6 +168,19 @@ func Open(ctx context.Context, s store.Store, o Options) (*Table, error) {
 // Alter changes the table's stored settings. change gets the table as it is
 // under the lock, and returns the new settings, or nil to keep the old ones.
 func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
+	if err := t.replaceSettings(ctx, change); err != nil {
+		return err
+	}
+	// A writer that was paused and lost the lock may have read the old settings.
+	// This decision takes the number that it would claim, so it reads them again.
+	if err := t.journal.Decide(ctx, func(*timeline.Timeline, *timeline.Decision) error { return nil }); err != nil {
+		return err
+	}
+	_, err := t.Snapshot(ctx)
+	return err
+}
+
+func (t *Table) replaceSettings(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
 	unlock, err := t.journal.Lock(ctx)
 	if err != nil {
 		return err
@@ -187,11 +200,7 @@ func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Proper
 	if err != nil || changed == nil {
 		return err
 	}
-	if err := props.Replace(ctx, t.store, changed); err != nil {
-		return err
-	}
-	_, err = t.Snapshot(ctx)
-	return err
+	return props.Replace(ctx, t.store, changed)
 }
 
 // Last returns the snapshot that was read last, or nil if none was. Later
