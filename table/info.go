@@ -21,8 +21,10 @@ const lastCommits = 10
 
 // Info describes a table as of its latest commit.
 type Info struct {
-	Config  Config   `json:"config"`
-	Columns []Column `json:"columns"`
+	Config Config `json:"config"`
+	// Retention is the stored one.
+	Retention Retention `json:"retention"`
+	Columns   []Column  `json:"columns"`
 	// Unwritable says why Weir can only read the table, if that is so.
 	Unwritable string `json:"unwritable,omitempty"`
 	// Rows, Files and Bytes count live files, not the versions that they replaced.
@@ -87,6 +89,7 @@ func (t *Table) Info(ctx context.Context) (*Info, error) {
 		return nil, err
 	}
 	info := &Info{Config: configOf(snapshot.Properties()), Checkpoints: snapshot.Checkpoints()}
+	info.Retention = Retention(snapshot.Properties().Retention())
 	for _, f := range s.Arrow().Fields() {
 		info.Columns = append(info.Columns, Column{f.Name, fmt.Sprint(f.Type), f.Nullable})
 	}

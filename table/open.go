@@ -12,6 +12,7 @@ import (
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/ops"
+	"github.com/weirlake/weir/internal/outage"
 	"github.com/weirlake/weir/store"
 )
 
@@ -117,7 +118,7 @@ func connect(ctx context.Context, url string, opts *Options, find func(*Table) e
 
 // open reads an existing table, and checks that cfg agrees with it.
 func (t *Table) open(ctx context.Context, cfg Config) error {
-	state, err := t.ops.Current(ctx)
+	state, err := t.ops.Current(outage.Watching(ctx, t.options.Logger))
 	if err != nil {
 		return err
 	}

@@ -98,13 +98,18 @@ func (f *alterFlags) alteration(stored table.Retention) (table.Alteration, error
 	return change, nil
 }
 
-// printSettings writes a line for each stored setting, as two cells for aligned.
-func printSettings(w io.Writer, cfg table.Config, keep table.Retention) {
-	line := func(name string, values ...string) {
+// linesTo returns a function that writes a name and its values, if it has any, as two cells for aligned.
+func linesTo(w io.Writer) func(name string, values ...string) {
+	return func(name string, values ...string) {
 		if text := strings.Join(values, ", "); text != "" {
 			_, _ = fmt.Fprintf(w, "%s\t%s\n", name, text)
 		}
 	}
+}
+
+// printSettings writes a line for each stored setting.
+func printSettings(w io.Writer, cfg table.Config, keep table.Retention) {
+	line := linesTo(w)
 	line("table", cfg.Name, fmt.Sprint("version ", cfg.Version))
 	line("key", cfg.Key...)
 	if cfg.KeysPerPartition {

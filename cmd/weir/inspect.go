@@ -98,20 +98,9 @@ func aligned(write func(io.Writer)) string {
 }
 
 func settingsText(info *table.Info) string {
-	cfg := info.Config
 	return aligned(func(w io.Writer) {
-		line := func(name string, values ...string) {
-			if text := strings.Join(values, ", "); text != "" {
-				_, _ = fmt.Fprintf(w, "%s\t%s\n", name, text)
-			}
-		}
-		line("table", cfg.Name, fmt.Sprint("version ", cfg.Version))
-		line("key", cfg.Key...)
-		if cfg.KeysPerPartition {
-			line("key scope", "partition")
-		}
-		line("order by", cfg.OrderBy...)
-		line("partition by", cfg.PartitionBy...)
+		printSettings(w, info.Config, info.Retention)
+		line := linesTo(w)
 		line("size", count(info.Rows, "row"), count(info.Files, "file"), size(info.Bytes))
 		line("savepoints", info.Savepoints...)
 		for _, name := range slices.Sorted(maps.Keys(info.Checkpoints)) {
