@@ -46,7 +46,7 @@ type Store interface {
 	// Stage is Create for a write that another process can call off. It keeps a
 	// ticket below dir until the upload ends. Commit calls proceed once the ticket
 	// is there, and publishes the object only if that returns nil. The object must
-	// not be empty.
+	// not be empty, and its name must be new.
 	Stage(ctx context.Context, name, dir string, proceed func() error) (Upload, error)
 	// Revoke calls off the uploads that have a ticket below dir. Afterwards each has
 	// been published, or never will be.

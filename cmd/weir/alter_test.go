@@ -16,7 +16,7 @@ func TestAlterChangesWhatInfoShows(t *testing.T) {
 		}
 		return strings.Join(strings.Fields(output.String()), " ")
 	}
-	weir(0, "upsert", dir, "-", "--format=csv", "--key=id", "--order-by=ts", "--partition-by=zone")
+	weir(0, "upsert", dir, "-", "--key=id", "--order-by=ts", "--partition-by=zone")
 	weir(0, "alter", dir, "--keep-commits=50", "--spark-index=global_bloom", "--tombstone-expiry=48h")
 	weir(0, "alter", dir, "--keep-for=2h", "--last-write-wins")
 	weir(2, "alter", dir, "--tombstone-expiry=0")
