@@ -2,11 +2,10 @@
 
 import pytest
 
-from engines import WeirError, step
+from engines import WeirError, index, step
 from model import Model, assert_same
 from places import on_disk
 from samples import BY_ZONE, events, keys
-from spark_tables import version
 
 
 def changes_since(path, instant, number):
@@ -26,7 +25,7 @@ def test_as_of_and_since(weir, spark, path, number):
     flags = ["--key=id", "--order-by=ts", "--partition-by=zone", f"--table-version={number}"]
     for write in (
         lambda: weir.write(path, model.upsert(events(range(9), 1)), *flags),
-        lambda: spark.write(path, model.upsert(events([1, 9], 2)), version(number)),
+        lambda: spark.write(path, model.upsert(events([1, 9], 2)), index("GLOBAL_SIMPLE")),
         lambda: weir.write(path, model.upsert(events([2, 10], 3, shift=1))),
         lambda: weir.write(path, model.delete(keys([3, 10])), command="delete"),
         lambda: weir.run("compact", path),
