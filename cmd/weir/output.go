@@ -69,10 +69,13 @@ func (o rowOutput) writer(out io.Writer, schema *arrow.Schema) (batchWriter, err
 }
 
 // parquetSettings keep dictionaries for text. For numbers, arrow-go's take most of
-// the time and many times the memory of the values.
+// the time and many times the memory of the values. A small one gives up early on a
+// column of distinct values. The fastest zstd is as quick as arrow-go's Snappy.
 func parquetSettings(schema *arrow.Schema) *parquet.WriterProperties {
 	settings := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryDefault(false), parquet.WithDictionaryPageSizeLimit(64 << 10),
+		parquet.WithDataPageSize(128 << 10),
 	}
 	for _, field := range schema.Fields() {
 		if field.Type.ID() == arrow.STRING {
