@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -26,23 +27,28 @@ func secureBroker(t *testing.T, messages ...string) []string {
 	certified := httptest.NewTLSServer(nil) // for its certificate of 127.0.0.1
 	certified.Close()
 	authority := filepath.Join(t.TempDir(), "ca.pem")
-	storetest.Must(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}), 0o600))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw})
+	storetest.Must(t, os.WriteFile(authority, certificate, 0o600))
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"),
-		kfake.TLS(&tls.Config{Certificates: certified.TLS.Certificates}), kfake.EnableSASL(), kfake.Superuser("PLAIN", "weir", brokerPassword),
-		kfake.Superuser("SCRAM-SHA-256", "weir", brokerPassword), kfake.Superuser("SCRAM-SHA-512", "weir", brokerPassword))
+		kfake.TLS(&tls.Config{Certificates: certified.TLS.Certificates}), kfake.EnableSASL(),
+		kfake.Superuser("PLAIN", "weir", brokerPassword),
+		kfake.Superuser("SCRAM-SHA-256", "weir", brokerPassword),
+		kfake.Superuser("SCRAM-SHA-512", "weir", brokerPassword))
 	storetest.Must(t, err)
 	t.Cleanup(cluster.Close)
 
 	roots := x509.NewCertPool()
 	roots.AddCert(certified.Certificate())
 	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("orders"),
-		kgo.DialTLSConfig(&tls.Config{RootCAs: roots}), kgo.SASL(plain.Auth{User: "weir", Pass: brokerPassword}.AsMechanism()))
+		kgo.DialTLSConfig(&tls.Config{RootCAs: roots}),
+		kgo.SASL(plain.Auth{User: "weir", Pass: brokerPassword}.AsMechanism()))
 	storetest.Must(t, err)
 	defer producer.Close()
 	for _, message := range messages {
 		storetest.Must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(message)).FirstErr())
 	}
-	return []string{"--brokers", cluster.ListenAddrs()[0], "--topic", "orders", "--tls-ca", authority, "--sasl-user", "weir"}
+	broker := cluster.ListenAddrs()[0]
+	return []string{"--brokers", broker, "--topic", "orders", "--tls-ca", authority, "--sasl-user", "weir"}
 }
 
 func TestStream(t *testing.T) {
@@ -62,15 +68,39 @@ func TestStream(t *testing.T) {
 		{brokerPassword, []string{"--sasl", "plain", "--on-truncate", "skip"}, exitUsage, "--format debezium"},
 		{brokerPassword, []string{"--sasl", "plain", "--topic", "other"}, exitFailed, "UNKNOWN_TOPIC"},
 		{brokerPassword, []string{"--sasl", "scram-sha-256"}, exitFailed, "partition 0, offset 2"},
-		{"", []string{"--sasl", "scram-sha-512", "--sasl-password-file", passwordFile, "--dead-letters", letters, "--json"},
-			exitOK, `"messages":2,"dead_letters":1,"offsets":[4]`},
+		{brokerPassword, []string{"--sasl", "plain", "--format", "avro"}, exitUsage, "--schema-registry"},
+		{"", []string{"--sasl", "scram-sha-512", "--sasl-password-file", passwordFile, "--dead-letters", letters},
+			exitOK, "2 messages, 1 dead letter, "},
+		{brokerPassword, []string{"--sasl", "plain", "--dead-letters", letters, "--checkpoint", "b", "--json"},
+			exitOK, `"messages":4,"dead_letters":1,"offsets":[4]`},
+		{brokerPassword, []string{"--sasl", "plain", "--dead-letters", letters, "--checkpoint=c", "--format=debezium"},
+			exitFailed, "all bad: 4 in a row"},
 	} {
 		t.Setenv(kafkaPasswordVariable, c.password)
-		var output bytes.Buffer
-		args := slices.Concat([]string{"stream", filepath.Join(dir, "orders"), "--key", "id", "--stop-at-end", "-v"}, source, c.flags)
-		code := run(t.Context(), args, nil, &output, &output)
-		if code != c.code || !strings.Contains(output.String(), c.want) || strings.Contains(output.String(), brokerPassword) {
+		var output sharedBuffer
+		command := []string{"stream", filepath.Join(dir, "orders"), "--key", "id", "--stop-at-end", "-v"}
+		code := run(t.Context(), slices.Concat(command, source, c.flags), nil, &output, &output)
+		text := output.String()
+		if code != c.code || !strings.Contains(text, c.want) || strings.Contains(text, brokerPassword) {
 			t.Errorf("%v: exit code %d, output:\n%s", c.flags, code, &output)
 		}
 	}
+}
+
+// sharedBuffer takes the output of a stream's goroutines.
+type sharedBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *sharedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *sharedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }

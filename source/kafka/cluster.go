@@ -2,14 +2,17 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"runtime"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirlake/weir/internal/cpu"
+	"github.com/weirlake/weir/source/kafka/internal/connect"
 )
 
 const (
@@ -19,9 +22,12 @@ const (
 	consumerBytes = 8 << 20
 	// maxBatchBytes refuses a batch of messages that inflates past it.
 	maxBatchBytes = 128 << 20
-	// describeTimeout bounds the wait for a cluster that does not answer.
-	describeTimeout = 30 * time.Second
+	// brokerTimeout bounds the wait for a cluster that does not answer.
+	brokerTimeout = 30 * time.Second
 )
+
+// errBrokersGone marks the failure of brokers that have answered before.
+var errBrokersGone = errors.New("the brokers are unavailable")
 
 func (s *Source) clientOptions() []kgo.Opt {
 	options := []kgo.Opt{
@@ -37,7 +43,7 @@ func (s *Source) clientOptions() []kgo.Opt {
 	return options
 }
 
-func (s *Source) newConsumerClient(from map[int32]kgo.Offset) (*kgo.Client, error) {
+func (s *Source) newConsumer(from map[int32]kgo.Offset) (*kgo.Client, error) {
 	return kgo.NewClient(append(s.clientOptions(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{s.Topic: from}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
@@ -49,75 +55,110 @@ func (s *Source) newConsumerClient(from map[int32]kgo.Offset) (*kgo.Client, erro
 	)...)
 }
 
-// consumerCount gives the consumers at most an eighth of the budget.
-func (s *stream) consumerCount(partitions int) int {
-	want := s.Consumers
-	if want == 0 {
-		want = runtime.GOMAXPROCS(0)
+// open returns nil for a nil r.
+func (r *Registry) open() (*connect.Registry, error) {
+	if r == nil {
+		return nil, nil
 	}
-	affordable := int(max(1, s.Table.Budget.Total()/8/consumerBytes))
-	return cpu.ReaderCount(partitions, want, min(2*want, affordable))
+	options := []sr.ClientOpt{sr.URLs(strings.TrimSuffix(r.URL, "/")), sr.UserAgent("weir")}
+	if r.User != "" || r.Password != "" {
+		options = append(options, sr.BasicAuth(r.User, r.Password))
+	}
+	if r.TLS != nil {
+		options = append(options, sr.DialTLSConfig(r.TLS))
+	}
+	client, err := sr.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	return connect.NewRegistry(client), nil
 }
 
 // topic is what the cluster says of the topic. Its slices are by partition.
 type topic struct {
-	id            string
-	first, stable []int64 // the oldest offset, and the one before which no transaction is open
-	end           []int64
+	id     string
+	first  []int64 // the oldest offset
+	stable []int64 // the offset before which no transaction is open
+	end    []int64
 }
 
 func (s *stream) metadata(ctx context.Context) (kadm.TopicDetail, error) {
-	topics, err := s.admin.ListTopicsWithInternal(ctx, s.Topic)
+	topics, err := s.admin.ListTopicsWithInternal(ctx, s.source.Topic)
 	if err != nil {
 		return kadm.TopicDetail{}, err
 	}
-	return topics[s.Topic], topics.Error()
+	return topics[s.source.Topic], topics.Error()
 }
 
-func (s *stream) describe(ctx context.Context) (t topic, err error) {
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+// describe asks the cluster about the topic. At the start a failure is likely a
+// wrong setting, and ends the stream. Later it is likely an outage.
+func (s *stream) describe(ctx context.Context) (topic, error) {
+	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
-	detail, err := s.metadata(ctx)
-	list := func(request func(context.Context, ...string) (kadm.ListedOffsets, error)) (offsets []int64) {
-		var listed kadm.ListedOffsets
-		if err == nil {
-			listed, err = request(ctx, s.Topic)
-		}
-		for p := 0; err == nil && p < len(detail.Partitions); p++ {
-			o, found := listed.Lookup(s.Topic, int32(p))
-			if offsets, err = append(offsets, o.Offset), o.Err; !found {
-				err = fmt.Errorf("no broker answered for partition %d", p)
-			}
-		}
-		return offsets
+	t, err := s.listOffsets(ctx)
+	if err == nil {
+		s.health.recover(brokerService)
+		return t, nil
 	}
-	t.first, t.stable, t.end = list(s.admin.ListStartOffsets), list(s.admin.ListCommittedOffsets), list(s.admin.ListEndOffsets)
+	if s.ends != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return t, fmt.Errorf("%w: %w", errBrokersGone, err)
+	}
+	return t, fmt.Errorf("reading topic %s from %v: %w", s.source.Topic, s.source.Brokers, err)
+}
+
+func (s *stream) listOffsets(ctx context.Context) (t topic, err error) {
+	detail, err := s.metadata(ctx)
 	if err != nil {
-		return t, fmt.Errorf("reading topic %s from %v: %w", s.Topic, s.Brokers, err)
+		return t, err
 	}
 	if detail.ID != (kadm.TopicID{}) { // old brokers have no ids
 		t.id = detail.ID.String()
 	}
-	return t, nil
+	partitions := len(detail.Partitions)
+	t.first, err = listByPartition(ctx, s.admin.ListStartOffsets, s.source.Topic, partitions)
+	if err != nil {
+		return t, err
+	}
+	t.stable, err = listByPartition(ctx, s.admin.ListCommittedOffsets, s.source.Topic, partitions)
+	if err != nil {
+		return t, err
+	}
+	t.end, err = listByPartition(ctx, s.admin.ListEndOffsets, s.source.Topic, partitions)
+	return t, err
 }
 
-// watch ends the session when the topic gains partitions or is replaced.
-func (s *session) watch(ctx context.Context) error {
-	ticker := time.NewTicker(min(max(s.FlushInterval, 250*time.Millisecond), 10*time.Second))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-		switch detail, err := s.metadata(ctx); {
-		case ctx.Err() != nil:
-		case err != nil:
-			// Consumers retry in silence, so this is the only sign of an outage.
-			s.log.Warn("cannot read the topic; still trying", "error", err)
-		case len(detail.Partitions) > len(s.topic.end), s.topic.id != "" && detail.ID.String() != s.topic.id:
-			return errRestart
-		}
+type offsetRequest func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
+
+func listByPartition(ctx context.Context, request offsetRequest, topic string, partitions int) ([]int64, error) {
+	listed, err := request(ctx, topic)
+	if err != nil {
+		return nil, err
 	}
+	offsets := make([]int64, partitions)
+	for partition := range offsets {
+		answer, found := listed.Lookup(topic, int32(partition))
+		if !found {
+			return nil, fmt.Errorf("no broker answered for partition %d", partition)
+		}
+		if answer.Err != nil {
+			return nil, answer.Err
+		}
+		offsets[partition] = answer.Offset
+	}
+	return offsets, nil
+}
+
+// hasChanged reports whether the topic has gained partitions or was replaced.
+func (s *stream) hasChanged(ctx context.Context, was topic) bool {
+	detail, err := s.metadata(ctx)
+	if ctx.Err() != nil {
+		return false
+	}
+	if err != nil {
+		// Consumers retry in silence, so this is the only sign of an outage.
+		s.health.fail(brokerService, err)
+		return false
+	}
+	s.health.recover(brokerService)
+	return len(detail.Partitions) > len(was.end) || was.id != "" && detail.ID.String() != was.id
 }

@@ -4,94 +4,133 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
+	"github.com/weirlake/weir/ingest"
 	"github.com/weirlake/weir/table"
 )
 
-// flush commits a batch, if it got anywhere, and closes it.
-func (s *session) flush(ctx context.Context, b *batch) error {
-	defer b.close()
-	if !b.moved || s.table == nil {
-		return nil
-	}
-	if err := b.finish(); err != nil {
-		return err
-	}
-	if s.dead != nil && b.deadLetters > 0 {
-		if err := s.dead.file.Sync(); err != nil {
-			return fmt.Errorf("dead letters: %w", err)
-		}
-	}
-	rows, err := b.read()
-	if err != nil {
-		return err
-	}
-	defer rows.Release()
-	err = s.commit(ctx, b.offsets, b.tally, func(opts *table.WriteOptions) (*table.Result, error) {
-		return s.table.Upsert(ctx, rows, opts)
-	})
-	if err == nil || errors.Is(err, errRestart) || errors.Is(err, table.ErrCommitUnknown) {
-		return err
-	}
-	now := s.table.Schema()
-	if _, grew := s.layout.with(now.Fields()); grew || !now.Equal(s.stored) {
-		s.log.Info("another writer changed the table's columns")
-		return errRestart
-	}
-	return s.blame(ctx, b, err)
+// errGaveUp means that a stream was told to stop while it could not commit.
+var errGaveUp = errors.New("stopped during an outage; the next run reads the uncommitted messages again")
+
+// receipt is what the session knows of a chunk that the writer has.
+type receipt struct {
+	origins origins
+	tally   tally
 }
 
-// commit runs a write that moves the table's offsets. It returns errRestart if
-// they are not where the session left them, or may not be.
-func (s *session) commit(ctx context.Context, to offsets, t tally, write func(*table.WriteOptions) (*table.Result, error)) error {
-	position, err := to.encode()
+// openWriter starts the session's writer, if there is a table.
+func (s *session) openWriter(ctx context.Context) (err error) {
+	stream := s.stream
+	if stream.table == nil {
+		return nil
+	}
+	s.writer, err = ingest.NewWriter(ctx, stream.table, &ingest.Options{
+		FlushBytes:    stream.options.FlushBytes,
+		FlushInterval: stream.options.FlushInterval,
+		Checkpoint:    stream.options.Checkpoint,
+		OnBadRow:      s.onBadRow,
+		BeforeCommit:  stream.dead.sync,
+		OnCommit:      s.onCommit,
+		OnRetry: func(err error) {
+			if failedService(err) != storeService {
+				return
+			}
+			stream.health.fail(storeService, err)
+			if ctx.Err() != nil {
+				s.giveUp(fmt.Errorf("%w: %w", errGaveUp, err))
+			}
+		},
+	})
 	if err != nil {
 		return err
 	}
-	began := time.Now()
-	result, err := write(&table.WriteOptions{Checkpoint: &table.Checkpoint{Name: s.Checkpoint, From: s.checkpoint, To: position}})
-	if errors.Is(err, table.ErrCommitUnknown) {
-		result, err = new(table.Result), s.settle(ctx, position, err)
+	if s.writer.Position() != s.checkpoint {
+		return errors.Join(errRestart, s.writer.Close(s.writing)) // a rival has just committed
 	}
-	switch {
-	case errors.Is(err, table.ErrCheckpointMoved), errors.Is(err, table.ErrConflict):
-		s.log.Info("another writer won the commit; resuming from the table's offsets")
-		return errRestart
-	case err != nil:
-		return err
-	}
-	s.checkpoint, s.committed, s.stored, s.unknown = position, to, s.table.Schema(), 0
-	s.passed(Commit{Result: result, Messages: t.messages, DeadLetters: t.deadLetters, Offsets: to.next(), Took: time.Since(began)})
 	return nil
 }
 
-// settle reads the checkpoint to learn whether a commit landed. If it lands
-// later still, the next commit finds that the checkpoint has moved.
-func (s *session) settle(ctx context.Context, position string, unknown error) error {
-	s.log.Warn("the outcome of a commit is unknown; reading the table's offsets", "error", unknown)
-	stored, err := s.table.Checkpoint(ctx, s.Checkpoint)
-	switch s.unknown++; {
-	case err == nil && stored == position:
-		return nil
-	case err != nil || s.unknown >= maxUnknownCommits:
-		return errors.Join(unknown, err)
+func (s *session) write(c *chunk, after offsets, t tally) error {
+	position, err := after.encode()
+	if err != nil {
+		return err
 	}
-	return errRestart
+	_, err = s.writer.Write(s.writing, ingest.Change{Rows: c.rows, Position: position, Tag: &receipt{c.origins, t}})
+	return s.explain(err)
 }
 
-func (s *session) passed(c Commit) {
-	if s.dead != nil {
-		s.dead.forget(s.committed)
+// closeWriter commits what waits.
+func (s *session) closeWriter() error {
+	err := s.writer.Close(s.writing)
+	if err != nil && s.writing.Err() != nil {
+		return context.Cause(s.writing)
 	}
-	if c.DeadLetters > 0 {
-		s.log.Warn("bad messages went to the dead letters", "count", c.DeadLetters, "file", s.DeadLetters)
+	return s.explain(err)
+}
+
+// explain turns a write's failure into a restart where a new session gets past it.
+func (s *session) explain(err error) error {
+	if errors.Is(err, table.ErrBadInput) && s.columnsChanged() {
+		s.stream.log.Info("the table's columns have changed")
+		return errRestart
 	}
-	if c.Late > 0 && s.Debezium != nil {
-		s.log.Warn("changes older than the stored rows were ignored; if this lasts, the database's log has started afresh", "count", c.Late)
+	return err
+}
+
+// columnsChanged reports whether the table's columns differ from those at the session's start.
+func (s *session) columnsChanged() bool {
+	return s.stored != nil && !s.stream.table.Schema().Equal(s.stored)
+}
+
+// onBadRow deals with a row that parsed, and that the table refuses.
+func (s *session) onBadRow(row ingest.BadRow) error {
+	stream := s.stream
+	at := row.Tag.(*receipt).origins.of(int64(row.Row))
+	cause := fmt.Errorf("the table refuses the row: %w", row.Err)
+	if row.Column != "" {
+		cause = fmt.Errorf("the table refuses column %q: %w", row.Column, row.Err)
 	}
-	if s.OnCommit != nil {
-		s.OnCommit(c)
+	if stream.dead == nil {
+		// The next session commits the messages before this one, and stops at it.
+		// This session's consumers still read the old map.
+		stream.refused = maps.Clone(stream.refused)
+		stream.refused[at] = cause
+		return errRestart
+	}
+	record, err := s.reread.record(s.writing, at)
+	if err != nil {
+		return err
+	}
+	if err := stream.dead.add(record, cause); err != nil {
+		return err
+	}
+	return stream.dead.sync()
+}
+
+func (s *session) onCommit(c ingest.Commit) {
+	total := tally{deadLetters: c.BadRows}
+	for _, tag := range c.Tags {
+		total = total.plus(tag.(*receipt).tally)
+	}
+	committed, _ := decodeOffsets(c.Position) // which this session encoded
+	s.stream.committed(c.Result, committed, total, c.Took)
+}
+
+// committed reports a commit.
+func (s *stream) committed(result *table.Result, to offsets, t tally, took time.Duration) {
+	s.health.recover(storeService)
+	s.health.recover(registryService)
+	s.metrics.committed(to, t)
+	s.dead.forget(to)
+	if t.deadLetters > 0 {
+		s.log.Warn("bad messages went to the dead letters", "count", t.deadLetters, "file", s.options.DeadLetters)
+	}
+	if s.options.OnCommit != nil {
+		s.options.OnCommit(Commit{
+			Result: result, Messages: t.messages, DeadLetters: t.deadLetters, Offsets: to.next(), Took: took,
+		})
 	}
 }
 
@@ -101,10 +140,19 @@ type truncation struct{ after cursor }
 func (*truncation) Error() string { return "a truncate is to be applied" }
 
 // truncate empties the table, once all that came before the event is committed.
+// If the outcome is unknown, the next session learns it from the table's offsets.
 func (s *session) truncate(ctx context.Context, t *truncation) error {
-	ctx = context.WithoutCancel(ctx)
-	to := offsets{TopicID: s.committed.TopicID, Partitions: []cursor{t.after}}
-	return s.commit(ctx, to, tally{messages: 1}, func(opts *table.WriteOptions) (*table.Result, error) {
-		return s.table.Overwrite(ctx, nil, opts)
-	})
+	to := offsets{TopicID: s.start.TopicID, Partitions: []cursor{t.after}}
+	position, err := to.encode()
+	if err != nil {
+		return err
+	}
+	checkpoint := &table.Checkpoint{Name: s.stream.options.Checkpoint, From: s.writer.Position(), To: position}
+	began := time.Now()
+	result, err := s.stream.table.Overwrite(ctx, nil, &table.WriteOptions{Checkpoint: checkpoint})
+	if err != nil {
+		return err
+	}
+	s.stream.committed(result, to, s.waiting.plus(tally{messages: 1}), time.Since(began))
+	return nil
 }

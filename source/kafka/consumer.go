@@ -1,31 +1,37 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/memory"
 )
 
 // pollRecords bounds the messages that become one Arrow batch.
 const pollRecords = 8192
 
-// consume reads some partitions into the pending batch, until ctx ends or it fails.
+// consume reads some partitions into the writer, until ctx ends or it fails.
 func (s *session) consume(ctx context.Context, share map[int32]cursor) error {
-	s.Table.Budget.Hold(memory.Input, consumerBytes)
-	defer s.Table.Budget.Drop(memory.Input, consumerBytes)
-	finished := func(p int32, c cursor) bool { return s.StopAtEnd && (int(p) >= len(s.ends) || c.Next >= s.ends[p]) }
-	maps.DeleteFunc(share, finished)
+	stream := s.stream
+	budget := stream.options.Table.Budget
+	budget.Hold(memory.Input, consumerBytes)
+	defer budget.Drop(memory.Input, consumerBytes)
+
+	s.dropFinished(share)
 	from := map[int32]kgo.Offset{}
-	for p, c := range share {
-		from[p] = c.start()
+	for partition, at := range share {
+		from[partition] = at.start()
 	}
-	client, err := s.newConsumerClient(from)
+	client, err := stream.source.newConsumer(from)
 	if err != nil {
 		return err
 	}
@@ -34,51 +40,74 @@ func (s *session) consume(ctx context.Context, share map[int32]cursor) error {
 	if err != nil {
 		return err
 	}
-	decoder.creating = s.table == nil
 	for len(share) > 0 {
 		fetches := client.PollRecords(ctx, pollRecords)
 		if ctx.Err() != nil {
 			return nil
 		}
 		if failed := fetches.Errors(); len(failed) > 0 {
-			return s.fetchError(failed[0])
+			return stream.fetchError(failed[0])
 		}
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			at, wanted := share[p.Partition]
-			if err != nil || !wanted || len(p.Records) == 0 {
-				return
-			}
-			if share[p.Partition], err = s.ingest(ctx, decoder, at, p.Records); finished(p.Partition, share[p.Partition]) {
-				delete(share, p.Partition)
-				client.PauseFetchPartitions(map[string][]int32{s.Topic: {p.Partition}})
-			}
+		records := slices.DeleteFunc(fetches.Records(), func(r *kgo.Record) bool {
+			_, wanted := share[r.Partition]
+			return !wanted
 		})
-		if err != nil {
+		if err := s.ingest(ctx, decoder, share, records); err != nil {
 			return err
+		}
+		if finished := s.dropFinished(share); len(finished) > 0 {
+			client.PauseFetchPartitions(map[string][]int32{stream.source.Topic: finished})
 		}
 	}
 	return errAtEnd
 }
 
-// ingest adds a partition's records to the pending batch, up to one that stops the session.
-func (s *session) ingest(ctx context.Context, d *decoder, at cursor, records []*kgo.Record) (cursor, error) {
-	c, stopped := d.decode(ctx, at, records)
+// ingest writes records, up to one that stops the session, and moves the share's cursors past them.
+func (s *session) ingest(ctx context.Context, d *decoder, share map[int32]cursor, records []*kgo.Record) error {
+	c, stopped := d.decode(ctx, share, records)
 	if c.rows != nil {
 		defer c.rows.Release()
 	}
-	if err := s.add(ctx, c); err != nil {
-		return at, err
+	if err := s.add(c); err != nil {
+		return err
 	}
-	return c.cursor, stopped
+	maps.Copy(share, c.cursors)
+	return stopped
 }
 
-func (s *session) fetchError(failed kgo.FetchError) error {
-	var cutBack *kgo.ErrDataLoss
+// dropFinished takes the partitions that need no more reading out of a share, and returns them.
+func (s *session) dropFinished(share map[int32]cursor) (finished []int32) {
+	if !s.stream.options.StopAtEnd {
+		return nil
+	}
+	for partition, at := range share {
+		if s.stream.isAtEnd(partition, at) {
+			delete(share, partition)
+			finished = append(finished, partition)
+		}
+	}
+	return finished
+}
+
+// isAtEnd reports whether a cursor is past all that its partition held when the stream started.
+func (s *stream) isAtEnd(partition int32, at cursor) bool {
+	return int(partition) >= len(s.ends) || at.Next >= s.ends[partition]
+}
+
+func (s *stream) fetchError(failed kgo.FetchError) error {
+	_, cutBack := errors.AsType[*kgo.ErrDataLoss](failed.Err)
 	switch {
-	case errors.Is(failed.Err, kerr.OffsetOutOfRange), errors.As(failed.Err, &cutBack):
+	case cutBack, errors.Is(failed.Err, kerr.OffsetOutOfRange):
 		return s.lost(fmt.Sprintf("partition %d: %v", failed.Partition, failed.Err))
 	case errors.Is(failed.Err, kerr.UnknownTopicID):
 		return errRestart // which finds out what became of the topic
 	}
-	return fmt.Errorf("reading topic %s, partition %d: %w", s.Topic, failed.Partition, failed.Err)
+	return fmt.Errorf("reading topic %s, partition %d: %w", s.source.Topic, failed.Partition, failed.Err)
+}
+
+// consumerCount gives the consumers at most an eighth of the budget.
+func (s *stream) consumerCount(partitions int) int {
+	want := cmp.Or(s.options.Consumers, runtime.GOMAXPROCS(0))
+	affordable := int(max(1, s.options.Table.Budget.Total()/8/consumerBytes))
+	return cpu.ReaderCount(partitions, want, min(2*want, affordable))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,8 +18,9 @@ import (
 type deadLetters struct {
 	file *os.File
 
-	mu      sync.Mutex
-	written map[address]bool // since the last commit, so that a new session repeats none
+	mu       sync.Mutex
+	written  map[address]bool // since the last commit, so that a new session repeats none
+	unsynced bool
 }
 
 // letter is one line of the file. Bytes are base64, since they may be anything.
@@ -49,7 +51,8 @@ func endLine(file *os.File) error {
 		return err
 	}
 	var last [1]byte
-	if _, err = file.ReadAt(last[:], info.Size()-1); err == nil && last[0] != '\n' {
+	_, err = file.ReadAt(last[:], info.Size()-1)
+	if err == nil && last[0] != '\n' {
 		_, err = file.WriteString("\n")
 	}
 	return err
@@ -73,23 +76,66 @@ func (d *deadLetters) add(r *kgo.Record, cause error) error {
 	if d.written[at] {
 		return nil
 	}
-	if err := json.NewEncoder(d.file).Encode(letter{r.Topic, r.Partition, r.Offset, cause.Error(), r.Key, r.Value}); err != nil {
+	line := letter{r.Topic, r.Partition, r.Offset, cause.Error(), r.Key, r.Value}
+	if err := json.NewEncoder(d.file).Encode(line); err != nil {
 		return fmt.Errorf("dead letters: %w", err)
 	}
 	d.written[at] = true
+	d.unsynced = true
 	return nil
 }
 
-func (d *deadLetters) forget(committed offsets) {
+// sync makes the letters durable. A nil d has none.
+func (d *deadLetters) sync() error {
+	if d == nil {
+		return nil
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	forgetPassed(d.written, committed)
+	if !d.unsynced {
+		return nil
+	}
+	if err := d.file.Sync(); err != nil {
+		return fmt.Errorf("dead letters: %w", err)
+	}
+	d.unsynced = false
+	return nil
 }
 
-func forgetPassed[V any](messages map[address]V, committed offsets) {
-	for a := range messages {
-		if a.offset < committed.Partitions[a.partition].Next {
-			delete(messages, a)
-		}
+// forget drops the addresses that no session will read again. A nil d has none.
+func (d *deadLetters) forget(committed offsets) {
+	if d == nil {
+		return
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.written, func(a address, _ bool) bool {
+		return a.offset < committed.Partitions[a.partition].Next
+	})
+}
+
+// maxBadRun is how many bad messages in a row end a stream that has dead letters.
+const maxBadRun = 10_000
+
+// badRun is the bad messages since the last good one.
+type badRun struct {
+	count    int64
+	last     error
+	everGood bool // in this run of the stream, or in an earlier one
+}
+
+func (b *badRun) add(c *chunk) {
+	if c.rows != nil {
+		*b = badRun{everGood: true}
+	} else if c.tally.deadLetters > 0 {
+		b.count += c.tally.deadLetters
+		b.last = c.lastBad
+	}
+}
+
+func (b *badRun) onlyBad() bool { return b.count > 0 && !b.everGood }
+
+func (b *badRun) err() error {
+	// The cause is not wrapped: a *MessageError would say that dead letters could help.
+	return fmt.Errorf("%w: %d in a row went to the dead letters; the last is %s", ErrAllBad, b.count, b.last.Error())
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,9 +13,10 @@ import (
 )
 
 const (
-	idField   = `{"type":"int32","field":"id"}`
-	noteField = `{"type":"string","optional":true,"field":"note"}`
-	toasted   = `"__debezium_unavailable_value"`
+	idField    = `{"type":"int32","field":"id"}`
+	noteField  = `{"type":"string","optional":true,"field":"note"}`
+	toasted    = `"__debezium_unavailable_value"`
+	toastedMap = "{" + toasted + ":" + toasted + "}"
 )
 
 func newChangeRig(t *testing.T, partitions int32) *rig {
@@ -37,14 +37,16 @@ func change(op string, id int, source, row string, fields ...string) *kgo.Record
 	r := tombstone(id)
 	if len(fields) > 0 {
 		image := `{"type":"struct","fields":[` + strings.Join(fields, ",") + `],"field":`
-		value = `{"schema":{"type":"struct","fields":[` + image + `"before"},` + image + `"after"}]},"payload":` + value + `}`
+		schema := `{"type":"struct","fields":[` + image + `"before"},` + image + `"after"}]}`
+		value = `{"schema":` + schema + `,"payload":` + value + `}`
 	}
 	r.Value = []byte(value)
 	return r
 }
 
 func tombstone(id int) *kgo.Record {
-	return &kgo.Record{Key: fmt.Appendf(nil, `{"schema":{"type":"struct","fields":[%s]},"payload":{"id":%d}}`, idField, id)}
+	key := fmt.Appendf(nil, `{"schema":{"type":"struct","fields":[%s]},"payload":{"id":%d}}`, idField, id)
+	return &kgo.Record{Key: key}
 }
 
 func noted(id int, note string) string { return fmt.Sprintf(`{"id":%d,"note":%q}`, id, note) }
@@ -53,67 +55,17 @@ func note(op string, id int, lsn any, text string) *kgo.Record {
 	return change(op, id, postgres(lsn), noted(id, text), idField, noteField)
 }
 
-// The rows must not depend on where commits fall.
-func TestChangeOrder(t *testing.T) {
-	keep := func(id, lsn int) *kgo.Record {
-		return change("u", id, postgres(lsn), fmt.Sprintf(`{"id":%d,"note":%s}`, id, toasted), idField, noteField)
-	}
-	for _, commitEach := range []bool{false, true} {
-		t.Run(fmt.Sprint(commitEach), func(t *testing.T) {
-			r := newChangeRig(t, 1)
-			for _, event := range []*kgo.Record{
-				note("r", 1, 100, "read"), note("u", 1, 90, "open during the snapshot"),
-				note("c", 2, 1000, "new"), note("u", 2, 999, "sent again"),
-				note("c", 3, 1001, "doomed"), note("d", 3, 1002, ""), tombstone(3),
-				note("c", 4, 1003, "doomed"), change("d", 4, postgres(1004), "null", idField, noteField),
-				note("c", 5, 1005, "large"), keep(5, 1006), keep(5, 1007),
-				note("c", 6, 1008, "its delete was compacted"), tombstone(6),
-				note("c", 7, 1009, "old"), tombstone(7), note("c", 7, 1009, "back"),
-				note("c", 8, 1010, "old"), note("r", 8, "null", "incremental"),
-				note("c", 9, 1020, "stays"), note("d", 9, 1015, ""),
-				change("m", 0, postgres(1021), "null"),
-			} {
-				if r.produce(event); commitEach {
-					r.mustDrain()
-				}
-			}
-			r.mustDrain()
-			r.expect(noted(1, "open during the snapshot"), noted(2, "new"), noted(5, "large"), noted(7, "back"), noted(8, "incremental"), noted(9, "stays"))
-		})
-	}
-}
-
-func TestLogPositions(t *testing.T) {
-	for connector, rising := range map[string][]string{
-		"mysql": {`"file":"bin.999999","pos":90,"row":0`, `"file":"bin.999999","pos":90,"row":1`, `"file":"bin.1000000","pos":4,"row":0`},
-		"sqlserver": {
-			`"commit_lsn":"00000027:00000758:0005","change_lsn":null`,
-			`"commit_lsn":"00000027:00000758:0005","change_lsn":"00000027:00000758:0003","event_serial_no":1`,
-			`"commit_lsn":"00000027:00000ac0:0007","change_lsn":"00000027:00000001:0002","event_serial_no":2`,
-		},
-		"oracle": {`"scn":"9"`, `"scn":"10"`, `"scn":"2122185"`},
-	} {
-		t.Run(connector, func(t *testing.T) {
-			r := newChangeRig(t, 1)
-			for _, step := range [][2]int{{1, 1}, {1, 0}, {2, 2}, {2, 1}} {
-				source := fmt.Sprintf(`{"connector":%q,%s}`, connector, rising[step[1]])
-				r.produce(change("u", step[0], source, noted(step[0], fmt.Sprint("v", step[1]))))
-			}
-			r.mustDrain()
-			r.expect(noted(1, "v1"), noted(2, "v2"))
-		})
-	}
-}
-
 func TestEncodedValues(t *testing.T) {
 	named := func(literal, name string) string {
 		return fmt.Sprintf(`"type":%q,"name":"io.debezium.%s"`, literal, name)
 	}
 	decimal := func(precision, scale int) string {
-		return fmt.Sprintf(`"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"%d","connect.decimal.precision":"%d"}`, scale, precision)
+		return fmt.Sprintf(`"type":"bytes","name":"org.apache.kafka.connect.data.Decimal",`+
+			`"parameters":{"scale":"%d","connect.decimal.precision":"%d"}`, scale, precision)
 	}
 	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(strings.Trim(toasted, `"`))), " ", ",")
-	fields, sent, kept, want := []string{idField}, `{"id":1`, `{"id":1`, `{"id":1`
+	fields := []string{idField}
+	sent, kept, want := `{"id":1`, `{"id":1`, `{"id":1`
 	for i, c := range []struct{ schema, sent, want, placeholder string }{
 		{decimal(10, 2), `"MDk="`, `123.45`, ""},
 		{decimal(10, 4), `"/w=="`, `-0.0001`, ""},
@@ -126,6 +78,8 @@ func TestEncodedValues(t *testing.T) {
 		{named("int64", "time.Timestamp"), `-1`, `"1969-12-31T23:59:59.999"`, ""},
 		{named("int64", "time.MicroTimestamp"), `1529507596945104`, `"2018-06-20T15:13:16.945104"`, ""},
 		{named("int64", "time.MicroTimestamp"), `9223372036825200000`, `"9999-12-31T23:59:59.999999"`, ""},
+		{named("int64", "time.Timestamp"), `9223372036825200`, `"9999-12-31T23:59:59.999999"`, ""},
+		{named("int32", "time.Date"), `-2147472692`, `"9999-12-31"`, ""},
 		{named("int64", "time.NanoTimestamp"), `100`, `"1970-01-01T00:00:00.000000100"`, ""},
 		{named("string", "time.ZonedTimestamp"), `"2024-01-01T02:00:00+02:00"`, `"2024-01-01T00:00:00Z"`, ""},
 		{named("int64", "time.MicroTime"), `-90061500000`, `"-25:01:01.5"`, ""},
@@ -136,12 +90,14 @@ func TestEncodedValues(t *testing.T) {
 		{`"type":"bytes"`, `"AAE="`, `"AAE="`, `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`},
 		{`"type":"array","items":{"type":"string"}`, `[ "a", null ]`, `["a",null]`, "[" + toasted + "]"},
 		{`"type":"array","items":{` + named("int32", "time.Date") + `}`, `[1]`, `["1970-01-02"]`, numbers},
-		{`"type":"map","keys":{"type":"string"},"values":{"type":"string"}`, `{"k":"v"}`, `{"k":"v"}`, "{" + toasted + ":" + toasted + "}"},
+		{`"type":"map","keys":{"type":"string"},"values":{"type":"string"}`, `{"k":"v"}`, `{"k":"v"}`, toastedMap},
 		{`"type":"struct","fields":[{` + decimal(5, 1) + `,"field":"d"}]`, `{"d":"Cg=="}`, `{"d":1.0}`, ""},
 	} {
 		fields = append(fields, fmt.Sprintf(`{%s,"field":"c%d"}`, c.schema, i))
 		name := fmt.Sprintf(`,"c%d":`, i)
-		sent, kept, want = sent+name+c.sent, kept+name+cmp.Or(c.placeholder, c.sent), want+name+c.want
+		sent += name + c.sent
+		kept += name + cmp.Or(c.placeholder, c.sent)
+		want += name + c.want
 	}
 	r := newChangeRig(t, 1)
 	for lsn, row := range []string{sent, kept} {
@@ -160,7 +116,8 @@ func TestColumnsComeAndGo(t *testing.T) {
 		change("c", 3, postgres(3), `{"id":3,"count":5000000000}`, idField, count("int64")),
 	)
 	r.mustDrain()
-	r.expect(`{"id":1,"note":"a","count":null}`, `{"id":2,"note":"b","count":null}`, `{"id":3,"note":null,"count":5000000000}`)
+	r.expect(`{"id":1,"note":"a","count":null}`, `{"id":2,"note":"b","count":null}`,
+		`{"id":3,"note":null,"count":5000000000}`)
 }
 
 func TestTruncate(t *testing.T) {
@@ -177,7 +134,8 @@ func TestTruncate(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.mode, c.partitions), func(t *testing.T) {
 			r := newChangeRig(t, c.partitions)
-			r.options.Debezium.OnTruncate, r.options.DeadLetters = c.mode, filepath.Join(t.TempDir(), "bad")
+			r.options.Debezium.OnTruncate = c.mode
+			r.keepDeadLetters()
 			r.produce(note("c", 1, 1, "before"), change("t", 0, postgres(2), "null"), note("c", 2, 3, "after"))
 			for range 2 {
 				if _, err := r.drain(); !errors.Is(err, c.err) {
@@ -190,12 +148,13 @@ func TestTruncate(t *testing.T) {
 }
 
 func TestBadEvents(t *testing.T) {
-	price := `{"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"},"field":"price"}`
+	price := `{"type":"bytes","name":"org.apache.kafka.connect.data.Decimal",` +
+		`"parameters":{"scale":"2"},"field":"price"}`
 	rekeyed := change("c", 2, postgres(2), `{"id":2,"note":`+toasted+`}`, idField, noteField)
 	rekeyed.Headers = []kgo.RecordHeader{{Key: "__debezium.oldkey", Value: []byte(`{"id":1}`)}}
 	for want, event := range map[string]*kgo.Record{
 		"not a Debezium change":  kgo.StringRecord(`{"id":2}`),
-		"its op is null":         {Key: tombstone(1).Key, Value: []byte(`{"schema":null,"payload":{}}`)},
+		`its op is ""`:           {Key: tombstone(1).Key, Value: []byte(`{"schema":null,"payload":{}}`)},
 		"not a JSON object":      kgo.StringRecord(`{"op":"c"`),
 		`connector is "mongodb"`: change("c", 2, `{"connector":"mongodb"}`, `{"id":2}`),
 		"not a log position":     change("c", 2, postgres(-1), `{"id":2}`),
@@ -207,9 +166,55 @@ func TestBadEvents(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			r := newChangeRig(t, 1)
 			r.produce(change("c", 1, postgres(1), `{"id":1}`, idField, noteField, price), event)
-			if _, err := r.drain(); err == nil || !strings.Contains(err.Error(), "offset 1: ") || !strings.Contains(err.Error(), want) {
-				t.Fatalf("got %v", err)
-			}
+			r.expectFailure(nil, "offset 1: ", want)
 		})
 	}
+}
+
+func TestKeysThatCouldReachTheWrongRow(t *testing.T) {
+	keyed := func(key, row string) *kgo.Record {
+		record := change("c", 1, postgres(1), row)
+		record.Key = []byte(key)
+		return record
+	}
+	renamed := kgo.StringRecord(`{"op":"u","before":{"id":1},"after":{"id":2},"source":` + postgres(1) + `}`)
+	for name, c := range map[string]struct {
+		partitions int32
+		key        []string
+		event      *kgo.Record
+	}{
+		"another column":        {1, []string{"note"}, note("c", 1, 1, "a")},
+		"one column more":       {1, []string{"id", "note"}, note("c", 1, 1, "a")},
+		"a part, in partitions": {2, []string{"id"}, keyed(`{"id":1,"day":1}`, `{"id":1,"day":1}`)},
+		"none, in partitions":   {2, []string{"id"}, keyed("", `{"id":1}`)},
+		"none, and a new value": {1, []string{"id"}, renamed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newChangeRig(t, c.partitions)
+			r.options.Config.Key = c.key
+			r.keepDeadLetters()
+			r.produce(c.event)
+			r.expectFailure(kafka.ErrUnsafeEvents, "message.key.columns")
+			r.expectNoTable()
+		})
+	}
+}
+
+func TestNamesInEvents(t *testing.T) {
+	r := newChangeRig(t, 1)
+	fields := []string{`{"type":"int32","field":"Order ID"}`, `{"type":"string","field":"Margin %"}`}
+	send := func(op string, id, lsn int, rest string) {
+		record := change(op, id, postgres(lsn), fmt.Sprintf(`{"Order ID":%d,%s}`, id, rest), fields...)
+		record.Key = fmt.Appendf(nil, `{"Order ID":%d}`, id)
+		r.produce(record)
+	}
+	send("c", 1, 1, `"Margin %":" a "`)
+	send("c", 2, 2, `"Margin %":"b"`)
+	r.mustDrain()
+	fields = append(fields, `{"type":"string","field":"Margin €"}`)
+	send("u", 1, 3, `"Margin %":`+toasted+`,"Margin €":"large"`)
+	send("u", 1, 4, `"Margin %":`+toasted+`,"Margin €":`+toasted)
+	send("d", 2, 5, `"Margin %":null`)
+	r.mustDrain()
+	r.expect(`{"Order_ID":1,"Margin":" a ","Margin_2":"large"}`)
 }

@@ -20,7 +20,9 @@ func ExampleStream() {
 	err := kafka.Stream(context.Background(), "mem://orders", source, &kafka.Options{
 		Config:    table.Config{Key: []string{"id"}},
 		StopAtEnd: true, // a service leaves this out, and cancels the context to stop
-		OnCommit:  func(c kafka.Commit) { fmt.Println(c.Messages, "messages,", c.Inserted, "rows, offsets", c.Offsets) },
+		OnCommit: func(c kafka.Commit) {
+			fmt.Println(c.Messages, "messages,", c.Inserted, "rows, offsets", c.Offsets)
+		},
 	})
 	if err != nil {
 		log.Print(err)

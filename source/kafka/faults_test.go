@@ -1,18 +1,25 @@
 package kafka_test
 
 import (
-	"log/slog"
+	"context"
+	"errors"
+	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/weirlake/weir/internal/storetest"
+	"github.com/weirlake/weir/source/kafka"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
 )
+
+// The store's made-up faults stand for an outage here.
+func init() {
+	storetest.ErrInjected = fmt.Errorf("%w: %w", storetest.ErrInjected, store.ErrUnavailable)
+}
 
 // Each storage call of a commit fails in turn, and the stream is run again.
 func TestStorageFaults(t *testing.T) {
@@ -21,17 +28,19 @@ func TestStorageFaults(t *testing.T) {
 			r := newRig(t, 1)
 			r.send(0, `{"id":1,"v":1}`, `{"id":2,"v":1}`, `bad`, `{"id":1,"v":2}`)
 			for n, fired := 0, true; fired; n++ {
-				r.store, r.options.DeadLetters = store.NewMemory(time.Now), filepath.Join(t.TempDir(), "bad")
+				r.store = store.NewMemory(time.Now)
+				r.keepDeadLetters()
 				faulty := storetest.Wrap(r.store, storetest.Options{Hook: storetest.FailAt(n, fault)})
 				r.options.Table.Store = faulty
-				before, _ := r.drain()
+				before := r.drainUntilOutage()
 				fired = faulty.Stats().Faults > 0
 				r.options.Table.Store = r.store
 				if total := messages(before) + messages(r.mustDrain()); total > 4 {
 					t.Fatalf("call %d: %d messages were committed", n, total)
 				}
 				r.expect(`{"id":1,"v":2}`, `{"id":2,"v":1}`)
-				if letters, err := os.ReadFile(r.options.DeadLetters); err != nil || !strings.Contains(string(letters), `"offset":2`) {
+				letters, err := os.ReadFile(r.options.DeadLetters)
+				if err != nil || !strings.Contains(string(letters), `"offset":2`) {
 					t.Fatalf("call %d: dead letters %q, %v", n, letters, err)
 				}
 			}
@@ -39,37 +48,56 @@ func TestStorageFaults(t *testing.T) {
 	}
 }
 
-// Storage goes away at a call, and is back once the table has given up.
-func TestUnknownCommitIsSettled(t *testing.T) {
-	r := newRig(t, 1)
-	r.send(0, `{"id":1}`)
-	settled := map[storetest.Fault]bool{}
-	for _, fault := range []storetest.Fault{storetest.FailBefore, storetest.FailAfter} {
-		for n, fired := 0, true; fired; n++ {
-			r.store = store.NewMemory(time.Now)
-			outage := &outage{from: n, first: fault}
-			faulty := storetest.Wrap(r.store, storetest.Options{Hook: outage.hook})
-			r.options.Table = &table.Options{Store: faulty, Logger: slog.New(slog.NewTextHandler(onLog(outage.hear), nil))}
-			commits, err := r.drain()
-			if fired = faulty.Stats().Faults > 0; !outage.over.Load() {
-				continue
-			}
-			if settled[fault] = true; err != nil || messages(commits) != 1 {
-				t.Fatalf("%v at call %d: %d messages, %v", fault, n, messages(commits), err)
-			}
-			r.expect(`{"id":1}`)
-		}
+// drainUntilOutage is for a store that never comes back.
+func (r *rig) drainUntilOutage() (commits []kafka.Commit) {
+	ctx, stop := context.WithCancel(r.Context())
+	defer stop()
+	options := r.options
+	options.StopAtEnd = true
+	options.OnCommit = func(c kafka.Commit) { commits = append(commits, c) }
+	options.OnOutage = func(error) { stop() }
+	if err := r.stream(ctx, options); errors.Is(err, os.ErrDeadlineExceeded) {
+		r.Fatal("the stream did not stop")
 	}
-	if len(settled) != 2 {
-		t.Fatalf("commits ended unknown only under %v", settled)
+	return commits
+}
+
+// The store goes away at each call in turn, before or after it takes effect. It is
+// back once the stream has said so.
+func TestStoreOutage(t *testing.T) {
+	for start, first := range []storetest.Fault{storetest.FailBefore, storetest.FailAfter} {
+		t.Run(first.String(), func(t *testing.T) {
+			r := newRig(t, 1)
+			r.send(0, `{"id":1}`)
+			reported := 0
+			for n, fired := start, true; fired; n += 2 {
+				r.store = store.NewMemory(time.Now)
+				outage := &outage{from: n, first: first}
+				faulty := storetest.Wrap(r.store, storetest.Options{Hook: outage.hook})
+				r.options.Table = &table.Options{Store: faulty}
+				r.options.OnOutage = outage.hear
+				commits, err := r.drain()
+				if err != nil || messages(commits) != 1 || outage.unhealthy.Load() {
+					t.Fatalf("call %d: %d messages, %v, unhealthy: %v",
+						n, messages(commits), err, outage.unhealthy.Load())
+				}
+				r.expect(`{"id":1}`)
+				fired = faulty.Stats().Faults > 0
+				if outage.over.Load() {
+					reported++
+				}
+			}
+			if reported == 0 {
+				t.Fatal("no outage was reported")
+			}
+		})
 	}
 }
 
-// outage ends when the stream logs an unknown commit.
 type outage struct {
-	from  int
-	first storetest.Fault
-	over  atomic.Bool
+	from            int
+	first           storetest.Fault
+	over, unhealthy atomic.Bool
 }
 
 func (o *outage) hook(c storetest.Call) storetest.Fault {
@@ -82,8 +110,7 @@ func (o *outage) hook(c storetest.Call) storetest.Fault {
 	return storetest.FailBefore
 }
 
-func (o *outage) hear(line string) {
-	if strings.Contains(line, "reading the table's offsets") {
-		o.over.Store(true)
-	}
+func (o *outage) hear(cause error) {
+	o.over.Store(true)
+	o.unhealthy.Store(cause != nil)
 }

@@ -3,8 +3,10 @@ package kafka_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +33,7 @@ type rig struct {
 	cluster  *kfake.Cluster
 	producer *kgo.Client
 	store    store.Store
+	registry *kafka.Registry
 	options  kafka.Options
 }
 
@@ -63,7 +66,8 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) client(more ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(more, kgo.SeedBrokers(r.cluster.ListenAddrs()...), kgo.DefaultProduceTopic(topic),
+	client, err := kgo.NewClient(append(more,
+		kgo.SeedBrokers(r.cluster.ListenAddrs()...), kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))...)
 	r.must(err)
 	r.Cleanup(client.Close)
@@ -87,7 +91,8 @@ func (r *rig) send(partition int32, values ...string) {
 func (r *rig) stream(ctx context.Context, options kafka.Options) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := kafka.Stream(ctx, "", kafka.Source{Brokers: r.cluster.ListenAddrs(), Topic: topic}, &options); err != nil {
+	source := kafka.Source{Brokers: r.cluster.ListenAddrs(), Topic: topic, Registry: r.registry}
+	if err := kafka.Stream(ctx, "", source, &options); err != nil {
 		return err
 	}
 	if ctx.Err() == context.DeadlineExceeded {
@@ -164,8 +169,10 @@ func (r *rig) expect(want ...string) {
 	r.must(rows.Err())
 	r.must(lines.Close())
 	got := slices.Sorted(slices.Values(strings.FieldsFunc(text.String(), func(c rune) bool { return c == '\n' })))
-	if slices.Sort(want); !slices.Equal(got, want) {
-		r.Fatalf("got %d rows\n%.3000s\nwant %d\n%.3000s", len(got), strings.Join(got, "\n"), len(want), strings.Join(want, "\n"))
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
+		r.Fatalf("got %d rows\n%.3000s\nwant %d\n%.3000s",
+			len(got), strings.Join(got, "\n"), len(want), strings.Join(want, "\n"))
 	}
 }
 
@@ -179,4 +186,41 @@ func messages(commits []kafka.Commit) (n int64) {
 		n += c.Messages
 	}
 	return n
+}
+
+func (r *rig) keepDeadLetters() { r.options.DeadLetters = filepath.Join(r.TempDir(), "bad.jsonl") }
+
+// expectFailure drains the topic, and wants an error of a kind, which may be nil, that has some words.
+func (r *rig) expectFailure(kind error, words ...string) {
+	r.Helper()
+	_, err := r.drain()
+	lacks := func(word string) bool { return !strings.Contains(err.Error(), word) }
+	if err == nil || kind != nil && !errors.Is(err, kind) || slices.ContainsFunc(words, lacks) {
+		r.Fatalf("got %v, want %v with %q", err, kind, words)
+	}
+}
+
+func (r *rig) expectNoTable() {
+	r.Helper()
+	if _, err := table.Open(r.Context(), "", &table.Options{Store: r.store}); !errors.Is(err, table.ErrNotFound) {
+		r.Fatalf("opening the table gave %v", err)
+	}
+}
+
+// forEachCut runs a test with all of its messages in one commit, and with a commit for each.
+func forEachCut(t *testing.T, test func(t *testing.T, feed func(*rig, ...*kgo.Record))) {
+	t.Run("together", func(t *testing.T) {
+		test(t, func(r *rig, records ...*kgo.Record) {
+			r.produce(records...)
+			r.mustDrain()
+		})
+	})
+	t.Run("apart", func(t *testing.T) {
+		test(t, func(r *rig, records ...*kgo.Record) {
+			for _, record := range records {
+				r.produce(record)
+				r.mustDrain()
+			}
+		})
+	})
 }

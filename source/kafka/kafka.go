@@ -1,5 +1,5 @@
-// Package kafka streams a topic of JSON rows, or of Debezium's change events,
-// into a table exactly once.
+// Package kafka streams a topic of rows, or of Debezium's change events, into a
+// table exactly once. Messages are JSON, or Avro with a schema registry.
 //
 // The offsets are stored in the commit that holds the rows, so a process can be
 // killed at any moment. No consumer group is used. Of several processes that
@@ -12,7 +12,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,16 +21,30 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weirlake/weir/memory"
+	"github.com/weirlake/weir/source/kafka/internal/debezium"
 	"github.com/weirlake/weir/table"
 )
 
-// Errors to test for with errors.Is. Neither goes to the dead letters.
+// PositionColumn orders the rows of a table that Debezium feeds. It holds a
+// change's place in the database's log, as text that sorts.
+const PositionColumn = debezium.PositionColumn
+
+// Errors to test for with errors.Is. They end a stream, even one with dead letters.
 var (
 	// ErrOffsetsLost means that the topic no longer has the messages that follow
 	// the table's offsets.
 	ErrOffsetsLost = errors.New("the topic has lost the table's offsets")
 	// ErrTruncated means that Debezium reported a truncate, which was not applied.
-	ErrTruncated = errors.New("the source table was truncated")
+	ErrTruncated = debezium.ErrTruncate
+	// ErrAllBad means that a stream with dead letters finds no good messages.
+	ErrAllBad = errors.New("the messages are all bad")
+	// ErrUnsafeEvents means that Debezium's events may differ from the database, or
+	// do not suit the table's key. The message names the setting to change.
+	ErrUnsafeEvents = debezium.ErrUnsafe
+	// ErrMaybeDefault is the ErrUnsafeEvents that Debezium.TrustDefaults overrides.
+	ErrMaybeDefault = debezium.ErrMaybeDefault
+	// ErrMaybeUnchanged is the ErrUnsafeEvents that Debezium.TrustNullArrays overrides.
+	ErrMaybeUnchanged = debezium.ErrMaybeUnchanged
 )
 
 // MessageError is a message that stopped the stream.
@@ -45,6 +59,7 @@ func (e *MessageError) Error() string {
 	return fmt.Sprintf("topic %s, partition %d, offset %d: %v", e.Topic, e.Partition, e.Offset, e.Err)
 }
 
+// Unwrap returns what is wrong with the message.
 func (e *MessageError) Unwrap() error { return e.Err }
 
 // Source is a topic and the way to reach it.
@@ -56,6 +71,17 @@ type Source struct {
 	TLS *tls.Config
 	// SASL, if set, logs in. The packages under franz-go's sasl make mechanisms.
 	SASL sasl.Mechanism
+	// Registry, if set, has the schemas of the messages that are Avro.
+	Registry *Registry
+}
+
+// Registry is a server with the API of Confluent's schema registry.
+type Registry struct {
+	URL string
+	// User and Password, if set, are sent by basic authentication.
+	User, Password string
+	// TLS, if set, replaces the defaults for an https URL.
+	TLS *tls.Config
 }
 
 // Truncate says what to do when Debezium reports a truncate.
@@ -76,6 +102,12 @@ type Debezium struct {
 	OnTruncate Truncate
 	// Placeholder is the connector's unavailable.value.placeholder, if it has one.
 	Placeholder string
+	// TrustDefaults says that a value equal to its column's default is no null that
+	// the converter replaced. A snapshot's events do not always show that.
+	TrustDefaults bool
+	// TrustNullArrays says that a null array in one of PostgreSQL's updates is null,
+	// and not a large array that the log left out.
+	TrustNullArrays bool
 }
 
 // Options tune a stream. A nil pointer and zero fields mean the defaults.
@@ -85,7 +117,8 @@ type Options struct {
 	// Config is for a new table, and must agree with an existing one. For Debezium,
 	// Key defaults to the fields of the message key, and OrderBy to PositionColumn.
 	Config table.Config
-	// Table says how to work on the table. The stream shares its Budget, TempDir and Logger.
+	// Table says how to work on the table. The stream shares its Budget, TempDir,
+	// Logger and MeterProvider.
 	Table *table.Options
 	// Schema gives the types of columns that the table does not have yet.
 	Schema *arrow.Schema
@@ -96,8 +129,8 @@ type Options struct {
 	// rows wait. Rows wait on disk when they exceed their share of the budget.
 	FlushInterval time.Duration
 	FlushBytes    int64
-	// Consumers is how many are wanted; the default is one for each core.
-	// The number is fitted to the partitions and the budget.
+	// Consumers is how many are wanted; the default is one for each core. The
+	// number is fitted to the partitions and the budget.
 	Consumers int
 	// StopAtEnd ends the stream once it has what the topic held at its start.
 	StopAtEnd bool
@@ -106,6 +139,9 @@ type Options struct {
 	DeadLetters string
 	// OnCommit is called after each commit, and delays the next one.
 	OnCommit func(Commit)
+	// OnOutage is called with the cause while the stream waits for the store, the
+	// brokers or the registry, and with nil once all are back. It must return quickly.
+	OnOutage func(error)
 }
 
 // Commit describes one commit of a stream.
@@ -123,46 +159,55 @@ type Commit struct {
 // need be. It starts from the table's offsets, or else from the oldest message,
 // and reads only committed transactions.
 //
-// When ctx ends, Stream finishes the commit in flight, commits what else it has
-// read, and returns nil. A bad message also lets those before it be committed.
-func Stream(ctx context.Context, url string, source Source, opts *Options) (err error) {
-	s := &stream{url: url, Source: source}
-	if opts != nil {
-		s.Options = *opts
-	}
-	if err := s.check(); err != nil {
+// It waits out any outage of the store. When ctx ends, it finishes the commit in
+// flight, commits what else it has read, and returns nil. A bad message also lets
+// those before it be committed.
+func Stream(ctx context.Context, url string, source Source, opts *Options) error {
+	options := withDefaults(opts, source.Topic)
+	if err := errors.Join(source.check(), options.check()); err != nil {
 		return err
 	}
-	s.setDefaults()
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err = s.open(ctx); err == nil {
+	s := &stream{url: url, source: source, options: options}
+	err := s.open()
+	if err == nil {
 		err = s.run(ctx)
 	}
-	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
-		return nil
-	}
-	return err
+	return errors.Join(err, s.close())
 }
 
-func (s *stream) check() error {
-	switch {
-	case len(s.Brokers) == 0 || s.Topic == "":
+// check leaves addresses out of its errors, since they may hold a password.
+func (s *Source) check() error {
+	if len(s.Brokers) == 0 || s.Topic == "" {
 		return errors.New("a stream needs a broker and a topic")
-	case slices.ContainsFunc(s.Brokers, func(b string) bool { return strings.ContainsAny(b, "@/") }):
-		// The address is left out, since it may hold a password.
+	}
+	if slices.ContainsFunc(s.Brokers, func(b string) bool { return strings.ContainsAny(b, "@/") }) {
 		return errors.New("a broker's address is HOST:PORT, without a scheme or credentials")
-	case s.FlushInterval < 0 || s.FlushBytes < 0 || s.Consumers < 0:
+	}
+	if s.Registry == nil {
+		return nil
+	}
+	address, err := url.Parse(s.Registry.URL)
+	if err != nil || !slices.Contains([]string{"http", "https"}, address.Scheme) || address.Host == "" ||
+		strings.ContainsAny(s.Registry.URL, "@?") {
+		return errors.New("a schema registry's URL begins with http:// or https://, and has no credentials or query")
+	}
+	return nil
+}
+
+func (o *Options) check() error {
+	if o.FlushInterval < 0 || o.FlushBytes < 0 || o.Consumers < 0 {
 		return errors.New("the flush interval, the flush size and the number of consumers cannot be negative")
 	}
 	return nil
 }
 
-func (s *stream) setDefaults() {
-	options := *cmp.Or(s.Table, new(table.Options))
-	options.Budget = cmp.Or(options.Budget, memory.Default())
-	s.Table = &options
-	s.log = cmp.Or(options.Logger, slog.New(slog.DiscardHandler)).With("topic", s.Topic)
-	s.Checkpoint = cmp.Or(s.Checkpoint, "kafka:"+s.Topic)
-	s.FlushInterval = cmp.Or(s.FlushInterval, 10*time.Second)
-	s.FlushBytes = cmp.Or(s.FlushBytes, 256<<20)
+func withDefaults(given *Options, topic string) Options {
+	o := *cmp.Or(given, new(Options))
+	tableOptions := *cmp.Or(o.Table, new(table.Options))
+	tableOptions.Budget = cmp.Or(tableOptions.Budget, memory.Default())
+	o.Table = &tableOptions
+	o.Checkpoint = cmp.Or(o.Checkpoint, "kafka:"+topic)
+	o.FlushInterval = cmp.Or(o.FlushInterval, 10*time.Second)
+	o.FlushBytes = cmp.Or(o.FlushBytes, 256<<20)
+	return o
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirlake/weir/internal/textual"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/source/kafka"
 )
@@ -27,7 +28,8 @@ func (r *rig) churn(random *rand.Rand, model map[int]string, partitions, count i
 	for range count {
 		id := random.IntN(count)
 		value := fmt.Sprintf(`{"id":%d,"note":"n%x"}`, id, random.Uint64())
-		if model[id] = value; random.IntN(10) == 0 {
+		model[id] = value
+		if random.IntN(10) == 0 {
 			value = fmt.Sprintf(`{"id":%d,"_hoodie_is_deleted":true}`, id)
 			delete(model, id)
 		}
@@ -207,24 +209,72 @@ func TestFollowsPartitionsAndColumns(t *testing.T) {
 	r.must(await(1, 1))
 
 	other := r.open()
-	schema := arrow.NewSchema(append(other.Schema().Fields(), arrow.Field{Name: "theirs", Type: arrow.FixedWidthTypes.Boolean, Nullable: true}), nil)
-	batch, _, err := array.RecordFromJSON(arrowmemory.DefaultAllocator, schema, strings.NewReader(`[{"id":3,"theirs":true}]`))
+	theirs := arrow.Field{Name: "theirs", Type: arrow.PrimitiveTypes.Float64, Nullable: true}
+	_, err = other.Upsert(t.Context(), r.rows(append(other.Schema().Fields(), theirs), `{"id":3,"theirs":0.5}`), nil)
+	r.must(err)
+	r.send(0, `{"id":4}`, `{"id":5,"theirs":"2"}`)
+	r.must(await(3, 1))
+	r.expect(
+		`{"id":1,"at":{"x":1,"y":null},"later":null,"theirs":null}`,
+		`{"id":2,"at":{"x":null,"y":"a"},"later":1.5,"theirs":null}`,
+		`{"id":3,"at":null,"later":null,"theirs":0.5}`,
+		`{"id":4,"at":null,"later":null,"theirs":null}`,
+		`{"id":5,"at":null,"later":null,"theirs":2.0}`,
+	)
+}
+
+// rows makes input for another writer from JSON objects.
+func (r *rig) rows(fields []arrow.Field, objects string) array.RecordReader {
+	schema := arrow.NewSchema(fields, nil)
+	batch, _, err := array.RecordFromJSON(arrowmemory.DefaultAllocator, schema, strings.NewReader("["+objects+"]"))
 	r.must(err)
 	rows, err := array.NewRecordReader(schema, []arrow.RecordBatch{batch})
 	r.must(err)
-	_, err = other.Upsert(t.Context(), rows, nil)
-	r.must(err)
-	r.send(0, `{"id":4}`)
-	r.must(await(2, 1))
-	r.expect(`{"id":1,"at":{"x":1,"y":null},"later":null,"theirs":null}`, `{"id":2,"at":{"x":null,"y":"a"},"later":1.5,"theirs":null}`,
-		`{"id":3,"at":null,"later":null,"theirs":true}`, `{"id":4,"at":null,"later":null,"theirs":null}`)
+	return rows
+}
+
+func TestNamesTextAndNulls(t *testing.T) {
+	forEachCut(t, func(t *testing.T, feed func(*rig, ...*kgo.Record)) {
+		r := newRig(t, 1)
+		r.options.Config.Key = []string{"Order ID"}
+		feed(r,
+			kgo.StringRecord(`{"Order ID":"007","Ship to":{"Post code":" 0150 ","floor":null},"tags":[],"n":null}`),
+			kgo.StringRecord(`{"order_id":"7","Ship to":{"Post code":"'-1","floor":3},"tags":[1.5],"n":true}`),
+		)
+		r.expect(
+			`{"Order_ID":"007","Ship_to":{"Post_code":" 0150 ","floor":null},"tags":[],"n":null}`,
+			`{"Order_ID":"7","Ship_to":{"Post_code":"'-1","floor":3},"tags":[1.5],"n":true}`,
+		)
+	})
+}
+
+func TestOrderingIsNeverTextByAccident(t *testing.T) {
+	t.Run("Go's times", func(t *testing.T) {
+		r := newRig(t, 1)
+		r.options.Config.OrderBy = []string{"at"}
+		r.send(0, `{"id":1,"at":"2024-01-02T03:04:04.500000001Z"}`, `{"id":1,"at":"2024-01-02T03:04:04Z"}`)
+		r.mustDrain()
+		r.expect(`{"id":1,"at":"2024-01-02T03:04:04.5Z"}`)
+	})
+	t.Run("other text", func(t *testing.T) {
+		r := newRig(t, 1)
+		r.options.Config.OrderBy = []string{"v"}
+		r.send(0, `{"id":1,"v":"v9"}`, `{"id":1,"v":"v10"}`)
+		r.expectFailure(textual.ErrTextOrdering)
+		r.expectNoTable()
+		r.options.Schema = arrow.NewSchema([]arrow.Field{{Name: "v", Type: arrow.BinaryTypes.String}}, nil)
+		r.mustDrain()
+		r.expect(`{"v":"v9","id":1}`)
+	})
 }
 
 func TestRefusedSettings(t *testing.T) {
 	brokers := newRig(t, 1).cluster.ListenAddrs()
+	registry := &kafka.Registry{URL: "http://user:secret@" + brokers[0]}
 	for want, source := range map[string]kafka.Source{
 		"needs a broker":   {Topic: topic},
 		"without a scheme": {Topic: topic, Brokers: []string{"user:secret@" + brokers[0]}},
+		"no credentials":   {Topic: topic, Brokers: brokers, Registry: registry},
 		"name the key":     {Topic: topic, Brokers: brokers},
 	} {
 		err := kafka.Stream(t.Context(), t.TempDir(), source, nil)

@@ -1,105 +1,100 @@
 package kafka
 
 import (
-	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
+	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirlake/weir/internal/textual"
+	"github.com/weirlake/weir/internal/names"
+	"github.com/weirlake/weir/source/kafka/internal/connect"
+	"github.com/weirlake/weir/source/kafka/internal/debezium"
 )
 
-// rowParser gathers JSON rows into batches. A bad row leaves the builder useless,
-// so the text of the good ones is kept, and read again at most once.
-type rowParser struct {
-	schema   *arrow.Schema
-	required []int
-	rows     *textual.Rows
-	spoiled  bool // rows lacks some of the good ones
-	good     []byte
-	ends     []int
-
-	// A new field has no type while it is null. Once one is seen, nulls are left out.
-	stripping bool
-	stripper
+// messageReader turns messages into JSON rows.
+type messageReader interface {
+	// Read is as in package debezium. A JSON row declares no columns.
+	Read(ctx context.Context, record *kgo.Record, state debezium.State) (debezium.Change, error)
 }
 
-func newRowParser(l layout) (*rowParser, error) {
-	p := &rowParser{schema: l.input()}
-	names := l.config.OrderBy
-	if len(l.config.Key) == 1 { // part of a composite key may be null
-		names = slices.Concat(names, l.config.Key)
+func (s *session) newMessageReader(l layout) (messageReader, error) {
+	// The table wants the columns to keep by their stored names, which it has yet to give to new ones.
+	raw := names.Of(l.fields)
+	stored := map[string]string{}
+	for i, name := range names.Columns(s.stored).Assign(raw) {
+		stored[raw[i]] = name
 	}
-	for _, name := range names {
-		p.required = append(p.required, p.schema.FieldIndices(name)...)
+	events := s.stream.options.Debezium
+	if events == nil {
+		return &rowReader{layout: l, storedNames: stored, avro: connect.Decoder{Registry: s.stream.registry}}, nil
 	}
-	return p, p.reset()
+	return debezium.NewReader(debezium.Settings{
+		Columns:         l.index(),
+		StoredNames:     stored,
+		Key:             l.keyColumns(),
+		Ordered:         l.ordersByLog(),
+		Partitions:      len(s.topic.end),
+		Registry:        s.stream.registry,
+		Placeholder:     events.Placeholder,
+		TrustDefaults:   events.TrustDefaults,
+		TrustNullArrays: events.TrustNullArrays,
+	})
 }
 
-func (p *rowParser) reset() (err error) {
-	p.rows, err = textual.NewRows(arrowmemory.DefaultAllocator, p.schema, textual.RowOptions{})
-	return err
+var errNoValue = fmt.Errorf("the message has no value: to delete, send the key with %q: true", debezium.DeleteColumn)
+
+// rowReader reads messages that are plain rows.
+type rowReader struct {
+	layout      layout
+	storedNames map[string]string
+	avro        connect.Decoder
+	row         []byte
+	// lacking names the layout's columns that each Avro schema does not have.
+	lacking map[*connect.Columns][]string
 }
 
-func (p *rowParser) append(row []byte) error {
-	if p.stripping {
-		row = p.withoutNulls(row)
+func (r *rowReader) Read(ctx context.Context, record *kgo.Record, _ debezium.State) (debezium.Change, error) {
+	switch {
+	case len(record.Value) == 0:
+		return debezium.Change{}, errNoValue
+	case !connect.IsAvro(record.Value):
+		return debezium.Change{Row: record.Value}, nil
 	}
-	err := p.rows.AppendJSON(textual.View(row))
-	for i := 0; err == nil && i < len(p.required); i++ {
-		err = p.rows.Require(p.required[i])
+	message, err := r.avro.Decode(ctx, record.Value)
+	if err != nil {
+		return debezium.Change{}, err
 	}
-	if err == nil {
-		p.good = append(p.good, row...)
-		p.ends = append(p.ends, len(p.good))
-		return nil
+	if message.Payload == nil {
+		return debezium.Change{}, errors.New("the message is null")
 	}
-	p.spoiled = true
-	if err := p.reset(); err != nil {
-		return err
-	}
-	if errors.Is(err, textual.ErrUnknownColumn) && !p.stripping && len(p.withoutNulls(row)) < len(row) {
-		p.stripping = true
-		return p.append(row)
-	}
-	return err
-}
-
-// take returns the good rows since the last call.
-func (p *rowParser) take() (_ arrow.RecordBatch, err error) {
-	if p.spoiled {
-		err = p.reset()
-		for i, start := 0, 0; err == nil && i < len(p.ends); i, start = i+1, p.ends[i] {
-			err = p.rows.AppendJSON(textual.View(p.good[start:p.ends[i]]))
+	r.row = append(r.row[:0], '{')
+	for name, value := range message.Payload.Object {
+		r.row, err = message.Columns.Column(name).AppendMember(r.row, name, value)
+		if err != nil {
+			return debezium.Change{}, err
 		}
 	}
-	if p.good, p.ends, p.spoiled = p.good[:0], p.ends[:0], false; err != nil {
-		return nil, err
-	}
-	return p.rows.Batch(), nil
+	// A producer that is one schema behind must not erase the new column.
+	r.row = append(debezium.AppendKept(r.row, r.lackedBy(message.Columns)), '}')
+	return debezium.Change{Row: r.row, Columns: message.Columns}, nil
 }
 
-type stripper struct {
-	members object
-	text    []byte
-}
-
-// withoutNulls leaves out a row's null members. What is not a JSON object stays as it is.
-func (s *stripper) withoutNulls(row []byte) []byte {
-	s.members = s.members[:0]
-	if row = bytes.TrimSpace(row); !json.Valid(row) || row[0] != '{' {
-		return row
+func (r *rowReader) lackedBy(declared *connect.Columns) []string {
+	lacking, known := r.lacking[declared]
+	if known {
+		return lacking
 	}
-	s.members.split(textual.View(row))
-	s.text = append(s.text[:0], '{')
-	for _, m := range s.members {
-		if m.value != null {
-			s.text = append(appendName(s.text, m.name), m.value...)
+	present := r.layout.index().Match(names.Of(declared.Fields))
+	for position, f := range r.layout.fields {
+		if !slices.Contains(present, position) {
+			lacking = append(lacking, r.storedNames[f.Name])
 		}
 	}
-	s.text = append(s.text, '}')
-	return s.text
+	if r.lacking == nil {
+		r.lacking = map[*connect.Columns][]string{}
+	}
+	r.lacking[declared] = lacking
+	return lacking
 }

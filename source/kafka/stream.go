@@ -1,20 +1,27 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/weirlake/weir/source/kafka/internal/connect"
+	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
 )
 
-// maxUnknownCommits is how many commits in a row may end unknown before storage
-// counts as broken.
-const maxUnknownCommits = 5
+// The pause between attempts in an outage doubles from the first to the longest.
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 10 * time.Second
+)
 
+// The ordinary ends of a session.
 var (
 	errRestart = errors.New("resume from the table's offsets")
 	errAtEnd   = errors.New("the end of the topic")
@@ -23,46 +30,50 @@ var (
 // stream is a series of sessions. Each starts from the table's offsets with a
 // fixed schema and set of partitions, and ends when any of those changes.
 type stream struct {
-	Source
-	Options
-	url   string
-	log   *slog.Logger
-	admin *kadm.Client
-	dead  *deadLetters // nil if bad messages stop the stream
+	url     string
+	source  Source
+	options Options
+
+	log      *slog.Logger
+	health   *health
+	metrics  *metrics
+	admin    *kadm.Client
+	registry *connect.Registry // nil if there is none
+	dead     *deadLetters      // nil if bad messages stop the stream
 
 	table    *table.Table      // nil until a message gives a new table its columns
 	proposed layout            // what messages have asked of the table
-	ends     []int64           // by partition, for StopAtEnd
+	ends     []int64           // by partition, when the stream started
 	refused  map[address]error // messages whose rows the table would not take
-	unknown  int               // commits in a row that ended unknown
 }
 
-func (s *stream) open(ctx context.Context) (err error) {
+// open makes the clients, which connect when they are first used.
+func (s *stream) open() (err error) {
 	s.refused = map[address]error{}
-	if s.DeadLetters != "" {
-		if s.dead, err = openDeadLetters(s.DeadLetters); err != nil {
+	s.log = cmp.Or(s.options.Table.Logger, slog.New(slog.DiscardHandler)).With("topic", s.source.Topic)
+	s.health = &health{log: s.log, listener: s.options.OnOutage}
+	s.registry, err = s.source.Registry.open()
+	if err != nil {
+		return err
+	}
+	if s.options.DeadLetters != "" {
+		s.dead, err = openDeadLetters(s.options.DeadLetters)
+		if err != nil {
 			return err
 		}
 	}
-	if s.admin, err = kadm.NewOptClient(s.clientOptions()...); err != nil {
+	s.admin, err = kadm.NewOptClient(s.source.clientOptions()...)
+	if err != nil {
 		return err
 	}
-	if s.table, err = table.Open(ctx, s.url, s.Table); err == nil {
-		// Only this call compares a configuration with the table's.
-		existing := s.table
-		s.table, err = table.OpenOrCreate(ctx, s.url, existing.Schema(), s.Config, s.Table)
-		return errors.Join(err, existing.Close())
-	}
-	switch {
-	case !errors.Is(err, table.ErrNotFound):
-		return err
-	case len(s.Config.Key) == 0 && s.Debezium == nil:
-		return fmt.Errorf("%w: name the key to create one", err)
-	}
-	return nil
+	s.metrics, err = newMetrics(s.options.Table.MeterProvider, s.source.Topic, s.admin)
+	return err
 }
 
 func (s *stream) close() (err error) {
+	if s.metrics != nil {
+		err = s.metrics.close()
+	}
 	if s.admin != nil {
 		s.admin.Close()
 	}
@@ -73,40 +84,95 @@ func (s *stream) close() (err error) {
 		}
 	}
 	if s.dead != nil {
-		err = s.dead.file.Close()
+		err = errors.Join(err, s.dead.file.Close())
 	}
 	return err
 }
 
 func (s *stream) run(ctx context.Context) error {
+	pause := firstPause
 	for ctx.Err() == nil {
-		session, err := s.newSession(ctx)
-		if err != nil {
-			return err
-		}
-		err = session.run(ctx)
-		var wider *widening
-		var cut *truncation
-		switch {
-		case errors.As(err, &wider):
-			err = s.adopt(ctx, wider.layout)
-		case errors.As(err, &cut):
-			err = session.truncate(ctx, cut)
-		}
-		switch {
+		err := s.runSession(ctx)
+		switch service := failedService(err); {
 		case errors.Is(err, errAtEnd):
 			return nil
-		case err != nil && !errors.Is(err, errRestart):
+		case errors.Is(err, errGaveUp):
+			return err
+		case ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))):
+			return nil
+		case errors.Is(err, table.ErrCheckpointMoved), errors.Is(err, table.ErrConflict):
+			s.log.Info("another writer won the commit; resuming from the table's offsets")
+		case service != "":
+			s.health.fail(service, err)
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+			pause = min(2*pause, longestPause)
+		case err == nil, errors.Is(err, errRestart):
+			pause = firstPause
+		default:
 			return err
 		}
 	}
 	return nil
 }
 
+// failedService names the service whose outage an error is, or returns "".
+func failedService(err error) string {
+	switch {
+	case errors.Is(err, store.ErrUnavailable), errors.Is(err, table.ErrCommitUnknown):
+		return storeService
+	case errors.Is(err, connect.ErrRegistryUnavailable):
+		return registryService
+	case errors.Is(err, errBrokersGone):
+		return brokerService
+	}
+	return ""
+}
+
+// runSession runs one session, and does what it ended for.
+func (s *stream) runSession(ctx context.Context) error {
+	if err := s.findTable(ctx); err != nil {
+		return err
+	}
+	session, err := s.newSession(ctx)
+	if err != nil {
+		return err
+	}
+	err = session.run(ctx)
+	if wider, ok := errors.AsType[*widening](err); ok {
+		session.warnOfNewColumns(wider.layout)
+		return s.adopt(ctx, wider.layout)
+	}
+	if cut, ok := errors.AsType[*truncation](err); ok {
+		return session.truncate(context.WithoutCancel(ctx), cut)
+	}
+	return err
+}
+
+// findTable opens the table if it exists, and checks that it agrees with the configuration.
+func (s *stream) findTable(ctx context.Context) error {
+	if s.table != nil {
+		return nil
+	}
+	found, err := table.OpenOrCreate(ctx, s.url, nil, s.options.Config, s.options.Table)
+	switch {
+	case err == nil:
+		s.table = found
+	case !errors.Is(err, table.ErrNotFound):
+		return err
+	case len(s.options.Config.Key) == 0 && s.options.Debezium == nil:
+		return fmt.Errorf("%w: name the key to create one", err)
+	}
+	return nil
+}
+
 // adopt makes the next session use a layout, and creates the table if it is missing.
 func (s *stream) adopt(ctx context.Context, l layout) (err error) {
-	if s.proposed = l; s.table == nil {
-		s.table, err = table.OpenOrCreate(ctx, s.url, l.schema(), l.config, s.Table)
+	s.proposed = l
+	if s.table == nil {
+		s.table, err = table.OpenOrCreate(ctx, s.url, l.schema(), l.config, s.options.Table)
 	}
 	return err
 }

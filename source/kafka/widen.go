@@ -2,130 +2,160 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirlake/weir/internal/names"
 	"github.com/weirlake/weir/internal/textual"
+	"github.com/weirlake/weir/source/kafka/internal/connect"
+	"github.com/weirlake/weir/source/kafka/internal/debezium"
+	"github.com/weirlake/weir/table"
 )
 
-var errNewColumns = fmt.Errorf("the event has a new column: %w", textual.ErrUnknownColumn)
+// widening ends a session at a message that needs more of the table.
+type widening struct{ layout layout }
 
-// widen returns a layout that holds the first record, or what is wrong with that
-// record. The others only refine the types that it has to infer.
-func (d *decoder) widen(ctx context.Context, records []*kgo.Record) (layout, error) {
-	ctx = context.WithoutCancel(ctx) // or a good message would look bad
-	base, err := d.declare(records[0])
+func (*widening) Error() string { return "a message needs new columns" }
+
+// notTheMessage marks a failure that says nothing of the message at hand.
+type notTheMessage struct{ error }
+
+// sample is a message that needs a wider layout, and those fetched with it.
+type sample struct {
+	records []*kgo.Record
+	state   debezium.State // before the first
+}
+
+func (s sample) firstAlone() sample { return sample{s.records[:1], s.state} }
+
+// widen returns a *widening whose layout holds the sample's first message, or what
+// is wrong with that message. The others only refine the types that it has to infer.
+func (d *decoder) widen(ctx context.Context, declared *connect.Columns, s sample) error {
+	base, err := d.declare(ctx, declared, s.records[0])
 	if err != nil {
-		return base, err
+		return err
 	}
-	alone, err := d.fit(ctx, base, records[:1])
+	alone, err := d.fit(ctx, base, s.firstAlone())
 	if err != nil {
 		// A new table may need a column that only the others have. Asking them once
 		// keeps a run of bad messages from taking quadratic time.
-		if !d.creating || d.sampled {
-			return alone, err
+		if d.session.stored != nil || d.sampled {
+			return err
 		}
 		d.sampled = true
 	}
-	if all, err := d.fit(ctx, base, records); err == nil {
-		return all, nil
+	if all, err := d.fit(ctx, base, s); err == nil {
+		return &widening{all}
 	}
-	return alone, err
+	if err != nil {
+		return err
+	}
+	return &widening{alone}
 }
 
-// declare adds to the layout what the event, which was the last one read, states of itself.
-func (d *decoder) declare(r *kgo.Record) (l layout, err error) {
-	if l = d.layout; d.changes == nil {
+// declare adds to the layout what a message states of itself.
+func (d *decoder) declare(ctx context.Context, declared *connect.Columns, record *kgo.Record) (layout, error) {
+	l := d.layout
+	if declared != nil {
+		l, _ = l.with(declared.Fields)
+		for _, f := range declared.Fields {
+			if declared.Column(f.Name).Schema.Type == "string" {
+				continue
+			}
+			if err := d.checkOrdering(f); err != nil { // a number that no table's type holds
+				return l, err
+			}
+		}
+	}
+	events, ok := d.reader.(*debezium.Reader)
+	if !ok {
 		return l, nil
 	}
-	if l, _ = l.with(d.changes.columns.fields); l.ordersByLog() {
-		l, _ = l.with([]arrow.Field{{Name: PositionColumn, Type: stringType}})
+	if l.ordersByLog() {
+		l, _ = l.with([]arrow.Field{{Name: PositionColumn, Type: arrow.BinaryTypes.String}})
 	}
 	if len(l.config.Key) == 0 {
-		if l.config.Key, err = d.changes.keyFields(r); err != nil {
+		var err error
+		l.config.Key, err = events.KeyFields(ctx, record)
+		if err != nil {
 			return l, err
 		}
 	}
-	return l, l.suitsChanges()
+	return l, l.suitsEvents()
 }
 
-// fit adds the columns that the records have, and proves the result on the first.
-func (d *decoder) fit(ctx context.Context, base layout, records []*kgo.Record) (layout, error) {
-	l, err := d.infer(base, records)
-	if err != nil {
-		return l, err
+// checkOrdering refuses a type that the stream picked, if it would order rows as text.
+func (d *decoder) checkOrdering(picked arrow.Field) error {
+	known, ok := d.layout.index().Find(picked.Name)
+	if ok && known.Type.ID() != arrow.NULL || picked.Name == PositionColumn {
+		return nil
 	}
-	proof, err := d.newDecoder(l)
-	if err != nil {
-		return l, err
-	}
-	if _, err := proof.append(records[0]); err != nil {
-		return l, err
-	}
-	rows, err := proof.parser.take()
-	if err != nil {
-		return l, err
-	}
-	defer rows.Release()
-	if d.table != nil && try(ctx, d.layout, nil) != nil {
-		return l, nil // a table that Weir would not create has no trial
-	}
-	return l, try(ctx, l, rows)
+	alone := layout{fields: []arrow.Field{picked}}
+	return textual.CheckOrdering(alone.paths(d.layout.config.OrderBy), picked)
 }
 
-func (d *decoder) infer(base layout, records []*kgo.Record) (layout, error) {
-	reader, err := d.newDecoder(base)
+// fit adds the columns that a sample has, and proves the result on its first message.
+func (d *decoder) fit(ctx context.Context, base layout, s sample) (layout, error) {
+	l, err := d.infer(ctx, base, s)
 	if err != nil {
-		return base, err
+		return l, err
 	}
-	n := inference{layout: base}
-	row, err := reader.row(records[0])
-	if err == nil {
-		err = n.add(row)
-	}
-	if err != nil {
-		return base, err
-	}
-	for _, r := range records[1:] {
-		if row, err := reader.row(r); err == nil {
-			n.addIfKeyed(row)
+	for _, name := range slices.Concat(l.config.Key, l.config.OrderBy) {
+		if len(l.paths([]string{name})) == 0 {
+			return l, fmt.Errorf("the message has no %q, which is to key or order the table", name)
 		}
 	}
-	return n.result(), nil
-}
-
-// inference finds the types of the fields that rows have.
-type inference struct {
-	layout
-	stripper
-	survey   textual.Survey
-	surveyor textual.JSONSurveyor
-}
-
-func (n *inference) add(row []byte) error {
-	return n.surveyor.Add(&n.survey, textual.View(n.withoutNulls(row)))
-}
-
-// addIfKeyed ignores what could be no row of the table.
-func (n *inference) addIfKeyed(row []byte) {
-	n.withoutNulls(row)
-	if slices.ContainsFunc(n.members, func(m member) bool { return m.value != null && n.isKey(m.name) }) {
-		_ = n.add(row) // the row is refused when its turn comes
+	proof, err := d.session.newDecoder(l)
+	if err != nil {
+		return l, err
 	}
+	change, err := proof.reader.Read(ctx, s.records[0], s.state)
+	if err != nil {
+		return l, err
+	}
+	if err := proof.append(change); err != nil {
+		return l, err
+	}
+	row := proof.rows.Batch()
+	defer row.Release()
+	err = d.session.stream.dryRun(ctx, l, row)
+	switch {
+	case d.session.columnsChanged():
+		return l, &notTheMessage{errRestart}
+	case err != nil && !errors.Is(err, table.ErrBadInput):
+		return l, &notTheMessage{err}
+	}
+	return l, err
 }
 
-func (n *inference) result() layout {
-	known := map[string]arrow.DataType{}
-	for _, f := range n.fields {
-		known[f.Name] = f.Type
+// dryRun asks the table, which may not exist yet, whether it would take a row.
+func (s *stream) dryRun(ctx context.Context, l layout, row arrow.RecordBatch) error {
+	rows, err := array.NewRecordReader(row.Schema(), []arrow.RecordBatch{row})
+	if err != nil {
+		return err
 	}
-	var fields []arrow.Field
-	for _, name := range n.survey.Names() {
-		fields = append(fields, arrow.Field{Name: name, Type: n.survey.Member(name).Type(known[name], textual.Style{})})
+	defer rows.Release()
+	upsert := func(t *table.Table) (*table.Result, error) {
+		return t.Upsert(ctx, rows, &table.WriteOptions{DryRun: true})
 	}
-	l, _ := n.with(fields)
-	return l
+	if s.table == nil {
+		_, err = table.Write(ctx, s.url, l.schema(), l.config, s.options.Table, upsert)
+	} else {
+		_, err = upsert(s.table)
+	}
+	return err
+}
+
+// warnOfNewColumns tells of the one change to rows for which Debezium sends no events.
+func (s *session) warnOfNewColumns(wider layout) {
+	added := wider.fields[len(s.layout.fields):]
+	if s.stream.options.Debezium != nil && s.stored != nil && len(added) > 0 {
+		s.stream.log.Warn("stored rows have null in new columns; if a default or a rename filled them in the "+
+			"database, have Debezium take an incremental snapshot", "columns", names.Of(added))
+	}
 }
