@@ -32,7 +32,20 @@ type streamCommit struct {
 
 // stream sends a steady load to weir stream, and reports how far behind it is after each commit.
 func (b *bench) stream(ctx context.Context) error {
-	s := uuidRides.scaled(b.scale)
+	formats, err := choose(b.cases, streamFormats, func(f streamFormat) string { return f.name })
+	if err != nil {
+		return err
+	}
+	for _, format := range formats {
+		if err := b.streamIn(ctx, format); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) streamIn(ctx context.Context, format streamFormat) error {
+	s := format.scenario().scaled(b.scale)
 	half := max(1, int(streamRate*b.scale/2))
 	s.count, s.inserted = half, (float64(half)-0.5)/float64(s.rows) // a share is rounded up
 	m, url := newModel(s), b.newURL()
@@ -41,14 +54,23 @@ func (b *bench) stream(ctx context.Context) error {
 		return err
 	}
 	log.Printf("stream: encoding %v of messages", b.duration)
-	f, err := newFeed(filepath.Join(b.scratch, "messages.jsonl"), m, 2*half, int(math.Ceil(b.duration.Seconds())))
+	seconds := int(math.Ceil(b.duration.Seconds()))
+	f, err := newFeed(filepath.Join(b.scratch, "messages"), format, m, 2*half, seconds)
 	if err != nil {
 		return err
 	}
 	defer f.broker.Close()
 	syscall.Sync()
-	p, err := start(ctx, []string{command.tuning.CLI, "stream", url, "--json", "--memory", streamMemory, "--temp-dir", b.scratch,
-		"--brokers", strings.Join(f.broker.ListenAddrs(), ","), "--topic", feedTopic})
+	arguments := []string{
+		command.tuning.CLI, "stream", url, "--json", "--memory", streamMemory, "--temp-dir", b.scratch,
+		"--brokers", strings.Join(f.broker.ListenAddrs(), ","), "--topic", feedTopic, "--format", format.name,
+	}
+	if format.name != "json" {
+		registry := newRegistry()
+		defer registry.Close()
+		arguments = append(arguments, "--schema-registry", registry.URL())
+	}
+	p, err := start(ctx, arguments)
 	if err != nil {
 		return err
 	}
@@ -63,7 +85,13 @@ func (b *bench) stream(ctx context.Context) error {
 	if got, err := scanDigest(ctx, url, s, nil); err != nil || got != want {
 		return errors.Join(err, fmt.Errorf("the table has %+v, and the model %+v", got, want))
 	}
-	b.printStream(s, f, commits, rss, p.cmd.ProcessState.UserTime()+p.cmd.ProcessState.SystemTime())
+	title := b.title(fmt.Sprintf("Stream of %d rows/s as %s in %s", f.rate, format.name, streamMemory), s)
+	printCommits(title, s, f, commits)
+	cpu := p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+	printTable("The whole run", []string{"Messages", "Sent in, s", "Weir's CPU, s", "Peak RSS, MiB"}, [][]string{{
+		fmt.Sprint(f.messages), fmt.Sprintf("%.1f", f.took.Seconds()),
+		fmt.Sprintf("%.1f", cpu.Seconds()), mebibytes(rss),
+	}})
 	return nil
 }
 
@@ -105,20 +133,21 @@ func follow(ctx context.Context, p *process, f *feed) (commits []streamCommit, r
 	return commits, rss, errors.Join(err, p.stop())
 }
 
-func (b *bench) printStream(s scenario, f *feed, commits []streamCommit, rss int64, cpu time.Duration) {
+func printCommits(title string, s scenario, f *feed, commits []streamCommit) {
 	var rows [][]string
 	stored := int64(s.rows)
 	for _, c := range commits {
 		stored += c.Inserted
 		// The newest message of a commit was due at this time.
 		due := float64(c.messages) / float64(f.rate)
+		backlog := max(0, (c.at-c.Took).Seconds()-due)
 		rows = append(rows, []string{
 			fmt.Sprintf("%.1f", c.at.Seconds()), fmt.Sprint(c.Messages), fmt.Sprint(c.Updated), fmt.Sprint(stored),
-			fmt.Sprintf("%.2f", c.Took.Seconds()), fmt.Sprintf("%.2f", max(0, (c.at-c.Took).Seconds()-due)), mebibytes(c.BytesSpilled),
+			fmt.Sprintf("%.2f", c.Took.Seconds()), fmt.Sprintf("%.2f", backlog), mebibytes(c.BytesSpilled),
 		})
 	}
-	printTable(b.title(fmt.Sprintf("Stream of %d rows/s in %s", f.rate, streamMemory), s),
-		[]string{"Committed at, s", "Messages", "Updated", "Table rows", "Commit, s", "Backlog, s", "Spilled, MiB"}, rows)
-	printTable("The whole run", []string{"Messages", "Sent in, s", "Weir's CPU, s", "Peak RSS, MiB"},
-		[][]string{{fmt.Sprint(f.messages), fmt.Sprintf("%.1f", f.took.Seconds()), fmt.Sprintf("%.1f", cpu.Seconds()), mebibytes(rss)}})
+	header := []string{
+		"Committed at, s", "Messages", "Updated", "Table rows", "Commit, s", "Backlog, s", "Spilled, MiB",
+	}
+	printTable(title, header, rows)
 }

@@ -3,14 +3,15 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
+	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/weirlake/weir/internal/textual"
 )
 
 const (
@@ -30,22 +31,29 @@ type feed struct {
 }
 
 // newFeed encodes one upsert of the model for each second.
-func newFeed(path string, m *model, rate, seconds int) (_ *feed, err error) {
+func newFeed(path string, format streamFormat, m *model, rate, seconds int) (_ *feed, err error) {
 	file, err := os.Create(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	f, lines := &feed{path: path, rate: rate}, textual.NewJSONWriter(file)
+	f := &feed{path: path, rate: rate}
+	out := bufio.NewWriterSize(file, mib)
+	save := func(key, value []byte) {
+		for _, part := range [][]byte{key, value} {
+			sized := binary.AppendUvarint(out.AvailableBuffer(), uint64(len(part)))
+			_, _ = out.Write(append(sized, part...)) // Flush reports a failure
+		}
+	}
 	for range seconds {
 		rows := m.next(opUpsert)
 		for err == nil && rows.Next() {
 			f.messages += rows.RecordBatch().NumRows()
-			err = lines.Write(rows.RecordBatch())
+			err = format.encode(rows.RecordBatch(), save)
 		}
 		rows.Release()
 	}
-	if err = errors.Join(err, lines.Close()); err != nil {
+	if err = errors.Join(err, out.Flush()); err != nil {
 		return nil, err
 	}
 	f.broker, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(feedPartitions, feedTopic))
@@ -59,14 +67,14 @@ func (f *feed) send(ctx context.Context, began time.Time) error {
 		return err
 	}
 	defer func() { _ = file.Close() }() // only read
-	client, err := kgo.NewClient(kgo.SeedBrokers(f.broker.ListenAddrs()...), kgo.DefaultProduceTopic(feedTopic), kgo.DisableClientMetrics(),
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(f.broker.ListenAddrs()...), kgo.DefaultProduceTopic(feedTopic), kgo.DisableClientMetrics(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(make([]byte, mib), mib)
+	saved := bufio.NewReaderSize(file, mib)
 	records := make([]*kgo.Record, max(1, f.rate/sendsPerSecond))
 	for i := range records {
 		records[i] = new(kgo.Record)
@@ -74,10 +82,12 @@ func (f *feed) send(ctx context.Context, began time.Time) error {
 	for sent := int64(0); sent < f.messages; {
 		next := records[:min(int64(len(records)), f.messages-sent)]
 		for i, r := range next {
-			if !lines.Scan() {
-				return errors.Join(errors.New("the encoded messages end early"), lines.Err())
+			key, keyErr := readSized(saved, r.Key)
+			value, valueErr := readSized(saved, r.Value)
+			if err := errors.Join(keyErr, valueErr); err != nil {
+				return err
 			}
-			*r = kgo.Record{Value: append(r.Value[:0], lines.Bytes()...), Partition: int32(i * feedPartitions / len(next))}
+			*r = kgo.Record{Key: key, Value: value, Partition: int32(i * feedPartitions / len(next))}
 		}
 		sent += int64(len(next))
 		time.Sleep(time.Until(began.Add(time.Duration(sent) * time.Second / time.Duration(f.rate))))
@@ -95,4 +105,15 @@ func (f *feed) trim(offsets []int64) (err error) {
 		err = errors.Join(err, f.broker.DeleteRecords(feedTopic, int32(partition), offset))
 	}
 	return err
+}
+
+// readSized reads a length and that many bytes, into a buffer that it may reuse.
+func readSized(in *bufio.Reader, buffer []byte) ([]byte, error) {
+	size, err := binary.ReadUvarint(in)
+	if err != nil {
+		return nil, err
+	}
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	_, err = io.ReadFull(in, buffer)
+	return buffer, err
 }
