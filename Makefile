@@ -21,7 +21,7 @@ race:
 	CGO_ENABLED=1 go test -race -timeout 40m ./...
 
 interop:
-	scripts/install python hudi s3a postgres minio azurite kafka
+	scripts/install python hudi s3a postgres minio azurite kafka debezium mysql
 	$(VENV)/pytest interop $(ARGS)
 
 bench:

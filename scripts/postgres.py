@@ -47,7 +47,7 @@ def postgres() -> Iterator[str]:
             shutil.chown(Path(home, "password"), user)
         login = ["--username=weir", "--pwfile=password", "--auth=scram-sha-256"]
         run("initdb", *login, "--encoding=UTF8", "--locale=C", "--no-sync")
-        options = f"-h {LOOPBACK} -p {port} -k '' -c fsync=off"
+        options = f"-h {LOOPBACK} -p {port} -k '' -c fsync=off -c wal_level=logical"
         run("pg_ctl", "start", "--log=log", "--options", options)
         try:
             yield f"postgres://weir:{password}@{LOOPBACK}:{port}/postgres?sslmode=disable"
