@@ -104,6 +104,9 @@ func (c *child) close() (err error) {
 }
 
 func (c *child) library(ctx context.Context, j job) (r reply, err error) {
+	if j.op == opUpdateWhere || j.op == opDeleteWhere {
+		return c.where(ctx, j)
+	}
 	if j.op == opLoad {
 		if err := c.close(); err != nil {
 			return r, err

@@ -30,6 +30,7 @@ Suites:
   decay      a table after 200 commits against a fresh load of its rows
   structs    Go structs against Arrow input
   service    single rows from many goroutines, through a writer
+  where      update and delete by predicate, against delta-rs
   scan       a full scan against hudi-rs
   files      a CSV and a Parquet file to a new table, by Weir and its peers
   import     PostgreSQL to a new table, by Weir and its peers
@@ -48,6 +49,7 @@ var suites = map[string]func(*bench, context.Context) error{
 	"stream":    (*bench).stream,
 	"structs":   (*bench).structs,
 	"service":   (*bench).service,
+	"where":     (*bench).where,
 	"scan":      (*bench).scan,
 	"files":     (*bench).fromFiles,
 	"import":    (*bench).imports,

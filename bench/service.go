@@ -39,7 +39,7 @@ type serviceLoad struct {
 // service gives a steady load to a structs.Writer in this process: first of new
 // keys, then of the keys of a table of 1M rows, over and over.
 func (b *bench) service(ctx context.Context) error {
-	debug.SetMemoryLimit(serviceMemory * 3 / 4) // the rest is for memory outside the heap
+	debug.SetMemoryLimit(serviceMemory / 2) // the rest is for memory outside the heap
 	rate := serviceRate * b.scale
 	perCaller := max(1, int(rate*min(b.duration, serviceTime).Seconds())/serviceCallers)
 	keysPerCaller := max(1, min(perCaller, uuidRides.scaled(b.scale).rows/serviceCallers))
@@ -57,8 +57,10 @@ func (b *bench) service(ctx context.Context) error {
 		}
 		lines = append(lines, line)
 	}
-	printTable(fmt.Sprintf("%d goroutines adding %.0f single rows a second, in %d MiB", serviceCallers, rate, serviceMemory/mib),
-		[]string{"Load", "Rows", "Added in, s", "Rows/s", "Durable at, s", "Commits", "Longest, s", "Peak RSS, MiB"}, lines)
+	title := fmt.Sprintf("%d goroutines adding %.0f rows a second, in %d MiB", serviceCallers, rate, serviceMemory/mib)
+	printTable(title, []string{
+		"Load", "Rows", "Added in, s", "Rows/s", "Durable at, s", "Commits", "Longest, s", "Peak RSS, MiB",
+	}, lines)
 	return nil
 }
 
@@ -99,7 +101,8 @@ func (b *bench) serve(ctx context.Context, load serviceLoad) (line []string, err
 	}
 	return []string{
 		load.name, fmt.Sprint(load.rows), figure("%.1f", added), figure("%.0f", float64(load.rows)/added),
-		figure("%.1f", durable), fmt.Sprint(len(commits)), figure("%.1f", slices.Max(commits).Seconds()), mebibytes(rss),
+		figure("%.1f", durable), fmt.Sprint(len(commits)), figure("%.1f", slices.Max(commits).Seconds()),
+		mebibytes(rss),
 	}, load.check(ctx, t)
 }
 
@@ -141,7 +144,8 @@ func (load serviceLoad) check(ctx context.Context, t *table.Table) error {
 	}
 	keys, last := int64(load.keys), int64(load.rows-1)
 	if want := keys*last - keys*(keys-1)/2; count != keys || sum != want {
-		return fmt.Errorf("the table has %d rows that sum to %d, and the model %d that sum to %d", count, sum, keys, want)
+		return fmt.Errorf("the table has %d rows that sum to %d, and the model %d that sum to %d",
+			count, sum, keys, want)
 	}
 	return nil
 }

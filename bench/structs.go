@@ -80,7 +80,9 @@ func (t *trial) writeAs(ctx context.Context, form inputForm) (samples []sample, 
 		if err != nil {
 			return nil, err
 		}
-		samples = append(samples, sample{Scenario: t.name, Rows: t.rows, Writer: t.writer.label(), Op: step.op, Seconds: seconds})
+		samples = append(samples, sample{
+			Scenario: t.name, Rows: t.rows, Writer: t.writer.label(), Op: step.op, Seconds: seconds,
+		})
 	}
 	return samples, t.want.expect(scanDigest(ctx, t.url, t.scenario, nil))
 }

@@ -19,8 +19,9 @@ const (
 
 // Change is rows that commit together.
 type Change struct {
-	// Rows are upserted, as by Table.Upsert. The writer retains the batch, so the
-	// caller may release it at once. Nil is for a change that only moves Position.
+	// Rows are upserted, as by Table.Upsert, or appended if the table has no key. The
+	// writer retains the batch, so the caller may release it at once. Nil is for a
+	// change that only moves Position.
 	Rows arrow.RecordBatch
 	// Delete makes the rows deletes, as by Table.Delete.
 	Delete bool

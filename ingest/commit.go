@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
 )
@@ -182,5 +184,14 @@ func (c *committer) write(ctx context.Context, d *delivery) (*table.Result, erro
 			reader.Release()
 		}
 	}()
-	return c.table.UpsertStreams(ctx, readers, &options)
+	return upsertOrAppend(ctx, c.table, readers, &options)
+}
+
+func upsertOrAppend(
+	ctx context.Context, t *table.Table, readers []array.RecordReader, options *table.WriteOptions,
+) (*table.Result, error) {
+	if t.Config().Keyless {
+		return t.Insert(ctx, readers, options)
+	}
+	return t.UpsertStreams(ctx, readers, options)
 }

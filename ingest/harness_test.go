@@ -80,7 +80,9 @@ func (f *fixture) start(t *table.Table, options Options) *Writer {
 	return w
 }
 
-func (f *fixture) try(ctx context.Context, w *Writer, s *arrow.Schema, c Change, rows ...testrows.Row) (Receipt, error) {
+func (f *fixture) try(
+	ctx context.Context, w *Writer, s *arrow.Schema, c Change, rows ...testrows.Row,
+) (Receipt, error) {
 	c.Rows = testrows.Batch(f.mem, s, rows)
 	defer c.Rows.Release()
 	return w.Write(ctx, c)

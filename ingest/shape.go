@@ -11,11 +11,16 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 
+	"github.com/weirlake/weir/internal/errs"
+	"github.com/weirlake/weir/internal/names"
 	"github.com/weirlake/weir/table"
 )
 
 // deletedField is Hudi's column that turns a row of an upsert into a delete.
 var deletedField = arrow.Field{Name: "_hoodie_is_deleted", Type: arrow.FixedWidthTypes.Boolean, Nullable: true}
+
+// ErrNoKey is returned for deletes from a table without a key.
+var ErrNoKey = errs.BadInput("the table has no key to delete by: use Table.DeleteWhere")
 
 // maxCheckedSchemas bounds the memory of a writer whose callers keep making new ones.
 const maxCheckedSchemas = 64
@@ -39,6 +44,11 @@ func newShaper(t *table.Table, options table.WriteOptions) *shaper {
 
 // shape returns the rows as a commit takes them. The caller releases them.
 func (s *shaper) shape(ctx context.Context, rows arrow.RecordBatch, deletes bool) (arrow.RecordBatch, error) {
+	if deletes {
+		if err := checkDeletes(s.table, rows.Schema()); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.check(ctx, rows.Schema(), deletes); err != nil {
 		return nil, err
 	}
@@ -60,6 +70,23 @@ func (s *shaper) shape(ctx context.Context, rows arrow.RecordBatch, deletes bool
 	}
 	rows.Retain()
 	return rows, nil
+}
+
+// checkDeletes refuses the deletes that Table.Delete takes, but that could not be part of an upsert.
+func checkDeletes(t *table.Table, keys *arrow.Schema) error {
+	config := t.Config()
+	if config.Keyless {
+		return ErrNoKey
+	}
+	for _, field := range config.PartitionBy {
+		// An upsert computes a period such as day(at) afresh, and would do so from a null.
+		_, source, isPeriod := strings.Cut(strings.TrimSuffix(field, ")"), "(")
+		column, _, _ := strings.Cut(source, ".")
+		if _, given := names.Columns(keys).Find(column); config.KeysPerPartition && isPeriod && !given {
+			return errs.BadInput("keys are per partition, so a delete needs the column %q", column)
+		}
+	}
+	return nil
 }
 
 // check has the table try a new schema, so that a caller with the wrong columns
@@ -84,7 +111,7 @@ func (s *shaper) check(ctx context.Context, schema *arrow.Schema, deletes bool) 
 	if deletes {
 		_, err = s.table.Delete(ctx, noRows, &table.WriteOptions{DryRun: true})
 	} else {
-		_, err = s.table.Upsert(ctx, noRows, &s.options)
+		_, err = upsertOrAppend(ctx, s.table, []array.RecordReader{noRows}, &s.options)
 	}
 	// During an outage the rows are taken on trust.
 	if err != nil && !mayPass(err) {
@@ -100,11 +127,9 @@ func (s *shaper) check(ctx context.Context, schema *arrow.Schema, deletes bool) 
 func asDeletes(keys arrow.RecordBatch, like *arrow.Schema) (arrow.RecordBatch, error) {
 	fields := slices.DeleteFunc(like.Fields(), func(f arrow.Field) bool { return f.Name == deletedField.Name })
 	columns := make([]arrow.Array, len(fields))
+	positions := names.Columns(arrow.NewSchema(fields, nil)).Match(names.Of(keys.Schema().Fields()))
 	for i, field := range fields {
-		given := slices.IndexFunc(keys.Schema().Fields(), func(f arrow.Field) bool {
-			return strings.EqualFold(f.Name, field.Name)
-		})
-		if given >= 0 {
+		if given := slices.Index(positions, i); given >= 0 {
 			columns[i] = keys.Column(given)
 			fields[i].Type = columns[i].DataType()
 			continue

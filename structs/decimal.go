@@ -30,7 +30,7 @@ func newDecimalCodec(t reflect.Type, asked arrow.DataType) (codec, error) {
 	case asked != nil && hasMethods(t):
 		return newMethodCodec(t, asked)
 	}
-	return nil, fmt.Errorf("%s needs its digits and scale: declare it with a tag such as `arrow:\"total,decimal(12,2)\"`", t)
+	return nil, fmt.Errorf("%s needs digits and scale, with a tag such as `arrow:\"total,decimal(12,2)\"`", t)
 }
 
 // arrowDecimalCodec stores Arrow's own decimal, which is the digits without the scale.

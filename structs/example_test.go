@@ -26,7 +26,8 @@ func check[T any](value T, err error) T {
 }
 
 func openRides(url string) *table.Table {
-	return check(table.OpenOrCreate(context.Background(), url, check(structs.Schema[Ride]()), table.Config{Key: []string{"id"}}, nil))
+	columns := check(structs.Schema[Ride]())
+	return check(table.OpenOrCreate(context.Background(), url, columns, table.Config{Key: []string{"id"}}, nil))
 }
 
 func ExampleSchema() {
@@ -43,7 +44,8 @@ func ExampleUpsert() {
 	rides := openRides("mem://upsert")
 	defer func() { _ = rides.Close() }()
 
-	result := check(structs.Upsert(context.Background(), rides, []Ride{{ID: "a", Fare: 9}, {ID: "b", Fare: 12, Tip: new(2.5)}}, nil))
+	rows := []Ride{{ID: "a", Fare: 9}, {ID: "b", Fare: 12, Tip: new(2.5)}}
+	result := check(structs.Upsert(context.Background(), rides, rows, nil))
 	fmt.Println(result.Inserted, "inserted")
 	// Output: 2 inserted
 }

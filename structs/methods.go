@@ -115,7 +115,7 @@ func (c *methodColumn) add(value unsafe.Pointer) error {
 		return nil
 	}
 	got, want := reflect.TypeOf(stored), c.codec.innerType
-	if got != want && !(isText(got) && isText(want)) {
+	if got != want && (!isText(got) || !isText(want)) {
 		return fmt.Errorf("%s gave a value of type %s for a column of type %s: name the column's type in the tag",
 			c.codec.goType, got, c.codec.dataType())
 	}
@@ -141,7 +141,8 @@ func (c *methodCodec) newReader(stored arrow.Array) (reader, error) {
 		}
 		receiver := reflect.NewAt(c.goType, into).Interface()
 		if unmarshals {
-			return receiver.(encoding.TextUnmarshaler).UnmarshalText(value.Convert(driverTypes[arrow.BINARY]).Bytes())
+			text := value.Convert(driverTypes[arrow.BINARY]).Bytes()
+			return receiver.(encoding.TextUnmarshaler).UnmarshalText(text)
 		}
 		return scanInto(receiver.(sql.Scanner), value.Interface())
 	}, err

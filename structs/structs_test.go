@@ -86,7 +86,8 @@ func orders(n int) []order {
 func create[T any](t *testing.T, orderBy ...string) *table.Table {
 	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
 	options := &table.Options{Store: store.NewMemory(nil), Allocator: mem, RowGroupBytes: 32 << 10}
-	tbl, err := structs.Open[T](t.Context(), "", table.Config{Name: "t", Key: []string{"id"}, OrderBy: orderBy}, options)
+	config := table.Config{Name: "t", Key: []string{"id"}, OrderBy: orderBy}
+	tbl, err := structs.Open[T](t.Context(), "", config, options)
 	must(t, err)
 	t.Cleanup(func() {
 		must(t, tbl.Verify(context.Background()))

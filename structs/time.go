@@ -56,7 +56,7 @@ func (c *timeCodec) newColumn() column {
 	return newConvertedColumn(c.typ, func(value unsafe.Pointer) (int64, error) {
 		at := *(*time.Time)(value)
 		if c.inKey && at.Nanosecond()%int(time.Microsecond) != 0 {
-			return 0, fmt.Errorf("%s is part of the key, so it is not cut to microseconds: use Truncate(time.Microsecond)",
+			return 0, fmt.Errorf("%s is in the key, so it is not cut to microseconds: use Truncate(time.Microsecond)",
 				at.Format(time.RFC3339Nano))
 		}
 		return at.UnixMicro(), checkRange(at)

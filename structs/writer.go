@@ -21,7 +21,8 @@ import (
 // *table.RowError and none of the call's rows is taken.
 type Writer[T any] struct {
 	*ingest.Writer
-	buffer *buffer[T]
+	buffer  *buffer[T]
+	keyless bool
 }
 
 // Change is rows that commit together: first its upserts, then its deletes.
@@ -45,10 +46,11 @@ func NewWriter[T any](ctx context.Context, t *table.Table, opts *ingest.Options)
 	if _, err := inner.Write(ctx, ingest.Change{Rows: rows.Take()}); err != nil {
 		return nil, errors.Join(err, inner.Close(ctx))
 	}
-	return &Writer[T]{Writer: inner, buffer: rows}, nil
+	return &Writer[T]{Writer: inner, buffer: rows, keyless: t.Config().Keyless}, nil
 }
 
-// Upsert adds rows to the next commit. It waits only while the writer is full.
+// Upsert adds rows to the next commit, which appends them if the table has no key.
+// It waits only while the writer is full.
 func (w *Writer[T]) Upsert(ctx context.Context, rows ...T) (ingest.Receipt, error) {
 	return w.Write(ctx, Change[T]{Upserts: rows})
 }
@@ -62,6 +64,9 @@ func (w *Writer[T]) Delete(ctx context.Context, rows ...T) (ingest.Receipt, erro
 
 // Write adds upserts, deletes and a source position to the next commit.
 func (w *Writer[T]) Write(ctx context.Context, change Change[T]) (ingest.Receipt, error) {
+	if w.keyless && len(change.Deletes) > 0 {
+		return ingest.Receipt{}, ingest.ErrNoKey
+	}
 	return w.Fill(ctx, w.buffer, change.Position, func() (int, int64, error) { return w.buffer.add(change) })
 }
 

@@ -125,3 +125,21 @@ func TestWriterReturnsABadRowToItsOwnCall(t *testing.T) {
 	_, err = structs.NewWriter[struct{ N int }](t.Context(), tbl, nil)
 	wantError(t, err, `"id"`)
 }
+
+func TestWriterAppendsToATableWithoutAKey(t *testing.T) {
+	tbl, err := structs.Open[key](t.Context(), t.TempDir(), table.Config{Keyless: true}, nil)
+	must(t, err)
+	defer func() { must(t, tbl.Close()) }()
+	w, err := structs.NewWriter[key](t.Context(), tbl, nil)
+	must(t, err)
+	_, err = w.Upsert(t.Context(), key{1}, key{1})
+	must(t, err)
+	if _, err := w.Delete(t.Context(), key{1}); !errors.Is(err, ingest.ErrNoKey) {
+		t.Errorf("a delete gave %v", err)
+	}
+	must(t, w.Close(t.Context()))
+	got, err := collect(structs.Scan[key](t.Context(), tbl, nil))
+	if err != nil || !reflect.DeepEqual(got, []key{{1}, {1}}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

@@ -22,8 +22,10 @@ import (
 type Config struct {
 	// Name defaults to the last element of the URL.
 	Name string `json:"name"`
-	// Key names the fields that identify a row. It is required.
+	// Key names the fields that identify a row. It is required, unless Keyless is set.
 	Key []string `json:"key"`
+	// Keyless makes a table for events, which Insert appends to. Each row gets a generated key.
+	Keyless bool `json:"keyless,omitempty"`
 	// OrderBy names the fields that decide between two rows of one key: the
 	// greater wins, and on a tie the later. With none, the later always wins.
 	OrderBy []string `json:"order_by,omitempty"`
@@ -49,12 +51,18 @@ type Config struct {
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
 func (c Config) properties(url string, s *arrow.Schema) (*props.Properties, error) {
-	if len(c.Key) == 0 {
-		return nil, errors.New("a new table needs a key: name the columns that identify a row")
+	switch {
+	case c.Keyless && (len(c.Key) > 0 || len(c.OrderBy) > 0):
+		return nil, errors.New("a table without a key can have neither key nor ordering fields")
+	case !c.Keyless && len(c.Key) == 0:
+		return nil, errors.New("a new table needs a key: name the columns that identify a row, or set Keyless")
 	}
 	name := cmp.Or(c.Name, notInName.ReplaceAllString(path.Base(url), "_"))
 	p := props.New(name, c.Version, c.Key, c.OrderBy, c.PartitionBy)
 	p.GlobalKeys = !c.KeysPerPartition
+	if c.Keyless {
+		p.SetKeyless()
+	}
 	if err := keys.Configure(p, s); err != nil {
 		return nil, err
 	}
@@ -76,6 +84,9 @@ func (c Config) properties(url string, s *arrow.Schema) (*props.Properties, erro
 
 // agreesWith refuses a setting that is given and differs from the table's.
 func (c Config) agreesWith(stored Config) error {
+	if c.Keyless && !stored.Keyless {
+		return fmt.Errorf("the table has the key %v, which an append could repeat: upsert instead", stored.Key)
+	}
 	const byNewTable, byAltering = "use a new table", "change it with `weir alter`"
 	for _, setting := range []struct {
 		name          string
@@ -103,6 +114,7 @@ func configOf(p *props.Properties) Config {
 	return Config{
 		Name:             p.Name,
 		Key:              slices.Clone(p.KeyFields),
+		Keyless:          p.Keyless(),
 		OrderBy:          slices.Clone(p.OrderingFields),
 		PartitionBy:      keys.PartitionBy(p),
 		KeysPerPartition: !p.GlobalKeys,

@@ -103,7 +103,7 @@ func connect(ctx context.Context, url string, opts *Options, find func(*Table) e
 		}
 	}()
 	t.engine = engine.New(t.store, t.options.engine())
-	t.ops = &ops.Table{Engine: t.engine, Tracer: t.telemetry.tracer, Rand: t.options.Rand}
+	t.ops = &ops.Table{Engine: t.engine, Tracer: t.telemetry.tracer, Rand: t.options.Rand, Now: t.options.Now}
 	if err := find(t); err != nil {
 		return nil, err
 	}

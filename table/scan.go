@@ -14,9 +14,11 @@ import (
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/ops"
+	"github.com/weirlake/weir/internal/predicate"
 	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/internal/verify"
 	"github.com/weirlake/weir/timeline"
+	"github.com/weirlake/weir/where"
 )
 
 // ScanOptions narrow a scan. A nil pointer means all rows and columns. A row
@@ -37,6 +39,9 @@ type ScanOptions struct {
 	PartitionValues map[string][]any
 	// Keys keeps the rows with these keys, each a value for every field of Config.Key.
 	Keys [][]any
+	// Where keeps the rows that match. Partitions, row groups and pages whose
+	// statistics rule that out are not read.
+	Where *where.Filter
 
 	// AsOf reads the rows and the schema that the commits up to a moment left. A
 	// moment is an instant, such as Result.Instant, or a time in RFC 3339: see At.
@@ -77,6 +82,12 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 	o.Keys, err = t.recordKeys(ctx, snapshot, s, opts.Keys)
 	if err != nil {
 		return nil, fmt.Errorf("look up keys: %w", err)
+	}
+	if opts.Where != nil {
+		o.Where, err = predicate.Bind(opts.Where, s.WithMeta())
+		if err != nil {
+			return nil, err
+		}
 	}
 	files, err := opts.files(ctx, snapshot, s, &o)
 	if err != nil {
@@ -150,7 +161,7 @@ func (t *Table) recordKeys(
 	if err != nil {
 		return nil, err
 	}
-	return scan.RecordKeys(generator, s.Arrow(), snapshot.Properties().KeyFields, keys)
+	return scan.RecordKeys(generator, s.WithMeta(), snapshot.Properties().KeyColumns(), keys)
 }
 
 // files returns the files that can hold wanted rows, and adds Since to the row filter.
@@ -161,7 +172,8 @@ func (o *ScanOptions) files(
 	if err != nil {
 		return nil, err
 	}
-	unwanted := func(f fileview.File) bool { return !partitions.Keeps(f.Partition) }
+	mayMatch := scan.PartitionMayMatch(snapshot.Properties(), rows.Where)
+	unwanted := func(f fileview.File) bool { return !partitions.Keeps(f.Partition) || !mayMatch(f.Partition) }
 	if o.Since == "" {
 		files, err := snapshot.Files(ctx, partitions.Candidates)
 		return slices.DeleteFunc(files, unwanted), err

@@ -72,6 +72,7 @@ func (t *Table) DeleteStreams(ctx context.Context, streams []array.RecordReader,
 
 // Insert writes rows as they arrive, into new files. It looks no key up, so the
 // caller must know that each is new: a repeated key makes a second row.
+// In a table without a key it appends, and fills small files first.
 func (t *Table) Insert(ctx context.Context, streams []array.RecordReader, opts *WriteOptions) (*Result, error) {
 	return t.run(ctx, ops.Insert(streams), opts)
 }

@@ -68,7 +68,9 @@ A TABLE is a directory, s3://bucket/path, gs://bucket/path or azblob://container
 	}
 	root.AddCommand(
 		newUpsertCommand(),
+		newAppendCommand(),
 		newDeleteCommand(),
+		newUpdateCommand(),
 		newImportCommand(),
 		newStreamCommand(),
 		newScanCommand(),

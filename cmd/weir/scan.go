@@ -38,6 +38,7 @@ with --guarded). A moment is an instant from 'weir timeline', or a time such as
 		"keep the row with this `key`, its parts as a CSV line; may be repeated")
 	cmd.Flags().StringVar(&options.AsOf, "as-of", "", "read the table as it was at a `moment`")
 	cmd.Flags().StringVar(&options.Since, "since", "", "keep the rows written after a `moment`; deletes do not show")
+	addWhere(cmd, &options.Where, "keep the rows that match")
 	cmd.MarkFlagsMutuallyExclusive("columns", "meta")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.with(cmd, args[0], func(ctx context.Context, t *table.Table) (err error) {

@@ -51,13 +51,14 @@ func newUpsertCommand() *cobra.Command {
 
 func newDeleteCommand() *cobra.Command {
 	w := &fileWrite{input: files.Options{KeysOnly: true}, apply: (*table.Table).DeleteStreams}
-	return w.attach(&cobra.Command{
-		Use:   "delete TABLE FILE...",
-		Short: "Delete the rows whose keys are in the files",
+	return w.withDeleteWhere(w.attach(&cobra.Command{
+		Use:   "delete TABLE [FILE]...",
+		Short: "Delete the rows whose keys are in the files, or that match a condition",
 		Long: "Delete removes rows by key. If the files have the ordering columns too, a newer\n" +
 			"stored row stays." + fileHelp,
-		Example: "  printf 'id\\n17\\n' | weir delete ./orders -",
-	})
+		Example: `  printf 'id\n17\n' | weir delete ./orders -
+  weir delete ./orders --where "email = 'a@example.org'"`,
+	}))
 }
 
 func newOverwriteCommand() *cobra.Command {
@@ -108,8 +109,8 @@ func (w *fileWrite) run(cmd *cobra.Command, args []string) error {
 	if !w.creates && target.table == nil {
 		return target.missing
 	}
-	if target.table == nil && len(w.config.Key) == 0 {
-		return fmt.Errorf("%w: to create one, name its key with --key", target.missing)
+	if target.table == nil && len(w.config.Key) == 0 && !w.config.Keyless {
+		return fmt.Errorf("%w: to create one, name its key with --key, or use `weir append`", target.missing)
 	}
 	options := w.inputOptions(cmd, target.table)
 	letters := &deadLetters{path: w.deadLetters, dryRun: w.write.DryRun}

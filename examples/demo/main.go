@@ -53,7 +53,8 @@ func run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("commit %s: %d inserted, %d updated, %d late\n", result.Instant, result.Inserted, result.Updated, result.Late)
+		fmt.Printf("commit %s: %d inserted, %d updated, %d late\n",
+			result.Instant, result.Inserted, result.Updated, result.Late)
 	}
 	return printTable(ctx, dir)
 }

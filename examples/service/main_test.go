@@ -27,7 +27,8 @@ func TestAnsweredEventsAreStored(t *testing.T) {
 		`{"id": "` + id.String() + `", "kind": "click", "details": {"x": 1}}`: http.StatusNoContent,
 		`{"kind": "click"}`: http.StatusBadRequest,
 	} {
-		reply, err := http.Post("http://"+listener.Addr().String()+"/events", "application/json", strings.NewReader(body))
+		address := "http://" + listener.Addr().String() + "/events"
+		reply, err := http.Post(address, "application/json", strings.NewReader(body))
 		storetest.Must(t, err)
 		storetest.Must(t, reply.Body.Close())
 		if reply.StatusCode != want {

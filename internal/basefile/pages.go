@@ -76,6 +76,7 @@ type pageStream struct {
 
 	valuesLeft int64 // in the pages that are not yet begun
 	served     int64
+	inWindow   bool
 	// A page is served from pending, and then bodyLeft bytes straight from source.
 	pending  []byte
 	bodyLeft int
@@ -95,7 +96,10 @@ func (r *Reader) openPages(group, leaf int) *pageStream {
 	if r.footer.WriterVersion().LessThan(metadata.Parquet816FixedVersion) {
 		at.Length = min(at.Length+missingHeader, r.size-at.Offset)
 	}
-	section := io.NewSectionReader(r.source, at.Offset, at.Length)
+	var section io.Reader = io.NewSectionReader(r.source, at.Offset, at.Length)
+	if r.window != nil {
+		section = r.window.pagesOf(r.source, leaf)
+	}
 	source := bufio.NewReaderSize(section, int(min(r.buffer, at.Length)))
 	return &pageStream{
 		source:            source,
@@ -104,6 +108,7 @@ func (r *Reader) openPages(group, leaf int) *pageStream {
 		sizeLimit:         at.Length,
 		uncompressedLimit: max(chunk.TotalUncompressedSize, believable),
 		valuesLeft:        chunk.NumValues,
+		inWindow:          r.window != nil,
 	}
 }
 
@@ -118,7 +123,7 @@ func (s *pageStream) fill(p []byte) (filled int, err error) {
 		case s.bodyLeft > 0:
 			n = min(s.bodyLeft, len(p)-filled)
 			err = s.readBody(p[filled : filled+n])
-		case s.valuesLeft > 0:
+		case s.valuesLeft > 0 && !s.atWindowEnd():
 			err = s.startPage()
 		default:
 			err = io.EOF

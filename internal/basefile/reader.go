@@ -31,6 +31,7 @@ type Reader struct {
 
 	workers int
 	buffer  int64
+	window  *window // nil to read whole row groups
 }
 
 // Open reads the footer. The caller closes the source after the last read.
@@ -155,6 +156,10 @@ func (r *Reader) ChunkRange(group, leaf int) store.Range {
 func (r *Reader) Ranges(want *arrow.Schema, group int) []store.Range {
 	var ranges []store.Range
 	for _, leaf := range r.wantedLeaves(want) {
+		if r.window != nil {
+			ranges = append(ranges, r.window.parts[leaf]...)
+			continue
+		}
 		ranges = append(ranges, r.ChunkRange(group, leaf))
 	}
 	return ranges

@@ -95,5 +95,10 @@ func (r *Reader) eachBatch(
 	if adjust != nil {
 		adjust(decoder)
 	}
+	if r.window != nil {
+		if err := r.window.begin(decoder); err != nil {
+			return err
+		}
+	}
 	return decoder.each(ctx, visit)
 }

@@ -24,6 +24,8 @@ type attempt struct {
 	// change is what commit publishes. The operation fills in its files.
 	change  engine.Change
 	outcome *Outcome
+	// checkCounts, if set, can refuse what the located keys would do.
+	checkCounts func(write.Counts) error
 }
 
 // attempt checks that the run still applies to a state, and lets the operation try.

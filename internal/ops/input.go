@@ -51,6 +51,13 @@ func (r *run) openInput(ctx context.Context, state State, streams []array.Record
 		in.close()
 		return nil, err
 	}
+	if r.op.generatesKeys {
+		streams, err = r.withGeneratedKeys(in, streams)
+		if err != nil {
+			in.close()
+			return nil, err
+		}
+	}
 	if r.options.OnBadRow != nil {
 		streams = r.withoutBadRows(ctx, in, streams)
 	}

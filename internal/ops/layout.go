@@ -34,6 +34,10 @@ func (r *run) schemaFor(
 		Ignored: append(derived, schema.IsDeleted, write.KeepColumn),
 		Retype:  r.options.Retype,
 	}
+	bringsKeys := state.Properties.Keyless() && !r.op.generatesKeys
+	if bringsKeys {
+		rules.Ignored = append(rules.Ignored, schema.RecordKey)
+	}
 	replacesAll := r.op.name == engine.OpOverwriteTable
 	if !replacesAll {
 		rules.Contents = r.table.contentsOf(ctx, state)
@@ -43,6 +47,9 @@ func (r *run) schemaFor(
 		storedNames = append(storedNames, evolved.StoredNames(input, rules))
 		if !r.op.rows.StoresRows {
 			continue
+		}
+		if bringsKeys {
+			input = without(input, schema.RecordKey)
 		}
 		rules.Replace = replacesAll && i == 0
 		rules.WholeRows = !r.options.Partial && !rules.Replace

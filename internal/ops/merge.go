@@ -34,6 +34,11 @@ func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error 
 	defer located.Close()
 	a.outcome.Counts = located.Counts
 	clock.lap(ctx, "locate", &stages.Locate)
+	if a.checkCounts != nil {
+		if err := a.checkCounts(located.Counts); err != nil {
+			return err
+		}
+	}
 
 	options, err := a.planOptions()
 	if err != nil {

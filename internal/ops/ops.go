@@ -34,6 +34,8 @@ type Operation struct {
 	// merges says that the input's rows are merged with stored ones, which the
 	// option Partial needs.
 	merges bool
+	// generatesKeys gives each row a new key, in a table that has none.
+	generatesKeys bool
 	// replacesTable says that no stored row stays, so the input gives the table its columns.
 	replacesTable bool
 	// attempt makes the change on one snapshot. It ends with a.commit.

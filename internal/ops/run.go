@@ -77,6 +77,12 @@ func (r *run) run(ctx context.Context) error {
 	if err := r.admit(ctx, state); err != nil {
 		return err
 	}
+	if state.Properties.Keyless() {
+		r.op, err = r.op.withoutKey()
+		if err != nil {
+			return err
+		}
+	}
 	r.meter.Begin("read", 0)
 	if r.op.reading != noStreams {
 		r.input, err = r.openInput(ctx, state, r.op.streams)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/google/uuid"
@@ -27,6 +28,8 @@ type Table struct {
 	Tracer trace.Tracer
 	// Rand makes the ids of new files.
 	Rand io.Reader
+	// Now is the clock for generated keys. It may be nil.
+	Now func() time.Time
 
 	mu sync.Mutex
 	// missing is the table to create, for as long as it does not exist.

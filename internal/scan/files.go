@@ -149,13 +149,30 @@ func (s *scanner) startGroups(f *openFile) error {
 func (s *scanner) readGroup(
 	out *output, source store.File, load []store.Range, reader *basefile.Reader, group int,
 ) error {
+	parts, err := s.narrow(source, reader, group)
+	if err != nil {
+		return err
+	}
 	if len(load) > 0 {
+		load = nil
+		for _, part := range parts {
+			load = append(load, part.Ranges(s.filter.read, group)...)
+		}
 		unload, err := source.Load(load...)
 		if err != nil {
 			return err
 		}
 		defer unload()
 	}
+	for _, part := range parts {
+		if err := s.readRows(out, part, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scanner) readRows(out *output, reader *basefile.Reader, group int) error {
 	rows, err := reader.Rows(s.ctx, s.options.Allocator, s.filter.read, []int{group})
 	if err != nil {
 		return err

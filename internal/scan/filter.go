@@ -12,6 +12,7 @@ import (
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/predicate"
 )
 
 // filter keeps the rows that pass all its tests, and skips what cannot hold one.
@@ -21,6 +22,7 @@ type filter struct {
 	tests []test
 	from  string   // no wanted row is older
 	keys  []string // sorted; nil if any will do
+	where *predicate.Predicate
 }
 
 // test judges a meta column.
@@ -30,7 +32,7 @@ type test struct {
 }
 
 func newFilter(want *arrow.Schema, o Options) *filter {
-	f := &filter{want: want, read: want, keys: slices.Clone(o.Keys)}
+	f := &filter{want: want, read: withTested(want, o.Where), keys: slices.Clone(o.Keys), where: o.Where}
 	if o.Commits != nil {
 		f.from = o.Commits.From
 		f.add(schema.CommitTime, o.Commits.Includes)
@@ -82,7 +84,7 @@ func (f *filter) groups(r *basefile.Reader) (groups []int) {
 	for i, group := range r.Footer().RowGroups {
 		_, latest, known := r.Bounds(schema.CommitTime, i)
 		tooOld := known && string(latest) < f.from
-		if group.NumRows > 0 && !tooOld && (f.keys == nil || mayHold(r, i, keys)) {
+		if group.NumRows > 0 && !tooOld && (f.keys == nil || mayHold(r, i, keys)) && groupMayMatch(r, f.where, i) {
 			groups = append(groups, i)
 		}
 	}
@@ -119,13 +121,21 @@ func possibleKeys(r *basefile.Reader, keys []string) []string {
 
 // apply returns the kept rows of b in the schema want, or nil if there are none.
 func (f *filter) apply(mem memory.Allocator, b arrow.RecordBatch) (arrow.RecordBatch, error) {
-	if len(f.tests) == 0 {
+	if len(f.tests) == 0 && f.where == nil {
 		b.Retain()
 		return b, nil
 	}
+	var matches []bool
+	if f.where != nil {
+		var err error
+		matches, err = f.where.Matches(b)
+		if err != nil {
+			return nil, err
+		}
+	}
 	var spans []arrowutil.Span
 	for row := range int32(b.NumRows()) {
-		if f.keeps(b, int(row)) {
+		if (matches == nil || matches[row]) && f.keeps(b, int(row)) {
 			spans = arrowutil.AppendSpan(spans, arrowutil.Span{Lo: row, Hi: row + 1})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/predicate"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )
@@ -40,6 +41,8 @@ type Options struct {
 	Commits *Commits
 	// Keys, unless nil, keeps the rows with one of these record keys.
 	Keys []string
+	// Where, unless nil, keeps the rows that match.
+	Where *predicate.Predicate
 }
 
 // Commits is a set of instants.

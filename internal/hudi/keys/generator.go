@@ -41,7 +41,7 @@ type Generator struct {
 // NewGenerator refuses key, partition and ordering fields that s lacks or that
 // cannot be spelled or compared as Hudi would.
 func NewGenerator(p *props.Properties, s *arrow.Schema) (*Generator, error) {
-	g := &Generator{key: p.KeyFields, ordering: p.OrderingFields, hiveStyle: p.HiveStyle, urlEncode: p.URLEncode}
+	g := &Generator{key: p.KeyColumns(), ordering: p.OrderingFields, hiveStyle: p.HiveStyle, urlEncode: p.URLEncode}
 	if err := g.setUpKey(p, s); err != nil {
 		return nil, err
 	}
@@ -55,12 +55,12 @@ func NewGenerator(p *props.Properties, s *arrow.Schema) (*Generator, error) {
 }
 
 func (g *Generator) setUpKey(p *props.Properties, s *arrow.Schema) error {
+	if p.Keyless() {
+		return nil // rows bring their generated key, which is spelled as it is
+	}
 	types, err := fieldTypes("key", g.key, s)
 	if err != nil {
 		return err
-	}
-	if len(types) == 0 {
-		return errors.New("the table has no key fields")
 	}
 	for i, t := range types {
 		if arrow.IsFloating(t.ID()) {

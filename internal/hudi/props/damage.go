@@ -42,7 +42,10 @@ func checkText(data []byte) error {
 func (p *Properties) checkKeys(data []byte) error {
 	required := []string{nameKey, typeKey, layoutKey}
 	if p.has(IDKey) || p.has(CompressionKey) || p.isFromFirstRelease(data) {
-		required = append(required, IDKey, globalKeysKey, keyFieldsKey, hiveStyleKey, urlEncodeKey, TimeZoneKey)
+		required = append(required, IDKey, globalKeysKey, hiveStyleKey, urlEncodeKey, TimeZoneKey)
+		if !p.is(keylessKey) {
+			required = append(required, keyFieldsKey)
+		}
 		if p.KeyGenerator != NonPartitioned {
 			required = append(required, partitionKey)
 		}

@@ -196,7 +196,7 @@ func (p *Properties) checkNew() error {
 	switch {
 	case p.Name == "":
 		return errors.New("a table needs a name")
-	case len(p.KeyFields) == 0:
+	case p.Keyless() && !p.is(keylessKey):
 		return errors.New("a table needs at least one key field")
 	}
 	return cmp.Or(checkVersion(p.Version), p.checkOrdering(p.OrderingFields))

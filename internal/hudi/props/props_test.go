@@ -120,7 +120,6 @@ func TestRefusalsNameTheSetting(t *testing.T) {
 		"hoodie.table.legacy.payload.class=x.Y":          "x.Y",
 		"hoodie.record.merge.property.delete.key=op":     "delete.key",
 		"hoodie.table.keygenerator.class=x.Keys":         "x.Keys",
-		"hoodie.table.recordkey.fields=":                 "generated record keys",
 		"hoodie.table.metadata.partitions.inflight=file": "weir adopt",
 	} {
 		p, err := Parse([]byte(minimal + line + "\n"))

@@ -52,7 +52,7 @@ func (p *Properties) suitableIndexes() []string {
 // keysCanMove reports whether one key can be given two partitions. If not, the scope of keys changes nothing.
 func (p *Properties) keysCanMove() bool {
 	outsideKey := func(field string) bool { return !slices.Contains(p.KeyFields, field) }
-	return slices.ContainsFunc(p.PartitionFields, outsideKey)
+	return !p.Keyless() && slices.ContainsFunc(p.PartitionFields, outsideKey)
 }
 
 // storedGlobalKeys goes by Weir's own key, and else by the index that the table names.

@@ -81,9 +81,6 @@ func (p *Properties) Writable() error {
 	if strings.EqualFold(p.SparkIndex(), "BUCKET") {
 		return fmt.Errorf("%w: a bucket index (%s=%s)", ErrUnsupported, indexKey, p.SparkIndex())
 	}
-	if len(p.KeyFields) == 0 {
-		return fmt.Errorf("%w: generated record keys (%s is not set)", ErrUnsupported, keyFieldsKey)
-	}
 	if _, known := generatorClasses[p.KeyGenerator]; !known {
 		return fmt.Errorf("%w: the key generator %s", ErrUnsupported, p.KeyGenerator)
 	}

@@ -139,7 +139,7 @@ func (s *stream) conformOptions() arrowutil.ConformOptions {
 
 // neededColumns returns the columns that place and order a row, and sets ordered.
 func (s *stream) neededColumns(input *arrow.Schema) []string {
-	needed := layout.TopLevel(s.table.Properties.KeyFields)
+	needed := layout.TopLevel(s.table.Properties.KeyColumns())
 	if s.table.Scoped() {
 		needed = append(needed, layout.TopLevel(s.table.Keys.PartitionColumns())...)
 	}
