@@ -3,6 +3,7 @@ package encode
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -75,6 +76,13 @@ func (s *Schema) add(name string, f arrow.Field, l Leaf) error {
 		l.maxDef++
 	}
 	l.Path = append(slices.Clip(l.Path), name)
+	if text, ok := f.Metadata.GetValue("PARQUET:field_id"); ok {
+		id, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return fmt.Errorf("the field id of column %q: %w", f.Name, err)
+		}
+		e.FieldID = int32(id)
+	}
 
 	switch t := f.Type.(type) {
 	case *arrow.StructType:

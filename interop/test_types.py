@@ -130,9 +130,10 @@ def test_nanoseconds_and_unsigned_integers(weir, spark, agree, path):
     spark.write(path, model.upsert(rows([2, 3, 4], 2).cast(schema)))
     weir.write(path, rows([4, 5, 6], 3))
     model.upsert(rows([4, 5, 6], 3).cast(schema))
-    for name, inexact in (("u64", 2**63), ("at", 1001)):
-        with pytest.raises(WeirError, match=f'"{name}"'):
-            weir.write(path, rows([0, 1, 7], 4, **{name: [0, inexact, 0]}))
+    with pytest.raises(WeirError, match='"u64"'):
+        weir.write(path, rows([0, 1, 7], 4, u64=[0, 2**63, 0]))
+    weir.write(path, rows([0, 1, 7], 4, at=[0, 1999, -1]))
+    model.upsert(rows([0, 1, 7], 4, at=[0, 1000, -1000]).cast(schema))
     agree(path, model.rows)
 
 

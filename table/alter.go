@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
@@ -27,15 +29,26 @@ type Alteration struct {
 	OrderBy       []string
 	SparkIndex    string
 	SparkUpgrades *bool
+
+	// Rename, Drop and Retype change columns or struct fields, each named as it is
+	// before the change. They make one commit, which rewrites the table's files, and
+	// cannot be given together with settings. Key, ordering and partition fields stay.
+	Rename map[string]string
+	Drop   []string
+	// Retype fails, naming the value, unless every value converts exactly.
+	Retype map[string]arrow.DataType
 	// PartitionTimeZone, such as "UTC", is for a Spark table that formats times
 	// into its paths and stores no zone. It must be that of the JVM that wrote them.
 	PartitionTimeZone string
 }
 
-// Alter changes the table's stored settings: all that are given, or none. It is
+// Alter changes the table's columns or stored settings: all that are given, or none. It is
 // safe beside running writers. One that has read its input under another key
 // scope or merge rule commits nothing, and returns an error.
 func (t *Table) Alter(ctx context.Context, change Alteration) error {
+	if change.changesColumns() {
+		return t.alterColumns(ctx, change)
+	}
 	return t.engine.Alter(ctx, func(snapshot *engine.Snapshot) (*props.Properties, error) {
 		if err := snapshot.Properties().Writable(); err != nil {
 			return nil, err

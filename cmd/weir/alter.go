@@ -29,13 +29,16 @@ type alterFlags struct {
 func newAlterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "alter TABLE",
-		Short: "Change the table's stored settings",
-		Long:  "Alter changes the settings that are given, and prints them all. Other writers may\nbe running.",
-		Example: `  weir alter ./orders --keep-commits 100 --keep-for 24h
+		Short: "Change the table's columns or stored settings",
+		Long: "Alter changes the columns or the settings that are given, and prints them all.\n" +
+			"Other writers may be running.",
+		Example: `  weir alter ./orders --rename town=city --drop notes --retype zip:string
+  weir alter ./orders --keep-commits 100 --keep-for 24h
   weir alter ./orders --key-scope table --spark-index GLOBAL_BLOOM`,
 	}
 	f := &alterFlags{cmd: cmd}
 	f.addSettings()
+	f.addColumns()
 	alter := func(ctx context.Context, t *table.Table, _ []string) (any, string, error) {
 		change, err := f.alteration(t.Retention())
 		if err != nil {
@@ -43,6 +46,10 @@ func newAlterCommand() *cobra.Command {
 		}
 		if err := t.Alter(ctx, change); err != nil {
 			return nil, "", err
+		}
+		if f.changesColumns() {
+			result, text := describeColumns(t.Schema())
+			return result, text, nil
 		}
 		result := map[string]any{"config": t.Config(), "retention": t.Retention()}
 		return result, aligned(func(w io.Writer) { printSettings(w, t.Config(), t.Retention()) }), nil

@@ -26,7 +26,8 @@ type ConformOptions struct {
 	// Exact lists the dotted paths, such as keys, at which a time is refused if it
 	// has a part of a microsecond. Elsewhere that part is cut off.
 	Exact []string
-	// Retype also converts between kinds of values, such as text and numbers.
+	// Retype says that the input is stored rows on their way to altered columns.
+	// They also convert between kinds of values, such as text and numbers.
 	Retype bool
 }
 

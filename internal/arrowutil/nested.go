@@ -18,7 +18,7 @@ func (o ConformOptions) planStruct(path string, from *arrow.StructType, to arrow
 		return nil, nil
 	}
 	targets := sameNames(from.Fields(), target.Fields())
-	if !o.Stored {
+	if !o.Stored && !o.Retype {
 		targets = names.Fields(target).Match(names.Of(from.Fields()))
 	}
 	fields, err := o.planFields(path+".", from.Fields(), target.Fields(), targets)

@@ -21,6 +21,8 @@ type attempt struct {
 	input *input
 	// schema is what the commit makes the table's columns.
 	schema *schema.Schema
+	// conversion is set if the operation alters columns.
+	conversion *write.Conversion
 	// change is what commit publishes. The operation fills in its files.
 	change  engine.Change
 	outcome *Outcome
@@ -75,6 +77,9 @@ func (a *attempt) planOptions() (write.PlanOptions, error) {
 
 // commit publishes the change, unless it is empty or this is a dry run.
 func (a *attempt) commit(ctx context.Context) error {
+	if err := a.rewriteOtherFiles(ctx); err != nil {
+		return err
+	}
 	clock, outcome := &a.run.clock, a.outcome
 	clock.lap(ctx, "merge", &outcome.Stages.Merge)
 	defer clock.lap(ctx, "commit", &outcome.Stages.Commit)
@@ -88,7 +93,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	for _, written := range a.change.Written {
 		outcome.BytesWritten += written.File.Size
 	}
-	if isEmpty(a.change) || a.dryRun() {
+	if (isEmpty(a.change) && a.conversion == nil) || a.dryRun() {
 		return nil
 	}
 	if err := a.run.meter.Err(); err != nil {

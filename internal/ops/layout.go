@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
-	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
@@ -38,8 +37,7 @@ func (r *run) schemaFor(
 	if bringsKeys {
 		rules.Ignored = append(rules.Ignored, schema.RecordKey)
 	}
-	replacesAll := r.op.name == engine.OpOverwriteTable
-	if !replacesAll {
+	if !r.op.replacesTable {
 		rules.Contents = r.table.contentsOf(ctx, state)
 	}
 	evolved = state.Schema
@@ -51,7 +49,7 @@ func (r *run) schemaFor(
 		if bringsKeys {
 			input = without(input, schema.RecordKey)
 		}
-		rules.Replace = replacesAll && i == 0
+		rules.Replace = r.op.replacesTable && i == 0
 		rules.WholeRows = !r.options.Partial && !rules.Replace
 		evolved, err = evolved.Evolve(input, rules)
 		if err != nil {

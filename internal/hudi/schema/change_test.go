@@ -159,7 +159,6 @@ func idsOf(s *schema.Schema) string {
 }
 
 func TestFieldIDsLastAndAreNeverReused(t *testing.T) {
-	t.Skip("ids are not stored yet")
 	want := func(s *schema.Schema, ids string) *schema.Schema {
 		t.Helper()
 		s = valid(t)(schema.FromAvro(s.Avro()))

@@ -172,9 +172,6 @@ type marks func(*field) arrow.Metadata
 func noMarks(*field) arrow.Metadata { return arrow.Metadata{} }
 
 func idMarks(f *field) arrow.Metadata {
-	if !storeIDs {
-		return arrow.Metadata{}
-	}
 	return arrow.NewMetadata([]string{FieldIDKey}, []string{strconv.Itoa(f.id)})
 }
 

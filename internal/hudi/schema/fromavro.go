@@ -10,6 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 // FromAvro reads the schema of a commit. Meta columns in it are dropped.
@@ -219,7 +221,7 @@ func readValue(node object) (_ arrow.DataType, writable bool) {
 			return nil, false
 		}
 		t := &arrow.Decimal128Type{Precision: int32(precision), Scale: int32(scale)}
-		return t, numberOf(node, "size") == int64(DecimalBytes(t.Precision))
+		return t, numberOf(node, "size") == int64(arrowutil.DecimalBytes(t.Precision))
 	case "enum ":
 		return arrow.BinaryTypes.String, false
 	case "fixed ":

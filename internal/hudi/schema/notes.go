@@ -13,9 +13,6 @@ import (
 // they are part of the schema, they change, conflict and are restored with it.
 const notesKey = "weir.fields"
 
-// storeIDs says that every schema has notes, and every new file field ids.
-const storeIDs = false
-
 // notes are what Weir knows of a table's fields beyond Avro, by dotted path.
 type notes struct {
 	LastID int            `json:"last_id"`
@@ -42,9 +39,7 @@ func (s *Schema) marshal(record object) (string, error) {
 			n.Untyped[path] = true
 		}
 	})
-	if storeIDs || record[notesKey] != nil || len(n.Headers)+len(n.Untyped) > 0 {
-		record[notesKey] = n
-	}
+	record[notesKey] = n
 	text, err := json.Marshal(record)
 	return string(text), err
 }

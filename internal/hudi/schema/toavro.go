@@ -8,17 +8,13 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/weirlake/weir/internal/arrowutil"
 )
 
 // object is a JSON object. Avro schemas are edited as plain JSON, so that docs,
 // defaults and attributes that we do not know survive.
 type object = map[string]any
-
-// DecimalBytes is the fewest bytes that hold any number of so many digits.
-func DecimalBytes(precision int32) int {
-	return decimal128.GetMaxValue(precision).BigInt().BitLen()/8 + 1
-}
 
 // number is an integer as parseRecord gives it.
 func number[T int | int32](n T) json.Number { return json.Number(strconv.Itoa(int(n))) }
@@ -167,7 +163,8 @@ func newType(f *field, name, namespace string) any {
 	case *arrow.Decimal128Type:
 		return object{
 			"type": "fixed", "name": "fixed", "namespace": join(namespace, name), "logicalType": "decimal",
-			"size": number(DecimalBytes(t.Precision)), "precision": number(t.Precision), "scale": number(t.Scale),
+			"size": number(arrowutil.DecimalBytes(t.Precision)),
+			"precision": number(t.Precision), "scale": number(t.Scale),
 		}
 	case *arrow.Date32Type:
 		return object{"type": "int", "logicalType": "date"}

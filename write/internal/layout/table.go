@@ -41,6 +41,10 @@ type Table struct {
 	Ordering  []OrderingField
 	// KeyCopy is the leaf that holds the same bytes as the record key, or nil.
 	KeyCopy *encode.Leaf
+	// OldLeaves has, for each of Parquet's leaves, the one to look for in an old
+	// file. They differ only while columns are renamed.
+	OldLeaves  []*encode.Leaf
+	conversion *Conversion
 }
 
 // OrderingField is a column that decides which row of a key wins.
@@ -64,11 +68,12 @@ func (s Sizes) SmallFileBytes() int64 { return s.FileBytes * 3 / 4 }
 // New checks that base files can hold the schema, and finds the key and ordering
 // fields in them.
 func New(p *props.Properties, s *schema.Schema, generator *keys.Generator) (*Table, error) {
-	parquet, err := encode.NewSchema(s.WithMeta())
+	parquet, err := encode.NewSchema(s.WithIDs())
 	if err != nil {
 		return nil, err
 	}
 	t := &Table{Schema: s, Properties: p, Keys: generator, CheckSpelling: generator.NeedsSample(), Parquet: parquet}
+	t.OldLeaves = parquet.Leaves
 	for _, path := range p.KeyFields {
 		leaf, _, err := t.find(path)
 		if err != nil {

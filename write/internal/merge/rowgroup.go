@@ -70,8 +70,8 @@ func (g *rowGroupMerge) attachOld(ctx context.Context) (err error) {
 		col := &g.columns[i]
 		switch {
 		case col.Everywhere || col.SameAs != 0: // the old values play no part
-		case g.planned.Whole && m.old.Footer.Has(leaf):
-			col.Old, err = m.old.Footer.Chunk(g.planned.First, leaf)
+		case g.planned.Whole && m.old.Footer.Has(m.table.OldLeaves[i]):
+			col.Old, err = m.old.Footer.Chunk(g.planned.First, m.table.OldLeaves[i])
 			if err != nil {
 				return err
 			}
@@ -84,7 +84,11 @@ func (g *rowGroupMerge) attachOld(ctx context.Context) (err error) {
 		return nil
 	}
 	fields := m.table.FieldsOf(leaves)
-	decoded, err := m.decoder.read(ctx, m.old, m.task.Old, g.planned, fields)
+	stored, convertTo := m.table.ToDecode(fields)
+	decoded, err := m.decoder.read(ctx, m.old, m.task.Old, g.planned, stored)
+	if err == nil && convertTo != nil {
+		err = convert(decoded, convertTo, int64(g.planned.Lo))
+	}
 	g.batches = append(slices.Clip(g.batches), decoded...)
 	rows := encode.SelectAll(decoded)
 	for i, col := range toDecode {

@@ -36,7 +36,7 @@ func Describe(f fileview.File, footer *encode.File, t *layout.Table) *Shape {
 	if keys := KeyRange(footer); len(keys.Min) > 0 {
 		s.File.Keys = fileview.KeyRange{Min: string(keys.Min), Max: string(keys.Max)}
 	}
-	s.NeedsDecoding = slices.ContainsFunc(t.Parquet.Leaves, func(l *encode.Leaf) bool { return !footer.Has(l) })
+	s.NeedsDecoding = slices.ContainsFunc(t.OldLeaves, func(l *encode.Leaf) bool { return !footer.Has(l) })
 	return s
 }
 

@@ -6,7 +6,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/zeebo/xxh3"
 
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/write/internal/layout"
 	"github.com/weirlake/weir/write/internal/prepare"
 	"github.com/weirlake/weir/write/internal/segment"
 	"github.com/weirlake/weir/write/internal/work"
@@ -22,6 +25,9 @@ func (w *Worker) Split(
 ) (partitions []string, report []byte, err error) {
 	env := w.resources.Open(new(work.Meter))
 	defer env.Close()
+	steering := schema.Rules{Ignored: []string{schema.IsDeleted, layout.KeepColumn}}
+	stream = arrowutil.Renamed(stream, w.table.Schema.StoredNames(stream.Schema(), steering))
+	defer stream.Release()
 	streams := []array.RecordReader{stream}
 	streams, release := keys.Derive(env.Allocator, w.table.Properties, w.table.Schema.Arrow(), streams)
 	defer release()
