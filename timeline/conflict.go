@@ -52,7 +52,7 @@ type Proposal struct {
 // on t, as far as file groups and schemas tell. It returns the bodies of the
 // commits that came in between, by time.
 func (j *Journal) Check(ctx context.Context, p Proposal, t *Timeline, facts *Facts) ([]*CommitBody, error) {
-	commits, whole := t.CommitsSince(p.Base)
+	commits, whole := t.commitsSince(p.Base)
 	switch {
 	case !whole:
 		return nil, fmt.Errorf("%w: the table was restored or archived past this write's snapshot", ErrConflict)

@@ -185,10 +185,10 @@ func (t *Timeline) Dead(time string) bool { return t.last.Dead.contains(time) }
 // Restoring reports whether another engine has begun a restore and not ended it.
 func (t *Timeline) Restoring() bool { return t.finished && !t.partial && len(t.Pending(Restore)) > 0 }
 
-// CommitsSince returns the commits that old lacks, by time. It reports false if
+// commitsSince returns the commits that old lacks, by time. It reports false if
 // those are not the whole difference: old has a commit that t lacks, or one
 // that old lacks may have been archived.
-func (t *Timeline) CommitsSince(old *Timeline) ([]Instant, bool) {
+func (t *Timeline) commitsSince(old *Timeline) ([]Instant, bool) {
 	added := t.CommitsWhere(func(time string) bool { return !old.Committed(time) })
 	if _, active := t.writes[old.horizon]; !active && (old.horizon != "" || t.last.Floor != "") {
 		return added, false
@@ -208,7 +208,7 @@ func (t *Timeline) Keeps(old *Timeline) bool {
 
 // KnownBefore reports whether old has every commit of t that is before a time.
 func (t *Timeline) KnownBefore(old *Timeline, time string) bool {
-	if added, whole := t.CommitsSince(old); whole {
+	if added, whole := t.commitsSince(old); whole {
 		return len(added) == 0 || added[0].Time >= time
 	}
 	pending := old.Pending(Commit)

@@ -79,7 +79,7 @@ func TestCommitsSince(t *testing.T) {
 		"30_31.commit 40_41.commit":              false, // 20 may have completed and been archived
 		"10_11.commit 40_41.commit":              false, // 30 was undone
 	} {
-		if added, whole := listed(Ledger{}, names).CommitsSince(old); whole != want || len(added) != 1 {
+		if added, whole := listed(Ledger{}, names).commitsSince(old); whole != want || len(added) != 1 {
 			t.Errorf("%s: added %v, whole %v", names, added, whole)
 		}
 	}

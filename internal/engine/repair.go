@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,13 +76,18 @@ func (t *Table) explainMissing(ctx context.Context, cause error) error {
 	if err != nil {
 		return nil
 	}
-	if err := s.CheckFiles(ctx); errors.Is(err, ErrMissingFile) {
-		if errors.Is(cause, ErrMissingFile) {
-			return cause
-		}
+	damage, err := s.damage(ctx)
+	err = cmp.Or(err, damage.Err())
+	switch {
+	case !errors.Is(err, ErrMissingFile):
+		return nil
+	case errors.Is(cause, ErrMissingFile):
+		return cause
+	case len(damage.Lost) > 1:
+		// The first lost file may not be the one that the write needed.
 		return fmt.Errorf("%w; %w", cause, err)
 	}
-	return nil
+	return err
 }
 
 // forRepair opens the table a second time, with a view that tolerates damage.
