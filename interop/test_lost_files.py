@@ -19,7 +19,9 @@ def in_own_zones(ids, ts):
 @pytest.mark.parametrize("number", [6, 9])
 def test_a_file_that_spark_wrote_and_archived_is_missed(weir, spark, agree, path, number):
     model = Model()
-    weir.apply(path, [step(model.upsert(in_own_zones(range(70), 1)))], BY_ZONE | {"version": number})
+    weir.apply(
+        path, [step(model.upsert(in_own_zones(range(70), 1)))], BY_ZONE | {"version": number}
+    )
     spark.write(path, model.upsert(in_own_zones([1], 2)), version(number))
     (lost,) = [file for file in latest_files(path) if file.parent.name == "zone=z1"]
     for ts in range(3, 7):
