@@ -89,11 +89,11 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 			return nil, err
 		}
 	}
-	files, err := opts.files(ctx, snapshot, s, &o)
+	live, err := opts.slices(ctx, snapshot, s, &o)
 	if err != nil {
 		return nil, err
 	}
-	return scan.New(ctx, t.store, files, want, o)
+	return scan.New(ctx, t.store, live, want, o)
 }
 
 // scannable refuses the scans whose answer would be wrong without any sign.
@@ -164,19 +164,21 @@ func (t *Table) recordKeys(
 	return scan.RecordKeys(generator, s.WithMeta(), snapshot.Properties().KeyColumns(), keys)
 }
 
-// files returns the files that can hold wanted rows, and adds Since to the row filter.
-func (o *ScanOptions) files(
+// slices returns the slices that can hold wanted rows, and adds Since to the row filter.
+func (o *ScanOptions) slices(
 	ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, rows *scan.Options,
-) ([]fileview.File, error) {
+) ([]fileview.Slice, error) {
 	partitions, err := scan.ChoosePartitions(snapshot.Properties(), s, o.Partitions, o.PartitionValues)
 	if err != nil {
 		return nil, err
 	}
 	mayMatch := scan.PartitionMayMatch(snapshot.Properties(), rows.Where)
-	unwanted := func(f fileview.File) bool { return !partitions.Keeps(f.Partition) || !mayMatch(f.Partition) }
+	unwanted := func(slice fileview.Slice) bool {
+		return !partitions.Keeps(slice.Partition) || !mayMatch(slice.Partition)
+	}
 	if o.Since == "" {
-		files, err := snapshot.Files(ctx, partitions.Candidates)
-		return slices.DeleteFunc(files, unwanted), err
+		live, err := snapshot.Slices(ctx, partitions.Candidates)
+		return slices.DeleteFunc(live, unwanted), err
 	}
 	instant, err := instantOf(snapshot, o.Since)
 	if err != nil {
@@ -189,7 +191,7 @@ func (o *ScanOptions) files(
 	// With a digit added, an instant sorts after itself and before every later one.
 	earliest := slices.Min(append([]string{changes.After + "0"}, changes.Also...))
 	rows.Commits = &scan.Commits{From: earliest, Includes: changes.Includes}
-	return slices.DeleteFunc(changes.Files, unwanted), nil
+	return slices.DeleteFunc(changes.Slices, unwanted), nil
 }
 
 // project returns the columns that the scan gives.
@@ -226,7 +228,7 @@ func (t *Table) Verify(ctx context.Context) error {
 		return err
 	}
 	options := verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir}
-	return verify.Table(ctx, t.store, files, snapshot.Properties(), s, options)
+	return verify.Table(ctx, t.store, fileview.Slices(files), snapshot.Properties(), s, options)
 }
 
 // latest is current, with the table's live files.

@@ -68,7 +68,7 @@ func (w *Writer) prepareStored(
 ) (*prepare.Input, error) {
 	fields := slices.Delete(l.Schema.WithMeta().Fields(), layout.PartitionPath, layout.MetaColumns)
 	options := scan.Options{Allocator: w.Allocator, Budget: w.Budget}
-	rows, err := scan.New(ctx, w.Store, files, arrow.NewSchema(fields, nil), options)
+	rows, err := scan.New(ctx, w.Store, fileview.Slices(files), arrow.NewSchema(fields, nil), options)
 	if err != nil {
 		return nil, err
 	}

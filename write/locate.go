@@ -76,11 +76,11 @@ func (l *Located) request(slices []fileview.Slice, deleteMissing bool) locate.Re
 // Hits returns the slices whose rows the outcome depends on.
 func (l *Located) Hits() []fileview.Slice { return l.verdicts.Hits() }
 
-// Described returns the base files that were listed without their number of rows,
-// with that and their key range as their footers have them.
+// Described returns the base files that were listed without a key range, with
+// that and their number of rows as their footers have them.
 func (l *Located) Described() (files []fileview.File) {
 	for _, g := range l.verdicts.Groups {
-		if g.Shape != nil && g.Slice.Base.Rows == 0 {
+		if g.Shape != nil && g.Shape.File.Keys.Known() && !g.Slice.Base.Keys.Known() {
 			files = append(files, g.Shape.File)
 		}
 	}

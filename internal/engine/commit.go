@@ -22,9 +22,6 @@ const (
 	OpCluster        = timeline.OpCluster
 )
 
-// Written is a base file that has been stored.
-type Written = fileview.Written
-
 // Checkpoint moves a named position. From is "" if it has none yet.
 type Checkpoint struct{ Name, From, To string }
 
@@ -34,7 +31,7 @@ type Change struct {
 	Operation string
 	// Schema is the table's Avro schema from now on; "" keeps it.
 	Schema  string
-	Written []Written
+	Written []fileview.Written
 	// Replaced are the live files of groups that leave the table. An overwrite
 	// conflicts with any rival in its partitions.
 	Replaced []fileview.File

@@ -86,8 +86,8 @@ func (s *Snapshot) schemasAt(ctx context.Context, instant string) (*timeline.Fac
 
 // Changes picks out the rows that were written since some time.
 type Changes struct {
-	// Files are the live files that can hold such rows.
-	Files []fileview.File
+	// Slices are the live slices that can hold such rows.
+	Slices []fileview.Slice
 	// Rows count if their commit time is later than After or in Also, and not in Except.
 	After        string
 	Also, Except []string
@@ -123,8 +123,8 @@ func (s *Snapshot) Since(ctx context.Context, instant string, partitions []strin
 	}
 	// A file is at least as late as the commits of its rows.
 	earliest := slices.Min(append(slices.Clone(c.Also), instant+"0"))
-	files, err := s.Files(ctx, partitions)
-	c.Files = slices.DeleteFunc(files, func(f fileview.File) bool { return f.Instant < earliest })
+	live, err := s.Slices(ctx, partitions)
+	c.Slices = slices.DeleteFunc(live, func(s fileview.Slice) bool { return s.LastWritten() < earliest })
 	return c, err
 }
 

@@ -37,9 +37,6 @@ type Txn struct {
 	followErr     error
 }
 
-// Target is a file group to write.
-type Target = fileview.Target
-
 // Snapshot is the table that the attempt starts from.
 func (x *Txn) Snapshot() *Snapshot { return x.snapshot }
 
@@ -58,7 +55,7 @@ func (x *Txn) FollowErr() error { return x.followErr }
 
 // Mark announces files, and returns their names in the order of the targets.
 // It is safe for concurrent use.
-func (x *Txn) Mark(ctx context.Context, targets []Target) ([]fileview.File, error) {
+func (x *Txn) Mark(ctx context.Context, targets []fileview.Target) ([]fileview.File, error) {
 	for _, target := range targets {
 		if target.ID == "" || strings.ContainsAny(target.ID, "_/") {
 			return nil, fmt.Errorf("%q cannot be a file id", target.ID)
@@ -110,7 +107,7 @@ func (x *Txn) begin(ctx context.Context, markers func(string) []timeline.Marker)
 }
 
 // unsurePartitions returns the partitions of new groups that may not exist yet.
-func (x *Txn) unsurePartitions(ctx context.Context, targets []Target) ([]string, error) {
+func (x *Txn) unsurePartitions(ctx context.Context, targets []fileview.Target) ([]string, error) {
 	var unsure []string
 	for _, target := range targets {
 		if target.Replaces == nil {

@@ -265,7 +265,7 @@ func TestChangesFollowCompletion(t *testing.T) {
 		changes, err := now.Since(ctx, fast, nil)
 		must(t, err)
 		if !changes.Includes(slow) || changes.Includes(fast) || changes.Includes(old) ||
-			changes.Files[0].Partition != "a" {
+			changes.Slices[0].Partition != "a" {
 			t.Errorf("version %d: since the fast commit: %+v", version, changes)
 		}
 		position, err := now.Position(ctx)

@@ -1,5 +1,11 @@
 package fileview
 
+import (
+	"fmt"
+
+	"github.com/weirlake/weir/internal/hudi/props"
+)
+
 // Slice is what a reader needs of one file group: a base file, and the log files
 // written on top of it. In a copy-on-write table it has a base file and no logs.
 type Slice struct {
@@ -28,6 +34,14 @@ func (s Slice) Instant() string {
 	return s.Logs[0].Instant
 }
 
+// LastWritten is the time of the slice's newest file. None of its rows is later.
+func (s Slice) LastWritten() string {
+	if len(s.Logs) > 0 {
+		return s.Logs[len(s.Logs)-1].Instant
+	}
+	return s.Base.Instant
+}
+
 // Files returns the base file, if there is one, and then the logs.
 func (s Slice) Files() []File {
 	if s.Base == nil {
@@ -45,4 +59,15 @@ func BaseFiles(slices []Slice) []File {
 		}
 	}
 	return files
+}
+
+// OnlyBaseFiles is BaseFiles for a reader that cannot merge logs. It refuses a
+// slice that has some, whose base file alone would give old rows.
+func OnlyBaseFiles(slices []Slice) ([]File, error) {
+	for _, s := range slices {
+		if len(s.Logs) > 0 {
+			return nil, fmt.Errorf("%w: log files, such as %s", props.ErrUnsupported, s.Logs[0].Path())
+		}
+	}
+	return BaseFiles(slices), nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
@@ -124,7 +125,8 @@ func (t *Table) scanColumns(
 	if err != nil {
 		return nil, err
 	}
-	return scan.New(ctx, t.Writer.Store, files, wanted, scan.Options{Budget: t.Writer.Budget, Workers: 1})
+	options := scan.Options{Budget: t.Writer.Budget, Workers: 1}
+	return scan.New(ctx, t.Writer.Store, fileview.Slices(files), wanted, options)
 }
 
 // without keeps the columns that steer a write from becoming the table's.

@@ -107,7 +107,7 @@ func topLevel(path string) string {
 func (a *attempt) scanMatches(
 	ctx context.Context, files []fileview.File, matching *predicate.Predicate, columns *arrow.Schema,
 ) (array.RecordReader, error) {
-	return scan.New(ctx, a.writer.Store, files, columns, scan.Options{
+	return scan.New(ctx, a.writer.Store, fileview.Slices(files), columns, scan.Options{
 		Allocator: a.writer.Allocator,
 		Budget:    a.writer.Budget,
 		Workers:   a.writer.Workers,

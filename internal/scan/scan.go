@@ -52,12 +52,16 @@ type Commits struct {
 	Includes func(instant string) bool
 }
 
-// New starts reading files, in their order, as batches of the canonical schema
+// New starts reading slices, in their order, as batches of the canonical schema
 // want, which may name meta columns. It never waits on the budget: with none to
 // spare it reads one batch at a time. Release ends its goroutines.
 func New(
-	ctx context.Context, st store.Store, files []fileview.File, want *arrow.Schema, o Options,
+	ctx context.Context, st store.Store, live []fileview.Slice, want *arrow.Schema, o Options,
 ) (array.RecordReader, error) {
+	files, err := fileview.OnlyBaseFiles(live)
+	if err != nil {
+		return nil, err
+	}
 	if o.Workers < 0 {
 		return nil, errors.New("a scan's Workers must not be negative")
 	}

@@ -134,7 +134,7 @@ func (x fixture) start(
 			t.Errorf("%d files or ranges and %d bytes are still held", w.open.Load(), o.Budget.Usage().Scan)
 		}
 	})
-	return must(scan.New(ctx, w, x.files, want, o))
+	return must(scan.New(ctx, w, fileview.Slices(x.files), want, o))
 }
 
 func wantRows(t *testing.T, r array.RecordReader, want []testrows.Row) {

@@ -34,13 +34,17 @@ type Options struct {
 	TempDir string
 }
 
-// Table checks a table's live files and returns the first fault it finds. All
+// Table checks a table's live slices and returns the first fault it finds. All
 // that a file claims must be true; a file that Weir wrote must also have tight
 // statistics, page indexes, a key range and a bloom filter.
 func Table(
-	ctx context.Context, st store.Store, files []fileview.File, p *props.Properties, s *schema.Schema, o Options,
+	ctx context.Context, st store.Store, live []fileview.Slice, p *props.Properties, s *schema.Schema, o Options,
 ) error {
-	files = slices.SortedFunc(slices.Values(files), fileview.Compare)
+	files, err := fileview.OnlyBaseFiles(live)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(files, fileview.Compare)
 	a := auditor{st, s, o}
 	partitions := fileview.ByPartition(files)
 	for _, partition := range partitions {

@@ -115,7 +115,7 @@ func check(t *testing.T, global bool, drafts ...*draft) error {
 	st, files := put(t, drafts...)
 	p := props.New("t", 9, []string{"id"}, nil, []string{"zone"})
 	p.GlobalKeys = global
-	return Table(t.Context(), st, files, p, columns, spilling)
+	return Table(t.Context(), st, fileview.Slices(files), p, columns, spilling)
 }
 
 func wantError(t *testing.T, err error, part string) {
@@ -278,7 +278,8 @@ func TestAnotherWritersRandomFilesPass(t *testing.T) {
 			parquet.WithDataPageVersion(parquet.DataPageVersion(seed%2))))
 		st := store.NewMemory(nil)
 		f.Size = must(int64(len(data)), st.Put(t.Context(), f.Path(), data))
-		err := Table(t.Context(), st, []fileview.File{f}, props.New("t", 9, []string{"id"}, nil, nil), s, spilling)
+		err := Table(t.Context(), st, fileview.Slices([]fileview.File{f}),
+			props.New("t", 9, []string{"id"}, nil, nil), s, spilling)
 		if err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}
