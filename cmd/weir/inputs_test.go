@@ -58,6 +58,7 @@ var inputCases = []inputCase{
 	{upserts: "two-decimals.csv --key id", rows: `{"id":1,"amount":-4.35} {"id":2,"amount":17.2}`},
 	{upserts: "thousands-comma.csv --key id",
 		rows: `{"id":1,"votes":5239,"share":0.25} {"id":2,"votes":812,"share":12.5}`},
+	{upserts: "tombstone-0.csv --key id --order-by ts; tombstone-1.jsonl"},
 }
 
 func TestEverydayInputs(t *testing.T) {

@@ -124,6 +124,9 @@ func (w *fileWrite) run(cmd *cobra.Command, args []string) error {
 		bar := newProgressBar(cmd, in.Progress)
 		defer bar.clear()
 		w.write.Progress = bar.update
+		if letters.path != "" {
+			w.write.OnBadRow = in.Reject
+		}
 		outcome.Result, err = target.write(in.Schema(), func(t *table.Table) (*table.Result, error) {
 			return w.apply(t, ctx, in.Streams(ctx), &w.write)
 		})

@@ -89,3 +89,21 @@ func TestDeadLettersLetGoodRowsLoad(t *testing.T) {
 	expectToSay(t, said, "every row is bad", `line 2: column "n"`)
 	expectRows(t, "a,1 b,2 g,7 h,8", dir)
 }
+
+func TestRowsThatTheTableRefusesAreDeadLetters(t *testing.T) {
+	source, dir, letters := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "bad.jsonl")
+	expect(t, exitOK, "n,id\n1,\n2,b\n", "upsert", source, "-", "--key", "n")
+	parquet := expect(t, exitOK, "", "scan", source, "--format", "parquet")
+	args := []string{"upsert", dir, "-", "--key", "id", "--dead-letters", letters}
+	expectToSay(t, expect(t, exitOK, parquet, args...), "1 inserted", "1 dead letter ")
+	expectToSay(t, expect(t, exitOK, "n,id\n3,c\n\n4,\"\"\n", args...), "1 inserted", "1 dead letter ")
+	written, err := os.ReadFile(letters)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectToSay(t, string(written), `{"file":"standard input","row":0,`, `{"file":"standard input","line":4,`)
+
+	said := expect(t, exitFailed, "n,id\n5,\"\"\n", "overwrite", dir, "-", "--dead-letters", letters)
+	expectToSay(t, said, "every row is bad")
+	expectRows(t, "2,b 3,c", dir)
+}

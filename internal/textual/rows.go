@@ -117,14 +117,6 @@ func (r *Rows) truncate(length int) {
 	}
 }
 
-// Require refuses a column that has got a null.
-func (r *Rows) Require(i int) error {
-	if len(r.record.columns[i].nulls) > 0 {
-		return inColumn(r.record.names[i], errRequired)
-	}
-	return nil
-}
-
 // Len returns the number of rows since the last batch.
 func (r *Rows) Len() int { return r.length }
 
@@ -141,6 +133,3 @@ func (r *Rows) Batch() arrow.RecordBatch {
 	r.truncate(0)
 	return batch
 }
-
-// Release drops the rows since the last batch.
-func (r *Rows) Release() { r.truncate(0) }
