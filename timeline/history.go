@@ -34,6 +34,13 @@ const (
 	rowsPerGroup   = 1000
 )
 
+// ErrBadArchive marks a file of the archive that exists and cannot be understood.
+var ErrBadArchive = errors.New("the archive is damaged")
+
+func badArchive(where string, cause any) error {
+	return fmt.Errorf("%w: %s: %v", ErrBadArchive, where, cause)
+}
+
 type historyRow struct {
 	Time       string `parquet:"instantTime,optional"`
 	Completion string `parquet:"completionTime,optional"`
@@ -86,7 +93,7 @@ func (j *Journal) readManifest(ctx context.Context, t *Timeline, number int) (m 
 		return m, err
 	}
 	if err := json.Unmarshal(data, &m); err != nil {
-		return m, fmt.Errorf("%s: %w", path, err)
+		return m, badArchive(path, err)
 	}
 	return m, nil
 }
@@ -192,12 +199,12 @@ func readHistory[Row any](
 	defer func() {
 		// parquet-go panics on a file whose columns do not fit the row.
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s: %v", path, cause)
+			err = badArchive(path, cause)
 		}
 	}()
 	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return badArchive(path, err)
 	}
 	r := parquet.NewGenericReader[Row](file)
 	defer func() { _ = r.Close() }() // it only reads memory
@@ -213,7 +220,7 @@ func readHistory[Row any](
 			return nil
 		}
 		if readErr != nil {
-			return fmt.Errorf("%s: %w", path, readErr)
+			return badArchive(path, readErr)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 )
@@ -61,7 +60,7 @@ func (j *Journal) readArchivedCommits(
 		}
 		body, err := decodeNew[CommitBody](row.Body)
 		if err != nil {
-			return fmt.Errorf("archived commit %s: %w", row.Time, err)
+			return badArchive("commit "+row.Time, err)
 		}
 		visit(row.Time, body)
 		return nil

@@ -36,14 +36,22 @@ type history struct {
 
 // survey looks at some sorted partitions, nil being all, as the commits up to a moment left them.
 func (v *View) survey(ctx context.Context, t *timeline.Timeline, moment string, partitions []string) (survey, error) {
-	stored, _, err := v.storedList(ctx, t)
+	stored, whole, err := v.storedList(ctx, t)
 	if err != nil {
 		return survey{}, err
 	}
-	past, err := v.readHistory(ctx, t, moment, stored.position.Horizon())
+	// The list has forgotten the versions that a restore brings back, and those of the past.
+	_, follows := t.CommitsAfter(stored.position)
+	listSuffices := whole && follows && moment >= t.Latest()
+	past, err := v.readHistory(ctx, t, moment, !listSuffices)
 	if err != nil {
 		return survey{}, err
 	}
+	saved, err := v.savedAt(ctx, t, moment)
+	if err != nil {
+		return survey{}, err
+	}
+	saved = within(saved, partitions)
 	remembered, err := v.standing(ctx, t, stored, moment, partitions)
 	if err != nil {
 		return survey{}, err
@@ -68,12 +76,44 @@ func (v *View) survey(ctx context.Context, t *timeline.Timeline, moment string, 
 		})
 	}
 	known := merge(remembered, within(past.entries, partitions))
-	outside, err = v.inLostPartitions(outside, found, known)
+	outside, err = v.inLostPartitions(outside, found, merge(saved, known))
 	if err != nil {
 		return survey{}, err
 	}
 	live := merge(merge(within(past.superseded, partitions), merge(found, outside)), known)
-	return survey{live: withoutRemovals(live), listing: listing}, nil
+	for _, e := range saved {
+		// Its size is not known, so it cannot wait in the list for a reader to miss it.
+		other, hasOther := find(live, e.File)
+		accountedFor := hasOther && (other.removed || other.Instant >= e.Instant)
+		if !accountedFor && !v.repairing {
+			return survey{}, &MissingError{Path: e.Path()}
+		}
+	}
+	return survey{live: withoutRemovals(merge(saved, live)), listing: listing}, nil
+}
+
+// savedAt returns the files that a savepoint at the moment names, if there is one. They have no size.
+func (v *View) savedAt(ctx context.Context, t *timeline.Timeline, moment string) ([]entry, error) {
+	in, found := t.Find(timeline.Savepoint, moment)
+	if !found || in.State != timeline.Completed {
+		return nil, nil
+	}
+	body, err := timeline.ReadBody[timeline.SavepointBody](ctx, v.journal, t, in)
+	if errors.Is(err, fs.ErrNotExist) { // deleted since t was read
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var entries []entry
+	for partition, files := range body.Partitions {
+		for _, name := range files.Files {
+			if f, ok := ParseFile(partition, name, 0); ok {
+				entries = append(entries, entry{File: f})
+			}
+		}
+	}
+	return sortEntries(entries), nil
 }
 
 // committed applies Hudi's rule to files in storage. It does not know which groups were replaced.
@@ -108,9 +148,8 @@ func (v *View) standing(
 	return where(entries, func(e entry) bool { return stands[e.Instant] }), nil
 }
 
-// readHistory reads the active commits, and the latest archived ones unless the
-// active ones reach back to horizon.
-func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment, horizon string) (history, error) {
+// readHistory reads the active commits and, if asked to, the latest archived ones.
+func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment string, archive bool) (history, error) {
 	commits := t.Commits()
 	bodies, err := readBodies(ctx, v.journal, t, commits)
 	if err != nil {
@@ -130,7 +169,7 @@ func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment, ho
 	}
 	past.entries = sortEntries(past.entries)
 	past.superseded = sortEntries(past.superseded)
-	if past.from > t.Start() || horizon >= past.from {
+	if past.from > t.Start() || !archive {
 		return past, nil
 	}
 	archived, err := v.readArchive(ctx, t, moment)
@@ -157,6 +196,10 @@ func (v *View) readArchive(ctx context.Context, t *timeline.Timeline, moment str
 	from, err := v.journal.LatestArchived(ctx, t, archiveBytes, func(commit string, body *timeline.CommitBody) {
 		past.add(commit, body, moment)
 	})
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, timeline.ErrBadArchive) {
+		// No row depends on the archive, so the table must stay usable without it.
+		return history{from: t.Start()}, nil
+	}
 	if err != nil {
 		return history{}, err
 	}
