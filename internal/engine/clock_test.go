@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/timeline"
 )
 
 const tenYears = 10 * 365 * 24 * time.Hour
@@ -54,6 +55,11 @@ func TestAReadByTimeIsRightOrRefusedAfterAClockWasAhead(t *testing.T) {
 			time.Sleep(time.Minute)
 			moments = append(moments, time.Now())
 			time.Sleep(time.Minute)
+		}
+		spelled, err := snapshot(t, table).AsOf(ctx, timeline.FormatTime(time.Now().UTC()))
+		must(t, err)
+		if got, err := read(spelled); err != nil || got["a1"] != "iiii" {
+			t.Errorf("the present, spelled as an instant, reads %v, %v", got, err)
 		}
 		for i, moment := range moments {
 			got, err := readAt(moment)

@@ -29,7 +29,8 @@ func (s *Snapshot) Commit(ctx context.Context, in timeline.Instant) (*timeline.C
 // AsOf returns the table as the commits up to an instant time left it, or
 // ErrGone. It has the schema of then, and no checkpoints.
 func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) {
-	if err := s.checkMoment(ctx, instant); err != nil {
+	instant, err := s.settleMoment(ctx, instant)
+	if err != nil {
 		return nil, err
 	}
 	if err := fileview.Intact(ctx, s.table.journal, s.timeline, s.timeline, instant); err != nil {
@@ -42,16 +43,29 @@ func (s *Snapshot) AsOf(ctx context.Context, instant string) (*Snapshot, error) 
 	return &Snapshot{table: s.table, timeline: s.timeline, facts: facts, asOf: instant}, nil
 }
 
-// checkMoment refuses what is no instant time, or one that has left the table's history.
-func (s *Snapshot) checkMoment(ctx context.Context, instant string) error {
-	if _, err := timeline.ParseTime(instant, time.UTC); err != nil {
-		return err
+// settleMoment returns the instant time to read at. It refuses what is no instant
+// time, or one that has left the table's history.
+func (s *Snapshot) settleMoment(ctx context.Context, instant string) (string, error) {
+	moment, err := timeline.ParseTime(instant, s.timeline.Zone())
+	if err != nil {
+		return "", err
+	}
+	// A time that has passed and is no write's was read off a clock, and instants may be ahead of that.
+	_, isWrite := s.timeline.Find(timeline.Commit, instant)
+	if !isWrite && instant >= s.timeline.Start() && moment.Before(time.Now().Add(clockNoise)) {
+		settled, err := s.InstantAt(moment)
+		if err != nil {
+			return "", err
+		}
+		if settled != timeline.FormatTime(moment) {
+			instant = settled
+		}
 	}
 	undone, err := s.table.journal.Undone(ctx, s.timeline, instant)
 	if undone {
-		return fmt.Errorf("%w: the table was restored to before %s; read all of it again", ErrGone, instant)
+		return "", fmt.Errorf("%w: the table was restored to before %s; read all of it again", ErrGone, instant)
 	}
-	return err
+	return instant, err
 }
 
 // schemasAt returns facts that hold only the schemas of an instant.
@@ -105,7 +119,8 @@ func (c *Changes) Includes(commitTime string) bool {
 // time or, if it is a commit's own time, after that commit. Deleted rows are not
 // among them. A reader that polls passes the Position of its last snapshot.
 func (s *Snapshot) Since(ctx context.Context, instant string, partitions []string) (*Changes, error) {
-	if err := s.checkMoment(ctx, instant); err != nil {
+	instant, err := s.settleMoment(ctx, instant)
+	if err != nil {
 		return nil, err
 	}
 	completions, err := s.completionsFrom(ctx, instant)
