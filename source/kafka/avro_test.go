@@ -150,7 +150,8 @@ func TestAvroEvents(t *testing.T) {
 		{"name":"at","type":["null",{"type":"long","connect.name":"io.debezium.time.MicroTimestamp"}],"default":null},
 		{"name":"price","type":{"type":"bytes","logicalType":"decimal","scale":2,"precision":64,
 			"connect.name":"org.apache.kafka.connect.data.Decimal","connect.parameters":{"scale":"2"}}}`)
-	source := record("Source", `{"name":"connector","type":"string"},{"name":"lsn","type":["null","long"]},
+	source := record("Source", `{"name":"db","type":"string","default":"shop"},
+		{"name":"connector","type":"string"},{"name":"lsn","type":["null","long"]},
 		{"name":"snapshot","type":["string","null"],"default":"false"}`)
 	key := r.encoder(record("Key", avroID))
 	value := r.encoder(record("Envelope", `{"name":"before","type":["null",`+row+`]},

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/parquet-go/jsonlite"
 	"github.com/twmb/avro"
@@ -19,6 +21,15 @@ var ErrNoRegistry = errors.New("the message looks like Avro, which needs a schem
 // IsAvro reports whether a message has Confluent's frame: a zero byte, which no
 // JSON begins with, and then the schema's id in four bytes.
 func IsAvro(message []byte) bool { return len(message) > 0 && message[0] == 0 }
+
+// Frame returns the bytes that name an Avro message's schema, or nil for another message.
+func Frame(message []byte) []byte {
+	const frameBytes = 5
+	if !IsAvro(message) || len(message) < frameBytes {
+		return nil
+	}
+	return message[:frameBytes]
+}
 
 func (d *Decoder) decodeAvro(ctx context.Context, message []byte) (Message, error) {
 	id, body, err := new(sr.ConfluentHeader).DecodeID(message)
@@ -61,8 +72,11 @@ func (d *Decoder) newAvroReader(ctx context.Context, id int) (*avroReader, error
 	if err != nil {
 		return nil, err
 	}
-	// An event's envelope is one level above its row.
-	root, err := newAvroType(schema.Root().ExpandReferences(), -1)
+	node := schema.Root().ExpandReferences()
+	if d.Wanted != nil {
+		keepOnly(node, "", d.Wanted)
+	}
+	root, err := newAvroType(node, -1) // an event's envelope is one level above its row
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +90,28 @@ func (d *Decoder) newAvroReader(ctx context.Context, id int) (*avroReader, error
 	return &avroReader{schema: schema, root: root, columns: columns, target: reflect.New(root.goType)}, nil
 }
 
-var aliasInput = []avro.Opt{avro.AliasInput()}
+// keepOnly drops the fields of a record that neither are wanted nor hold any that are.
+func keepOnly(record *avro.SchemaNode, path string, wanted []string) {
+	var kept []avro.SchemaField
+	for _, field := range record.Fields {
+		inside := path + field.Name + "."
+		switch {
+		case slices.Contains(wanted, path+field.Name):
+		case slices.ContainsFunc(wanted, func(name string) bool { return strings.HasPrefix(name, inside) }):
+			keepOnly(&field.Type, inside, wanted)
+		default:
+			continue
+		}
+		kept = append(kept, field)
+	}
+	record.Fields = kept
+}
+
+var decodeOptions = []avro.Opt{avro.AliasInput(), avro.SkipUnknown()}
 
 func (r *avroReader) read(body []byte) (*jsonlite.Value, error) {
 	r.target.Elem().SetZero() // or a map would keep the last message's entries
-	rest, err := r.schema.Decode(body, r.target.Interface(), aliasInput...)
+	rest, err := r.schema.Decode(body, r.target.Interface(), decodeOptions...)
 	if err != nil {
 		return nil, err
 	}

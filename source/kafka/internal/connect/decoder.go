@@ -34,6 +34,9 @@ type Decoder struct {
 	Registry *Registry
 	// RowField is the member of a payload that holds a row, or "" if the payload is one.
 	RowField string
+	// Wanted, if set, lists the members of a payload that are of use, as "op" or
+	// "source.lsn". Avro's others are skipped, which saves time.
+	Wanted []string
 	// Undeclared are the columns of a message without a schema.
 	Undeclared *Columns
 

@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -57,6 +58,10 @@ func (r *Reader) checkMessageKey(ctx context.Context, record *kgo.Record) error 
 		}
 		return nil
 	}
+	frame := connect.Frame(record.Key)
+	if frame != nil && bytes.Equal(frame, r.checkedFrame) {
+		return nil
+	}
 	key, err := r.keys.Decode(ctx, record.Key)
 	if connect.IsRegistryFailure(err) {
 		return err
@@ -73,6 +78,7 @@ func (r *Reader) checkMessageKey(ctx context.Context, record *kgo.Record) error 
 	isOutside := shared < len(r.settings.Key)
 	isPart := shared < key.Payload.Len() && r.settings.Partitions > 1
 	if !isOutside && !isPart {
+		r.checkedFrame = append(r.checkedFrame[:0], frame...)
 		return nil
 	}
 	fields, err := r.KeyFields(ctx, record)

@@ -65,6 +65,8 @@ type Reader struct {
 	key          *names.Index    // of settings.Key
 	inKey        map[string]bool // by the name in events
 
+	checkedFrame []byte // of an Avro message key that suits the table
+
 	row  []byte
 	kept []string
 }
@@ -77,13 +79,23 @@ func NewReader(settings Settings) (*Reader, error) {
 	}
 	undeclared := connect.Undeclared(settings.Columns)
 	return &Reader{
-		settings:    settings,
-		keys:        connect.Decoder{Registry: settings.Registry, Undeclared: undeclared},
-		values:      connect.Decoder{Registry: settings.Registry, Undeclared: undeclared, RowField: "after"},
+		settings: settings,
+		keys:     connect.Decoder{Registry: settings.Registry, Undeclared: undeclared},
+		values: connect.Decoder{
+			Registry: settings.Registry, Undeclared: undeclared, RowField: "after",
+			Wanted: usedMembers,
+		},
 		placeholder: placeholder,
 		key:         names.Given(settings.Key),
 		inKey:       map[string]bool{},
 	}, nil
+}
+
+// usedMembers are all that this package reads of an event.
+var usedMembers = []string{
+	"op", "before", "after", "source.connector", "source.snapshot", "source.ts_ms",
+	"source.lsn", "source.sequence", "source.txId", "source.file", "source.pos", "source.gtid",
+	"source.scn", "source.commit_scn", "source.commit_lsn",
 }
 
 // event is a change event of one row.
