@@ -120,7 +120,7 @@ def messages(broker: str, suffix: str = "") -> list[dict[str, object]]:
             continue
         consumer.assign([TopicPartition(topic, 0, 0)])
         while (message := consumer.poll(60)) is not None and message.error() is None:
-            headers = [name for name, _ in message.headers() or []]
+            headers = list(dict(message.headers() or []))
             key, value = ((text or b"").decode() for text in (message.key(), message.value()))
             found.append({"topic": topic, "key": key, "value": value, "headers": headers})
     consumer.close()

@@ -20,6 +20,7 @@ import (
 	"github.com/weirlake/weir/internal/textual"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/source/kafka"
+	"github.com/weirlake/weir/table"
 )
 
 // churn sends upserts and deletes, and applies them to a model.
@@ -266,6 +267,16 @@ func TestOrderingIsNeverTextByAccident(t *testing.T) {
 		r.mustDrain()
 		r.expect(`{"v":"v9","id":1}`)
 	})
+}
+
+func TestTableWithoutAKey(t *testing.T) {
+	r := newRig(t, 1)
+	r.options.Config = table.Config{Name: "t"}
+	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}}, nil)
+	created, err := table.Create(t.Context(), "", schema, table.Config{Name: "t", Keyless: true}, r.options.Table)
+	r.must(err)
+	r.must(created.Close())
+	r.expectFailure(nil, "needs a key")
 }
 
 func TestRefusedSettings(t *testing.T) {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,6 +79,9 @@ func (s *stream) currentLayout(stored *arrow.Schema) (layout, error) {
 	l := layout{config: s.options.Config}
 	hasEvents := s.options.Debezium != nil
 	if stored != nil {
+		if s.table.Config().Keyless {
+			return l, errors.New("a stream upserts, so its table needs a key, and this one has none")
+		}
 		l = layout{fields: stored.Fields(), metadata: stored.Metadata(), config: s.table.Config()}
 		for i, f := range l.fields {
 			l.fields[i].Type = names.TypeOf(f)
@@ -88,7 +92,9 @@ func (s *stream) currentLayout(stored *arrow.Schema) (layout, error) {
 	if s.options.Schema != nil {
 		l, _ = l.with(s.options.Schema.Fields())
 	}
+	// A proposal holds for one session, or it would bring back a column that is dropped later.
 	l, _ = l.with(s.proposed.fields)
+	s.proposed = layout{}
 	if hasEvents {
 		return l, l.suitsEvents()
 	}

@@ -42,7 +42,7 @@ type stream struct {
 	dead     *deadLetters      // nil if bad messages stop the stream
 
 	table    *table.Table      // nil until a message gives a new table its columns
-	proposed layout            // what messages have asked of the table
+	proposed layout            // what a message has asked of the next session
 	ends     []int64           // by partition, when the stream started
 	refused  map[address]error // messages whose rows the table would not take
 }
