@@ -25,7 +25,7 @@ var must = storetest.Must
 var (
 	idField    = testrows.Field("id", arrow.BinaryTypes.String)
 	keysOnly   = arrow.NewSchema([]arrow.Field{idField}, nil)
-	withValues = arrow.NewSchema([]arrow.Field{idField, testrows.Field("n", arrow.PrimitiveTypes.Int64)}, nil)
+	withValues = arrow.NewSchema([]arrow.Field{idField, {Name: "n", Type: arrow.PrimitiveTypes.Int64}}, nil)
 )
 
 // fixture is a table of ids and numbers, on a store that can be made to fail.

@@ -62,9 +62,9 @@ func (s *shaper) shape(ctx context.Context, rows arrow.RecordBatch, deletes bool
 
 	switch {
 	case deletes && (like == nil || s.options.Partial):
-		return asDeletes(rows, s.table.Schema())
+		return s.asDeletes(rows, s.table.Schema())
 	case deletes:
-		return asDeletes(rows, like)
+		return s.asDeletes(rows, like)
 	case flagged && !rows.Schema().HasField(deletedField.Name):
 		return withFlag(rows.Schema().Fields(), rows.Columns(), rows.NumRows(), false)
 	}
@@ -124,9 +124,10 @@ func (s *shaper) check(ctx context.Context, schema *arrow.Schema, deletes bool) 
 }
 
 // asDeletes gives keys the columns of a schema, with the delete flag set.
-func asDeletes(keys arrow.RecordBatch, like *arrow.Schema) (arrow.RecordBatch, error) {
+func (s *shaper) asDeletes(keys arrow.RecordBatch, like *arrow.Schema) (arrow.RecordBatch, error) {
 	fields := slices.DeleteFunc(like.Fields(), func(f arrow.Field) bool { return f.Name == deletedField.Name })
 	columns := make([]arrow.Array, len(fields))
+	takesNull := nullTakers(s.table)
 	positions := names.Columns(arrow.NewSchema(fields, nil)).Match(names.Of(keys.Schema().Fields()))
 	for i, field := range fields {
 		if given := slices.Index(positions, i); given >= 0 {
@@ -134,17 +135,28 @@ func asDeletes(keys arrow.RecordBatch, like *arrow.Schema) (arrow.RecordBatch, e
 			fields[i].Type = columns[i].DataType()
 			continue
 		}
-		columns[i] = filler(field, int(keys.NumRows()))
+		columns[i] = filler(field.Type, int(keys.NumRows()), takesNull(field.Name))
 		defer columns[i].Release()
 	}
 	return withFlag(fields, columns, keys.NumRows(), true)
 }
 
-// filler is a column of nulls, or of zero values where the field takes no null.
-func filler(field arrow.Field, rows int) arrow.Array {
-	builder := array.NewBuilder(memory.DefaultAllocator, field.Type)
+// nullTakers returns a test for the columns in which a delete may have null. An ordering
+// column must get one even if the table requires it: a zero would make the delete late.
+func nullTakers(t *table.Table) func(column string) bool {
+	columns, orderBy := names.Columns(t.Schema()), t.Config().OrderBy
+	return func(column string) bool {
+		stored, found := columns.Find(column)
+		orders := func(path string) bool { return strings.HasPrefix(path+".", stored.Name+".") }
+		return !found || stored.Nullable || slices.ContainsFunc(orderBy, orders)
+	}
+}
+
+// filler is a column of nulls, or else of zero values.
+func filler(t arrow.DataType, rows int, null bool) arrow.Array {
+	builder := array.NewBuilder(memory.DefaultAllocator, t)
 	defer builder.Release()
-	if field.Nullable {
+	if null {
 		builder.AppendNulls(rows)
 	} else {
 		builder.AppendEmptyValues(rows)
@@ -158,6 +170,9 @@ func withFlag(fields []arrow.Field, columns []arrow.Array, rows int64, deleted b
 		return nil, err
 	}
 	defer flags.Release()
+	for i := range fields {
+		fields[i].Nullable = true // in the deletes, and so for one stream in the upserts too
+	}
 	schema := arrow.NewSchema(append(fields, deletedField), nil)
 	return array.NewRecordBatch(schema, append(slices.Clone(columns), flags), rows), nil
 }

@@ -129,9 +129,10 @@ func isText(t reflect.Type) bool {
 
 func (c *methodCodec) newReader(stored arrow.Array) (reader, error) {
 	p := reflect.PointerTo(c.goType)
-	unmarshals := p.Implements(unmarshalerType) && isText(c.innerType) && (c.asText || !p.Implements(scannerType))
-	if !unmarshals && !p.Implements(scannerType) {
-		return nil, fmt.Errorf("%s can be written, but not scanned: give it a Scan or an UnmarshalText method", c.goType)
+	scans := p.Implements(scannerType)
+	unmarshals := p.Implements(unmarshalerType) && isText(c.innerType) && (c.asText || !scans)
+	if !unmarshals && !scans {
+		return nil, fmt.Errorf("%s cannot be scanned: give it a Scan or an UnmarshalText method", c.goType)
 	}
 	read, err := c.inner.newReader(stored)
 	return func(row int, into unsafe.Pointer) error {

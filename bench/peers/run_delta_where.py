@@ -25,7 +25,9 @@ def handle(job: Job) -> dict[str, Any]:
     if job.op == "delete where":
         table.delete(condition, writer_properties=properties)
     else:
-        table.update(new_values={column: "closed"}, predicate=condition, writer_properties=properties)
+        table.update(
+            new_values={column: "closed"}, predicate=condition, writer_properties=properties
+        )
     return {"Seconds": time.perf_counter() - start}
 
 

@@ -36,8 +36,10 @@ var (
 	}, nil)
 	nan  = float32(math.NaN())
 	rows = []testrows.Row{
-		{int32(-2), float32(0.1), decimal128.FromI64(10), arrow.Date32(0), arrow.Timestamp(1), "WARN", []byte{1}, false},
-		{int32(1), nan, decimal128.FromI64(-105), arrow.Date32(1), arrow.Timestamp(36e8), id.String(), id[:], true},
+		{int32(-2), float32(0.1), decimal128.FromI64(10), arrow.Date32(0), arrow.Timestamp(1),
+			"WARN", []byte{1}, false},
+		{int32(1), nan, decimal128.FromI64(-105), arrow.Date32(1), arrow.Timestamp(36e8),
+			id.String(), id[:], true},
 		make(testrows.Row, 8),
 	}
 )
