@@ -11,7 +11,9 @@ import (
 	"github.com/weirlake/weir/table"
 )
 
-func eventsWith(more ...arrow.Field) *arrow.Schema { return schemaOf(append(events.Fields(), more...)...) }
+func eventsWith(more ...arrow.Field) *arrow.Schema {
+	return schemaOf(append(events.Fields(), more...)...)
+}
 
 func TestNewAndWiderColumnsLeaveOtherChunksCopied(t *testing.T) {
 	narrow := eventsWith(field("n", int32s), field("s", arrow.StructOf(field("x", text))))

@@ -40,7 +40,9 @@ type history struct {
 	config table.Config
 	keys   int
 	model  map[string]row
-	clock  atomic.Int64
+	// deleted has the greatest ordering value among each key's deletes.
+	deleted map[string]int64
+	clock   atomic.Int64
 }
 
 func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
@@ -48,7 +50,7 @@ func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(c
 // newHistory takes the table from the seed, and how it is run from runSeed.
 func newHistory(t *testing.T, seed, runSeed uint64) *history {
 	rng, run := testrows.Rand(seed), testrows.Rand(runSeed)
-	h := &history{rng: rng, keys: pick(rng, 5, 200, 1500), model: map[string]row{}}
+	h := &history{rng: rng, keys: pick(rng, 5, 200, 1500), model: map[string]row{}, deleted: map[string]int64{}}
 	h.config = table.Config{
 		Key:              pick(rng, []string{"id"}, []string{"id", "part"}),
 		OrderBy:          pick(rng, nil, []string{"ts"}, []string{"ts"}),
@@ -118,12 +120,31 @@ func (h *history) apply(rows []row, deleting, ordered bool) (c counts) {
 		case ok:
 			c.updated++
 			h.model[key] = r
+		case !deletes && h.isBuried(r):
+			c.late++
 		case !deletes:
 			c.inserted++
 			h.model[key] = r
 		}
 	}
+	for _, r := range rows {
+		if ordered && (deleting || r[flagColumn] == true) {
+			h.bury(r)
+		}
+	}
 	return c
+}
+
+func (h *history) bury(r row) {
+	key := h.identity(r)
+	h.deleted[key] = max(h.deleted[key], r[tsColumn].(int64)+tsOffset)
+}
+
+// tsOffset makes every ordering value positive, so that a missing tombstone is the least.
+const tsOffset = 100
+
+func (h *history) isBuried(r row) bool {
+	return r[tsColumn].(int64)+tsOffset < h.deleted[h.identity(r)]
 }
 
 // streams cuts rows into readers with batches of any size and layout.
@@ -160,7 +181,12 @@ func (h *history) patch() {
 	for _, r := range rows {
 		key := h.identity(r)
 		stored, ok := h.model[key]
+		if ordered && r[flagColumn] == true {
+			h.bury(r)
+		}
 		switch {
+		case !ok && h.isBuried(r):
+			continue
 		case ok && ordered && r[tsColumn].(int64) < stored[tsColumn].(int64):
 			continue
 		case r[flagColumn] == true:

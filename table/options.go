@@ -128,7 +128,7 @@ func (o Options) writer(st store.Store, storedCompression string) (*write.Writer
 	const dictionaryPages = 16
 	codec, err := encode.ParseCodec(cmp.Or(o.Compression, storedCompression, defaultCompression))
 	w := &write.Writer{
-		Store: st, Budget: o.Budget, Allocator: o.Allocator, TempDir: o.TempDir,
+		Store: st, Budget: o.Budget, Allocator: o.Allocator, TempDir: o.TempDir, Now: o.Now,
 		Workers: o.Workers, MinTasks: o.MinTasks, MaxTasks: o.MaxTasks, Probing: !o.UtilisationOnly,
 		Encoding:  encode.Options{Codec: codec, PageBytes: o.PageBytes, DictionaryBytes: dictionaryPages * o.PageBytes},
 		FileBytes: int64(o.FileBytes), RowGroupBytes: int64(o.RowGroupBytes),

@@ -39,7 +39,8 @@ func TestALoserRetriesFromTheNewSnapshot(t *testing.T) {
 			[]row{a, b, event("n", 2, "r")},
 		},
 		"a delete of the row that made ours late": {
-			func(f *fixture) { f.delete(events, a) }, []row{event("a", 1, "p"), event("n", 1, "r")}, 2,
+			func(f *fixture) { f.delete(schemaOf(field("id", text)), row{"a"}) },
+			[]row{event("a", 1, "p"), event("n", 1, "r")}, 2,
 			[]row{event("a", 1, "p"), b, event("n", 1, "r")},
 		},
 		"other keys elsewhere": {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/engine"
+	"github.com/weirlake/weir/internal/ops"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write"
 )
@@ -93,7 +94,7 @@ func (w *Worker) Write(ctx context.Context, target int, parts iter.Seq[[]byte]) 
 		return nil, err
 	}
 	err = w.joined.Attempt(ctx, target, func(txn *engine.Txn, st store.Store) (err error) {
-		report, err = w.tasks.Write(ctx, target, parts, txn, st)
+		report, err = w.tasks.Write(ctx, target, parts, st, txn, ops.TombstoneNamer(txn))
 		return err
 	})
 	if err != nil {

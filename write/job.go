@@ -10,8 +10,9 @@ import (
 // JobOptions describe an upsert whose stages run on many machines.
 type JobOptions struct {
 	// Slices and Stored are the table's file groups and columns before the job.
-	Slices []fileview.Slice
-	Stored *arrow.Schema
+	Slices     []fileview.Slice
+	Stored     *arrow.Schema
+	Tombstones []fileview.StateFile
 	// Buckets is the number of tasks that resolve keys, and of those that write files.
 	Buckets int
 	Plan    PlanOptions
@@ -21,6 +22,7 @@ type JobOptions struct {
 // returns what workers need to Join the job.
 func (w *Writer) NewJob(r *Request, o JobOptions) ([]byte, error) {
 	job := &shuffle.Job{Slices: o.Slices, Buckets: o.Buckets, Seed: o.Plan.Seed, Sizes: w.sizes()}
+	job.Tombstones, job.Began = o.Tombstones, w.Now()
 	job.Frozen = map[fileview.Group]bool{}
 	for _, slice := range o.Slices {
 		if o.Plan.frozen(slice) {
@@ -46,7 +48,8 @@ func (w *Writer) Join(job []byte) (*Worker, error) {
 }
 
 // Outcome is what a job's tasks did in all: the Partitions of its input, its Counts,
-// the files Written, and the bytes Copied and Encoded.
+// the files Written, its Tombstones,
+// and the bytes Copied and Encoded.
 type Outcome = shuffle.Outcome
 
 // ParseOutcome reads what Worker.Sum returned.

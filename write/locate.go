@@ -8,6 +8,7 @@ import (
 	"github.com/weirlake/weir/write/internal/index"
 	"github.com/weirlake/weir/write/internal/locate"
 	"github.com/weirlake/weir/write/internal/oldfile"
+	"github.com/weirlake/weir/write/internal/tombstone"
 	"github.com/weirlake/weir/write/internal/verdict"
 )
 
@@ -23,15 +24,26 @@ type Located struct {
 	opener   *oldfile.Opener
 	scratch  *spill.File
 	verdicts *verdict.Set
+	// These are nil if the rows are not looked up.
+	tombstones *tombstone.Set
+	additions  *tombstone.Additions
 }
 
-// Locate looks the input's keys up in the slices. The caller closes the result.
-func (in *Input) Locate(ctx context.Context, slices []fileview.Slice) (*Located, error) {
+// Locate looks the input's keys up in some slices and files of tombstones. The caller
+// closes the result.
+func (in *Input) Locate(
+	ctx context.Context, slices []fileview.Slice, tombstones []fileview.StateFile,
+) (_ *Located, err error) {
 	l := in.newLocated(ctx)
 	if !in.request.Traits.LooksUp {
 		l.verdicts = verdict.AllInserts(in.env)
 		l.Counts.Inserted = in.Rows()
 		return l, nil
+	}
+	l.tombstones, err = in.openTombstones(ctx, tombstones)
+	if err != nil {
+		l.Close()
+		return nil, err
 	}
 	result, err := locate.Run(ctx, in.env, l.request(slices, in.request.DeleteMissing))
 	if err != nil {
@@ -39,6 +51,7 @@ func (in *Input) Locate(ctx context.Context, slices []fileview.Slice) (*Located,
 		return nil, err
 	}
 	l.verdicts, l.Counts = result.Verdicts, result.Counts
+	l.additions = result.Tombstones
 	return l, nil
 }
 
@@ -58,9 +71,11 @@ func (in *Input) newLocated(ctx context.Context) *Located {
 
 func (l *Located) request(slices []fileview.Slice, deleteMissing bool) locate.Request {
 	in := l.input
+	baseFiles := index.BaseFiles{Env: in.env, Table: in.request.Layout.table, Sizes: in.writer.sizes(), Opener: l.opener}
 	r := locate.Request{
 		Rows: in.prepared.Rows, Keys: in.prepared.Keys, Hasher: in.prepared.Hasher,
-		Index:         index.BaseFiles{Env: in.env, Table: in.request.Layout.table, Sizes: in.writer.sizes(), Opener: l.opener},
+		Index:      baseFiles,
+		Tombstones: l.tombstones, HasResets: in.prepared.HasResets.Load(),
 		DeleteMissing: deleteMissing,
 		Opener:        l.opener, Scratch: l.scratch,
 	}
@@ -91,6 +106,12 @@ func (l *Located) Described() (files []fileview.File) {
 func (l *Located) Close() {
 	if l.verdicts != nil {
 		l.verdicts.Close()
+	}
+	if l.additions != nil {
+		l.additions.Spool.Close()
+	}
+	if l.tombstones != nil {
+		l.tombstones.Close()
 	}
 	l.opener.Close()
 	l.input.env.CloseSpillFile(l.scratch)

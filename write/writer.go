@@ -14,6 +14,8 @@
 package write
 
 import (
+	"time"
+
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/encode"
@@ -33,6 +35,8 @@ type Writer struct {
 	Budget    *memory.Budget
 	Allocator arrowmemory.Allocator
 	TempDir   string
+	// Now dates tombstones. If it is nil, Open takes the system's clock.
+	Now func() time.Time
 
 	Encoding encode.Options
 	// FileBytes is the size up to which inserts fill a file.
@@ -54,6 +58,9 @@ type Writer struct {
 
 // Open makes the writer ready, and returns it. The caller closes it.
 func (w *Writer) Open() *Writer {
+	if w.Now == nil {
+		w.Now = time.Now
+	}
 	if w.Workers > 0 {
 		w.queue = newQueue(w.Budget, w.Workers)
 	} else {

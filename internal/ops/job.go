@@ -47,7 +47,8 @@ func shareJob(ctx context.Context, a *attempt, buckets int) ([]fileview.Slice, e
 		return nil, err
 	}
 	job, err := a.writer.NewJob(&a.input.request, write.JobOptions{
-		Slices: live, Stored: a.state.Schema.Arrow(), Buckets: buckets, Plan: options,
+		Slices: live, Stored: a.state.Schema.Arrow(), Tombstones: a.tombstones(),
+		Buckets: buckets, Plan: options,
 	})
 	if err != nil {
 		return nil, err
@@ -90,6 +91,14 @@ func commitJob(ctx context.Context, a *attempt, live []fileview.Slice) error {
 			}
 		}
 		return nil
+	}
+	a.changeTombstones(done.Tombstones)
+	a.change.RivalState = func(_ context.Context, added []fileview.StateFile) error {
+		if len(added) == 0 {
+			return nil
+		}
+		return fmt.Errorf("%w: another writer may have deleted one of these keys: pause it, and run the job again",
+			engine.ErrConflict)
 	}
 	return a.commit(ctx)
 }

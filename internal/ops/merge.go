@@ -27,7 +27,7 @@ func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error 
 	if err := a.input.checkNesting(ctx, a.state, a.input.prepared.Partitions()); err != nil {
 		return err
 	}
-	located, err := a.input.prepared.Locate(ctx, slices)
+	located, err := a.input.prepared.Locate(ctx, slices, a.tombstones())
 	if err != nil {
 		return err
 	}
@@ -57,6 +57,9 @@ func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error 
 	}
 	a.change.Written, err = plan.Merge(ctx, a.txn)
 	if err != nil {
+		return err
+	}
+	if err := a.leaveTombstones(ctx, located); err != nil {
 		return err
 	}
 	a.outcome.Counts.Updated -= plan.Unchanged()

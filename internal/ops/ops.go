@@ -38,6 +38,9 @@ type Operation struct {
 	generatesKeys bool
 	// replacesTable says that no stored row stays, so the input gives the table its columns.
 	replacesTable bool
+	// overwrites says that the rows are stored however old they are, even where a
+	// tombstone would make them late.
+	overwrites bool
 	// attempt makes the change on one snapshot. It ends with a.commit.
 	attempt func(ctx context.Context, a *attempt) error
 }

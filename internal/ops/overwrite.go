@@ -18,6 +18,7 @@ func Overwrite(streams []array.RecordReader) Operation {
 		reading:       readFirst,
 		rows:          write.Traits{LooksUp: true, StoresRows: true},
 		replacesTable: true,
+		overwrites:    true,
 		attempt:       overwriteTable,
 	}
 }
@@ -27,6 +28,7 @@ func overwriteTable(ctx context.Context, a *attempt) (err error) {
 	if err != nil {
 		return err
 	}
+	a.change.State.Retired = a.state.tombstones()
 	return a.mergeInto(ctx, nil)
 }
 
@@ -34,11 +36,12 @@ func overwriteTable(ctx context.Context, a *attempt) (err error) {
 // key that is stored in another partition is upserted, so it moves.
 func OverwritePartitions(streams []array.RecordReader) Operation {
 	return Operation{
-		name:    engine.OpOverwrite,
-		streams: streams,
-		reading: readFirst,
-		rows:    write.Traits{LooksUp: true, StoresRows: true},
-		attempt: overwritePartitions,
+		name:       engine.OpOverwrite,
+		streams:    streams,
+		reading:    readFirst,
+		rows:       write.Traits{LooksUp: true, StoresRows: true},
+		overwrites: true,
+		attempt:    overwritePartitions,
 	}
 }
 

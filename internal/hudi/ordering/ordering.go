@@ -5,8 +5,10 @@
 //
 //   - The row with the greater ordering value wins. Between equal values, and in
 //     a table without ordering fields, the row that came later wins.
-//   - A delete is a row like any other. One that names only a key has no value,
-//     and always wins.
+//   - A delete is a row like any other. One that names only a key has no value. It
+//     wins against all that came before it, and later rows start afresh.
+//   - A delete with a value leaves a tombstone, which stands in for the stored row
+//     while there is none.
 //   - A stored row with a null in an ordering field has no value, and always loses.
 //   - A partial update takes the columns that it leaves unset from the next best
 //     row, down to the first complete row or delete.
@@ -24,7 +26,7 @@ import (
 type Value = []byte
 
 // Compare orders two incoming rows by their values. If it returns 0, the later
-// row wins.
+// row wins. A row without a value counts as the greatest.
 func Compare(a, b Value) int {
 	order := bytes.Compare(a, b)
 	if len(a) == 0 || len(b) == 0 {

@@ -53,6 +53,8 @@ const (
 	// NeedsStored marks a partial row that keeps required columns, and has a value
 	// for none of them.
 	NeedsStored
+	// Resets marks a delete by key alone among rows with ordering values.
+	Resets
 	// OnlyAlive marks a key that changes nothing, but is not missing from the input.
 	OnlyAlive
 )

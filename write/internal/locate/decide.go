@@ -29,7 +29,9 @@ func (r *resolver) decide() error {
 			r.drop(r.keyOf(w), c.row)
 		}
 	}
-	return nil
+	r.burying.Begin(r.join.additions.Spool)
+	r.leaveTombstones()
+	return r.burying.End()
 }
 
 func (r *resolver) decideKey(w *winner, losers []loser) error {
@@ -40,10 +42,12 @@ func (r *resolver) decideKey(w *winner, losers []loser) error {
 	case w.late:
 		r.counts.Late++
 		return nil
-	case k.Has(keyed.Deletes):
+	case k.Has(keyed.Deletes), r.isBuried(w, k):
 		if isStored {
 			r.counts.Deleted++
 			r.drop(k, w.stored)
+		} else if !k.Has(keyed.Deletes) {
+			r.counts.Late++
 		}
 		return nil
 	case isStored:
@@ -94,13 +98,13 @@ func (r *resolver) place(w *winner, losers []loser) error {
 // whether the stored row lies under them.
 func (r *resolver) layersOf(w *winner, losers []loser) (layers []keyed.Spooled, onStored bool) {
 	r.layers = append(r.layers[:0], r.keyOf(w))
-	onStored = w.stored != notStored
+	onStored = w.stored != notStored && !r.isReset(w)
 	for _, l := range losers {
 		k := keyed.Spooled(r.arena[l.at:])
 		if onStored && ordering.IsLate(k.Ordering(), keyed.Spooled(r.arena[w.storedAt:]).Ordering()) {
 			break
 		}
-		if k.Has(keyed.Deletes) {
+		if k.Has(keyed.Deletes) || r.isBuried(w, k) {
 			return r.layers, false
 		}
 		r.layers = append(r.layers, k)

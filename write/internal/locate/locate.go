@@ -16,6 +16,7 @@ import (
 	"github.com/weirlake/weir/write/internal/layout"
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/segment"
+	"github.com/weirlake/weir/write/internal/tombstone"
 	"github.com/weirlake/weir/write/internal/verdict"
 	"github.com/weirlake/weir/write/internal/work"
 )
@@ -32,6 +33,10 @@ type Request struct {
 
 	Slices []fileview.Slice
 	Index  index.Index
+	// Tombstones are the table's. Hits needs none.
+	Tombstones *tombstone.Set
+	// HasResets means that some key has the flag keyed.Resets.
+	HasResets bool
 	// DeleteMissing drops the stored rows whose keys the input lacks.
 	DeleteMissing bool
 
@@ -41,11 +46,19 @@ type Request struct {
 	Scratch *spill.File
 }
 
-// Result is the fate of each input row. The caller closes Verdicts, whose groups
-// are the request's slices.
+// Result is the fate of each input row. The groups of Verdicts are the request's
+// slices. The caller closes it.
 type Result struct {
 	Verdicts *verdict.Set
 	Counts   verdict.Counts
+	// Tombstones are those that the input's deletes leave.
+	Tombstones *tombstone.Additions
+}
+
+// Close frees the verdicts and the tombstones.
+func (r *Result) Close() {
+	r.Verdicts.Close()
+	r.Tombstones.Spool.Close()
 }
 
 // join is the state that all passes over the keys share.
@@ -60,19 +73,30 @@ type join struct {
 	moving   *spill.Spool
 	verdicts *verdict.Set
 	required []layout.RequiredColumn
+
+	digester tombstone.Digester
+	// tombstones has those of the input's keys, and additions the new ones.
+	tombstones *spill.Spool
+	additions  *tombstone.Additions
 }
 
 // Run decides what becomes of each row.
 func Run(ctx context.Context, env *work.Env, r Request) (*Result, error) {
 	j := newJoin(env, r)
 	defer j.close()
-	result := &Result{Verdicts: j.verdicts}
+	j.digester = tombstone.NewDigester(r.Rows.Layout.Table, r.Rows.Partitions.Paths())
+	j.additions = r.Tombstones.NewAdditions(r.Scratch)
+	result := &Result{Verdicts: j.verdicts, Tombstones: j.additions}
 	err := j.lookUp(ctx)
+	if err == nil {
+		query := tombstone.Query{Keys: r.Keys, Digester: j.digester, Scratch: r.Scratch}
+		err = r.Tombstones.Lookup(ctx, query, j.tombstones)
+	}
 	if err == nil {
 		result.Counts, err = j.decide(ctx)
 	}
 	if err != nil {
-		j.verdicts.Close()
+		result.Close()
 		return nil, err
 	}
 	return result, nil
@@ -102,11 +126,12 @@ func newJoin(env *work.Env, r Request) *join {
 	passBytes := max(cachedKeyBytes, min(r.Keys.FileBytes()/256, env.Budget.Total()/64))
 	j := &join{
 		env: env, request: r,
-		passes:   keyed.Passes(r.Keys, passBytes),
-		stored:   spill.NewSpool(env.Budget, r.Scratch),
-		moving:   spill.NewSpool(env.Budget, r.Scratch),
-		verdicts: verdict.NewSet(env, r.Scratch),
-		required: r.Rows.Layout.Required(),
+		passes:     keyed.Passes(r.Keys, passBytes),
+		stored:     spill.NewSpool(env.Budget, r.Scratch),
+		tombstones: spill.NewSpool(env.Budget, r.Scratch),
+		moving:     spill.NewSpool(env.Budget, r.Scratch),
+		verdicts:   verdict.NewSet(env, r.Scratch),
+		required:   r.Rows.Layout.Required(),
 	}
 	for _, slice := range r.Slices {
 		j.partitions = append(j.partitions, r.Rows.Partitions.ID(slice.Partition))
@@ -117,6 +142,7 @@ func newJoin(env *work.Env, r Request) *join {
 func (j *join) close() {
 	j.stored.Close()
 	j.moving.Close()
+	j.tombstones.Close()
 }
 
 // lookUp spools the stored keys that may be in the input.
@@ -170,7 +196,8 @@ func (j *join) decide(ctx context.Context) (counts verdict.Counts, err error) {
 // segment knows its rows' partitions. The join can then be skipped.
 func (j *join) allRowsAreNew(ctx context.Context) (bool, error) {
 	needsJoin := func(s *segment.Segment) bool { return s.PartitionOf == nil }
-	if j.stored.Size(0, keyed.Buckets) > 0 || slices.ContainsFunc(j.request.Rows.ByID, needsJoin) {
+	found := j.stored.Size(0, keyed.Buckets) + j.tombstones.Size(0, keyed.Buckets)
+	if found > 0 || slices.ContainsFunc(j.request.Rows.ByID, needsJoin) {
 		return false, nil
 	}
 	err := j.eachPass(ctx, (*resolver).checkDistinct)

@@ -58,4 +58,11 @@ func (r *resolver) compactArena() {
 	for i := range r.losers {
 		r.losers[i].at = r.keep(old[r.losers[i].at:])
 	}
+	for i := range r.deletes {
+		for _, at := range []*int{&r.deletes[i].greatest, &r.deletes[i].reset} {
+			if *at != none {
+				*at = r.keep(old[*at:])
+			}
+		}
+	}
 }

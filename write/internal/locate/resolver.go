@@ -29,6 +29,7 @@ type resolver struct {
 	// that look nothing up leave them.
 	copies  []storedCopy
 	losers  []loser
+	deletes []deletes
 	pruneAt int
 
 	hashes []uint64        // for checkDistinct
@@ -37,12 +38,15 @@ type resolver struct {
 
 	counts verdict.Counts
 	out    verdict.Writer
-	moving spill.Staging
+	// These take stored rows to fetch, and new tombstones.
+	moving, burying spill.Staging
 }
 
 type winner struct {
 	hash uint32
 	late bool
+	// deletes is the place of the key's among the resolver's + 1, or 0.
+	deletes int32
 	// at and storedAt are where the arena has the input's key and the stored one.
 	// The latter is kept only if there are losers.
 	at, storedAt int
@@ -65,6 +69,7 @@ func (r *resolver) begin(j *join, w *cpu.Worker) {
 	r.masked = j.request.Rows.Layout.Masked()
 	r.winners, r.arena = r.winners[:0], r.arena[:0]
 	r.copies, r.losers = r.copies[:0], r.losers[:0]
+	r.deletes = r.deletes[:0]
 	r.pruneAt = minLosers
 	r.counts = verdict.Counts{}
 	r.out.Begin(j.verdicts, cpu.Local[spill.Staging](w))
@@ -121,10 +126,18 @@ func (r *resolver) match(lo, hi int) error {
 	}
 	r.rehash(size / typicalEntryBytes)
 
+	if r.join.request.HasResets {
+		if err := keyed.Each(keys, lo, hi, r.addReset); err != nil {
+			return err
+		}
+	}
 	if err := keyed.Each(keys, lo, hi, r.addInput); err != nil {
 		return err
 	}
 	r.pruneLosers()
+	if err := keyed.Each(r.join.tombstones, lo, hi, r.addTombstone); err != nil {
+		return err
+	}
 	return keyed.Each(r.join.stored, lo, hi, r.addStored)
 }
 
@@ -168,16 +181,30 @@ func (r *resolver) keep(k keyed.Spooled) (at int) {
 	return at
 }
 
-func (r *resolver) addInput(k keyed.Spooled) {
+// findOrAdd returns the number of a key's winner, which is k if the key is new.
+func (r *resolver) findOrAdd(k keyed.Spooled) (number uint32, isNew bool) {
 	slot := r.find(k)
 	if *slot != 0 {
-		r.addRepeat(*slot-1, k)
-		return
+		return *slot - 1, false
 	}
 	r.winners = append(r.winners, winner{hash: uint32(k.Hash()), at: r.keep(k), stored: notStored})
 	*slot = uint32(len(r.winners))
 	if 2*len(r.winners) >= len(r.slots) {
 		r.rehash(len(r.winners))
+	}
+	return uint32(len(r.winners) - 1), true
+}
+
+func (r *resolver) addInput(k keyed.Spooled) {
+	if k.Has(keyed.Resets) {
+		return
+	}
+	number, isNew := r.findOrAdd(k)
+	if k.Has(keyed.Deletes) && len(k.Ordering()) > 0 {
+		r.keepGreater(&r.deletesOf(&r.winners[number]).greatest, k)
+	}
+	if !isNew {
+		r.addRepeat(number, k)
 	}
 }
 
@@ -195,23 +222,27 @@ func (r *resolver) addRepeat(number uint32, k keyed.Spooled) {
 	r.counts.Repeated++
 	wins := r.compare(k, held) > 0
 	switch {
+	case r.isWiped(w, k):
+	case held.Has(keyed.Resets):
+		w.at = r.keep(k)
 	case r.masked:
 		lost := r.keep(k)
 		if wins {
 			lost, w.at = w.at, lost
 		}
 		r.addLoser(loser{number, lost})
-	case wins && len(k) <= held.Size():
-		copy(held, k)
 	case wins:
-		w.at = r.keep(k)
+		r.overwrite(&w.at, k)
 	}
 }
 
 // compare orders two input rows: by ordering value, and then by place in the input.
 func (r *resolver) compare(a, b keyed.Spooled) int {
+	return cmp.Or(ordering.Compare(a.Ordering(), b.Ordering()), r.comparePlaces(a, b))
+}
+
+func (r *resolver) comparePlaces(a, b keyed.Spooled) int {
 	return cmp.Or(
-		ordering.Compare(a.Ordering(), b.Ordering()),
 		cmp.Compare(r.segments[a.Holder()].Rank, r.segments[b.Holder()].Rank),
 		cmp.Compare(a.Arrival(), b.Arrival()),
 	)
@@ -232,7 +263,7 @@ func (r *resolver) addStored(k keyed.Spooled) {
 	if input.Has(keyed.OnlyAlive) {
 		return
 	}
-	w.late = w.late || ordering.IsLate(input.Ordering(), k.Ordering())
+	w.late = w.late || (ordering.IsLate(input.Ordering(), k.Ordering()) && !r.isReset(w))
 	if w.stored == notStored || r.prefers(row, w.stored, input.Partition()) {
 		w.stored, row = row, w.stored
 		if len(r.losers) > 0 {

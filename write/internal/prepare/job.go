@@ -90,6 +90,9 @@ func (j *segmentJob) numberPartitions(paths []string, pathOfRow []int32) {
 // spoolKeys checks the rows' keys, and spools them if they are looked up.
 func (j *segmentJob) spoolKeys(k *Keyed, staging *spill.Staging, local *scratch) error {
 	deleted := deleteFlags(k.Batch)
+	if k.valueOfRow != nil {
+		j.in.HasResets.Store(true)
+	}
 	staging.Begin(j.in.Keys)
 	e := keyed.Entry{Holder: j.seg.ID}
 	for row := range j.seg.Rows {
@@ -101,6 +104,8 @@ func (j *segmentJob) spoolKeys(k *Keyed, staging *spill.Staging, local *scratch)
 		switch {
 		case j.stream.onlyAlive:
 			e.Flags = keyed.OnlyAlive
+		case k.lacksOrdering(row):
+			e.Flags = keyed.Deletes | keyed.Resets
 		case !j.stream.traits.StoresRows, deleted != nil && deleted.IsValid(row) && deleted.Value(row):
 			e.Flags = keyed.Deletes
 		case j.masks != nil:

@@ -27,6 +27,9 @@ type Keyed struct {
 	pathOfRow []int32
 	fields    []layout.OrderingField // those that were read
 	values    []encode.Vector        // for each of them
+	// valueOfRow has each row's place in the vectors, or -1 for a delete by key alone.
+	// It is nil if there is no such delete.
+	valueOfRow []int32
 }
 
 // Key returns a row's record key.
@@ -42,11 +45,19 @@ func (k *Keyed) Partition(row int) string {
 
 // AppendOrdering appends a row's ordering value.
 func (k *Keyed) AppendOrdering(v ordering.Value, row int) ordering.Value {
+	if k.lacksOrdering(row) {
+		return v
+	}
+	if k.valueOfRow != nil {
+		row = int(k.valueOfRow[row])
+	}
 	for i := range k.fields {
 		v = k.fields[i].Kind.Append(v, k.values[i].Value(row))
 	}
 	return v
 }
+
+func (k *Keyed) lacksOrdering(row int) bool { return k.valueOfRow != nil && k.valueOfRow[row] < 0 }
 
 func (k *Keyed) release() {
 	k.Batch.Release()
@@ -107,8 +118,17 @@ func (s *stream) readOrdering(k *Keyed, firstRow int64) error {
 	if !s.ordered {
 		return nil
 	}
-	if err := s.table.Keys.CheckOrdering(k.Batch, firstRow); err != nil {
+	spans, count, err := s.orderedRows(k)
+	if err != nil {
 		return err
+	}
+	for _, span := range spans {
+		rows := k.Batch.NewSlice(int64(span.Lo), int64(span.Hi))
+		err := s.table.Keys.CheckOrdering(rows, firstRow+int64(span.Lo))
+		rows.Release()
+		if err != nil {
+			return err
+		}
 	}
 	// Rows that are not looked up need their values only if those can be too long.
 	canBeLong := func(f layout.OrderingField) bool { return f.Kind.VariesInLength() }
@@ -116,15 +136,46 @@ func (s *stream) readOrdering(k *Keyed, firstRow int64) error {
 		return nil
 	}
 	k.fields = s.table.Ordering
-	rows := encode.SelectAll([]arrow.RecordBatch{k.Batch})
+	rows := encode.NewSelection([]arrow.RecordBatch{k.Batch}, spans)
 	for i, f := range k.fields {
 		k.values[i].Reset(f.Leaf)
 		source := layout.SourceOf(rows, s.columns, f.Leaf)
-		if err := source.AppendRows(&k.values[i], 0, int(k.Batch.NumRows())); err != nil {
+		if err := source.AppendRows(&k.values[i], 0, count); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// orderedRows returns the rows that must have an ordering value, and their number. In
+// an upsert, a row with the delete flag and a null there deletes by key alone.
+func (s *stream) orderedRows(k *Keyed) (spans []arrowutil.Span, count int, err error) {
+	rows, deleted := int(k.Batch.NumRows()), deleteFlags(k.Batch)
+	var withNulls []arrowutil.Column
+	for _, path := range s.table.Properties.OrderingFields {
+		column, err := arrowutil.Leaf(k.Batch, path)
+		if err != nil {
+			return nil, 0, err
+		}
+		if column.HasNulls() {
+			withNulls = append(withNulls, column)
+		}
+	}
+	if deleted == nil || len(withNulls) == 0 || !s.traits.updates() {
+		return []arrowutil.Span{{Hi: int32(rows)}}, rows, nil
+	}
+	k.valueOfRow = make([]int32, rows)
+	for row := range rows {
+		isNull := func(c arrowutil.Column) bool { return c.IsNull(row) }
+		if deleted.IsValid(row) && deleted.Value(row) && slices.ContainsFunc(withNulls, isNull) {
+			k.valueOfRow[row] = -1
+			continue
+		}
+		k.valueOfRow[row] = int32(count)
+		spans = arrowutil.AppendSpan(spans, arrowutil.Span{Lo: int32(row), Hi: int32(row) + 1})
+		count++
+	}
+	return spans, count, nil
 }
 
 func (s *stream) findPartitions(mem arrowmemory.Allocator, k *Keyed, firstRow int64) (err error) {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
@@ -60,6 +61,8 @@ type Input struct {
 	// Keys has an entry for each row, if the rows are looked up.
 	Keys   *spill.Spool
 	Hasher keyed.Hasher
+	// HasResets means that some key has the flag keyed.Resets.
+	HasResets atomic.Bool
 
 	env  *work.Env
 	file *spill.File

@@ -109,6 +109,9 @@ func (s *stream) chooseColumns(input *arrow.Schema) (err error) {
 		// A row that replaces another may lack any column, and a new row those that can be null.
 		mustRead := input.HasField(f.Name) || !f.Nullable
 		if slices.Contains(needed, f.Name) || (s.traits.StoresRows && isData && mustRead) {
+			// A delete by key alone has a null even in a required ordering field.
+			orders := slices.Contains(s.table.Properties.OrderingFields, f.Name)
+			f.Nullable = f.Nullable || (orders && s.traits.updates())
 			fields = append(fields, f)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/google/uuid"
@@ -29,7 +30,10 @@ import (
 
 // Job is what every worker must know of a distributed upsert.
 type Job struct {
-	Slices  []fileview.Slice
+	Slices     []fileview.Slice
+	Tombstones []fileview.StateFile
+	// Began is the time by which tombstones are written and expire.
+	Began   time.Time
 	Frozen  map[fileview.Group]bool
 	Buckets int
 	Seed    uuid.UUID

@@ -28,7 +28,7 @@ type partHeader struct {
 	Kind, To int64
 	// Source is a position in the input, a slice or a bucket. Of the rows or
 	// verdicts that it sends to To, the part has Count, from First on. A part
-	// of keys has its number as First, and counts as one.
+	// of keys or tombstones has its number as First, and counts as one.
 	Source, First, Count int64
 	// Before and After hash the rows that an input has sent to To, without and with
 	// this part's. They tell apart inputs at one position, however each was cut.
@@ -40,9 +40,10 @@ type partHeader struct {
 
 // The kinds of part, and their bodies.
 const (
-	rowsPart     = iota // an Arrow stream of input rows
-	keysPart            // stored keys
-	verdictsPart        // verdicts, then an Arrow stream of the rows that they place
+	rowsPart       = iota // an Arrow stream of input rows
+	keysPart              // stored keys
+	verdictsPart          // verdicts, then an Arrow stream of the rows that they place
+	tombstonesPart        // new tombstones
 )
 
 const (

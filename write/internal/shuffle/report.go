@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/write/internal/tombstone"
 	"github.com/weirlake/weir/write/internal/verdict"
 )
 
@@ -27,10 +28,11 @@ type Report struct {
 	Input uint64
 	// Rows counts the input's rows, as a split sent them or a bucket got them.
 	Rows int64
-	// Sent and Received count parts of stored keys, and single verdicts.
+	// Sent and Received count parts of stored keys or tombstones, and single verdicts.
 	Sent, Received  int64
 	Counts          verdict.Counts
 	Written         []fileview.Written
+	Tombstones      tombstone.Change
 	Copied, Encoded int64
 }
 
@@ -39,6 +41,7 @@ type Outcome struct {
 	Partitions      []string
 	Counts          verdict.Counts
 	Written         []fileview.Written
+	Tombstones      tombstone.Change
 	Copied, Encoded int64
 }
 
@@ -77,6 +80,9 @@ func (t *tally) add(r *Report) {
 	t.received[r.Stage] += r.Received
 	t.outcome.Counts.Add(r.Counts)
 	t.outcome.Written = append(t.outcome.Written, r.Written...)
+	if r.Stage == writeStage && r.Task == tombstonesTarget {
+		t.outcome.Tombstones = r.Tombstones
+	}
 	t.outcome.Copied += r.Copied
 	t.outcome.Encoded += r.Encoded
 }

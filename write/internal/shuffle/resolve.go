@@ -42,21 +42,31 @@ func (w *Worker) Resolve(ctx context.Context, bucket int, parts iter.Seq[[]byte]
 	defer env.CloseSpillFile(scratch)
 	opener := oldfile.NewOpener(ctx, env, w.cache)
 	defer opener.Close()
+	tombstones, err := w.openTombstones(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	defer tombstones.Close()
 	located, err := locate.Run(ctx, env, locate.Request{
-		Rows: in.Rows, Keys: in.Keys, Hasher: in.Hasher,
+		Rows: in.Rows, Keys: in.Keys, Hasher: in.Hasher, HasResets: in.HasResets.Load(),
 		Slices: w.job.Slices, Index: searchedKeys{env, inbox.ofKind(keysPart)},
-		Opener: opener, Scratch: scratch,
+		Tombstones: tombstones, Opener: opener, Scratch: scratch,
 	})
 	if err != nil {
 		return nil, inBucket(bucket, err)
 	}
-	defer located.Verdicts.Close()
+	defer located.Close()
 
 	report := w.newReport(resolveStage, bucket)
 	report.Rows = endedRows(inbox.ofKind(rowsPart))
 	report.Received = totalCount(inbox.ofKind(keysPart))
 	report.Counts = located.Counts
 	report.Sent, err = w.sendVerdicts(ctx, env, bucket, in.Rows, located.Verdicts, emit)
+	if err != nil {
+		return nil, err
+	}
+	tombstoneParts, err := w.sendTombstones(ctx, env, bucket, located.Tombstones, emit)
+	report.Sent += tombstoneParts
 	return report.marshal(err)
 }
 

@@ -11,15 +11,16 @@ import (
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/plan"
 	"github.com/weirlake/weir/write/internal/segment"
+	"github.com/weirlake/weir/write/internal/tombstone"
 	"github.com/weirlake/weir/write/internal/verdict"
 	"github.com/weirlake/weir/write/internal/work"
 )
 
 // Write plans and merges the files of one target, and stores them in st.
 func (w *Worker) Write(
-	ctx context.Context, target int, parts iter.Seq[[]byte], marker merge.Marker, st store.Store,
+	ctx context.Context, target int, parts iter.Seq[[]byte], st store.Store, marker merge.Marker, name tombstone.Namer,
 ) ([]byte, error) {
-	inbox, err := w.receive(ctx, parts, target, verdictsPart)
+	inbox, err := w.receive(ctx, parts, target, verdictsPart, tombstonesPart)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,8 @@ func (w *Worker) Write(
 		stacks:   map[[2]int32]int32{},
 	}
 	defer r.close()
-	if err := env.Reserved(ctx, r.footprint(), func() error { return r.read(ctx, inbox.parts) }); err != nil {
+	err = env.Reserved(ctx, r.footprint(), func() error { return r.read(ctx, inbox.ofKind(verdictsPart)) })
+	if err != nil {
 		return nil, err
 	}
 
@@ -59,7 +61,12 @@ func (w *Worker) Write(
 	defer sink.Close()
 	report := w.newReport(writeStage, target)
 	report.Received = totalCount(inbox.parts)
-	report.Written, err = merge.Run(ctx, env, merge.Request{Tasks: planned.Tasks, Marker: marker, Sink: sink, Pool: w.pool})
+	request := merge.Request{Tasks: planned.Tasks, Marker: marker, Sink: sink, Pool: w.pool}
+	report.Written, err = merge.Run(ctx, env, request)
+	if err != nil {
+		return nil, err
+	}
+	report.Tombstones, err = w.writeTombstones(ctx, env, inbox.ofKind(tombstonesPart), scratch, name)
 	costs := env.Meter.Costs()
 	report.Copied, report.Encoded = costs.Copied, costs.Encoded
 	return report.marshal(err)
