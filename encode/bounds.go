@@ -191,7 +191,8 @@ func (l *Leaf) upperBound(value []byte) []byte {
 			return append(bytes.Clone(value[:end-1]), value[end-1]+1)
 		}
 		if l.text && utf8.RuneStart(value[end]) {
-			if last, size := utf8.DecodeLastRune(value[:end]); (last != utf8.RuneError || size > 1) && utf8.ValidRune(last+1) {
+			last, size := utf8.DecodeLastRune(value[:end])
+			if (last != utf8.RuneError || size > 1) && utf8.ValidRune(last+1) {
 				return utf8.AppendRune(bytes.Clone(value[:end-size]), last+1)
 			}
 		}

@@ -3,6 +3,7 @@ package encode
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -54,36 +55,74 @@ func (f *File) Chunk(group int, l *Leaf) (*Chunk, error) {
 	meta := &f.footer.RowGroups[group]
 	entry := &meta.Columns[f.columns[l.identity]]
 	m := &entry.Meta
+	if len(m.Encodings) == 0 {
+		return nil, l.wrap(errNotParquet)
+	}
+	encoding := m.Encodings[len(m.Encodings)-1]
 	c := &Chunk{
-		chunkFormat: chunkFormat{l, m.Codec, m.Encodings[len(m.Encodings)-1], isPacked(m.CompressedSize, m.UncompressedSize)},
+		chunkFormat: chunkFormat{l, m.Codec, encoding, isPacked(m.CompressedSize, m.UncompressedSize)},
 		totals:      totals{m.NumValues, m.UncompressedSize, m.Sizes.ByteArrayBytes},
 		file:        f.in,
 		dictionary:  page{offset: m.start(), size: int(m.DataPageOffset - m.start())},
 		unbounded:   entry.ColumnIndexLength == 0,
 	}
-	var offsets format.OffsetIndex
-	var index format.ColumnIndex
-	err := f.readIndex(entry.OffsetIndexOffset, entry.OffsetIndexLength, &offsets)
+	err := c.locatePages(f, entry, meta.NumRows)
 	if err == nil && !c.unbounded {
-		err = f.readIndex(entry.ColumnIndexOffset, entry.ColumnIndexLength, &index)
+		err = c.describePages(f, entry)
 	}
 	if err != nil {
 		return nil, l.wrap(fmt.Errorf("reading the page index: %w", err))
 	}
-
-	c.pages = make([]page, len(offsets.PageLocations))
-	end := meta.NumRows
-	for i := len(c.pages) - 1; i >= 0; i-- {
-		at := offsets.PageLocations[i]
-		p := page{offset: at.Offset, size: int(at.CompressedPageSize), rows: int(end - at.FirstRowIndex)}
-		if !c.unbounded {
-			if p.nulls, p.allNull = index.NullCounts[i], index.NullPages[i]; !p.allNull {
-				p.bounds = Bounds{notNil(index.MinValues[i]), notNil(index.MaxValues[i])}
-			}
-		}
-		c.pages[i], end = p, at.FirstRowIndex
-	}
 	return c, nil
+}
+
+// locatePages reads the offset index.
+func (c *Chunk) locatePages(f *File, entry *chunkEntry, rows int64) error {
+	var index format.OffsetIndex
+	if err := f.readIndex(entry.OffsetIndexOffset, entry.OffsetIndexLength, &index); err != nil {
+		return err
+	}
+	inFile := func(p page) bool { return p.size >= 0 && p.offset >= 0 && int64(p.size) <= f.MetadataStart-p.offset }
+	c.pages = make([]page, len(index.PageLocations))
+	end := rows
+	for i, at := range slices.Backward(index.PageLocations) {
+		c.pages[i] = page{offset: at.Offset, size: int(at.CompressedPageSize), rows: int(end - at.FirstRowIndex)}
+		if c.pages[i].rows <= 0 || !inFile(c.pages[i]) {
+			return errNotParquet
+		}
+		end = at.FirstRowIndex
+	}
+	if end != 0 || !inFile(c.dictionary) {
+		return errNotParquet
+	}
+	return nil
+}
+
+// describePages reads the column index.
+func (c *Chunk) describePages(f *File, entry *chunkEntry) error {
+	var index format.ColumnIndex
+	if err := f.readIndex(entry.ColumnIndexOffset, entry.ColumnIndexLength, &index); err != nil {
+		return err
+	}
+	if min(len(index.NullCounts), len(index.NullPages), len(index.MinValues), len(index.MaxValues)) != len(c.pages) {
+		return errNotParquet
+	}
+	for i := range c.pages {
+		p := &c.pages[i]
+		p.nulls, p.allNull = index.NullCounts[i], index.NullPages[i]
+		p.nans = unknownNaNs
+		if i < len(index.NaNCounts) {
+			p.nans = index.NaNCounts[i]
+		}
+		if p.allNull {
+			continue
+		}
+		p.bounds = Bounds{notNil(index.MinValues[i]), notNil(index.MaxValues[i])}
+		if width := c.leaf.width; width > 0 && (len(p.bounds.Min) != width || len(p.bounds.Max) != width) {
+			return errNotParquet
+		}
+	}
+	return nil
 }
 
 func notNil(b []byte) []byte {

@@ -49,12 +49,14 @@ func (c *codecs) compress(codec Codec, dst, src []byte, packed bool) (out []byte
 	switch codec {
 	case format.Zstd:
 		writer := &c.zstdWriters[1]
-		if packed = packed || len(src) < entropyBytes; packed {
+		packed = packed || len(src) < entropyBytes
+		if packed {
 			writer = &c.zstdWriters[0]
 		}
 		if *writer == nil {
 			*writer, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-				zstd.WithAllLitEntropyCompression(!packed), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(128<<10),
+				zstd.WithAllLitEntropyCompression(!packed), zstd.WithEncoderConcurrency(1),
+				zstd.WithWindowSize(128<<10),
 				zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 			if err != nil {
 				return nil, err
@@ -83,7 +85,8 @@ func (c *codecs) decompress(codec Codec, dst, src []byte) (out []byte, err error
 	switch codec {
 	case format.Zstd:
 		if c.zstdReader == nil {
-			if c.zstdReader, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
+			c.zstdReader, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+			if err != nil {
 				return nil, err
 			}
 		}

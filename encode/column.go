@@ -14,7 +14,7 @@ import (
 
 // Column says where the values of one leaf of a new row group come from.
 type Column struct {
-	// The old rows are in Old, or else decoded into Decoded: the plain path.
+	// The old rows are in Old, or else decoded into Decoded.
 	Old     *Chunk
 	Decoded Source
 	New     Source
@@ -62,7 +62,8 @@ func (b *columnBuild) build(ctx context.Context) (chunk *Chunk, err error) {
 			return err
 		}
 		pieces = b.cutPieces(b.Column, b.change, b.firstAppended)
-		if chunk, direct, err = b.buildWhole(w, pieces); chunk != nil || err != nil {
+		chunk, direct, err = b.buildWhole(w, pieces)
+		if chunk != nil || err != nil {
 			return err
 		}
 		if n, _ := partLength(pieces, b.reuses(direct)); n == len(pieces) {

@@ -32,7 +32,7 @@ func (f *parquetFile) Copy(r encode.Range) error {
 }
 
 type fixture struct {
-	*testing.T
+	testing.TB
 	fields  *arrow.Schema
 	options encode.Options
 }
@@ -117,7 +117,9 @@ func TestEditingAndThePlainPathAgreeWithAModel(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			rng := testrows.Rand(seed)
 			codec, _ := encode.ParseCodec([]string{"zstd", "snappy", "gzip", "none"}[seed%4])
-			f := fixture{t, testrows.Schema(rng, 3), encode.Options{Codec: codec, PageBytes: 64 << rng.IntN(7), DictionaryBytes: 256 << rng.IntN(8)}}
+			f := fixture{t, testrows.Schema(rng, 3), encode.Options{
+				Codec: codec, PageBytes: 64 << rng.IntN(7), DictionaryBytes: 256 << rng.IntN(8),
+			}}
 			rows := testrows.Rows(rng, f.fields, 1+rng.IntN(600))
 			file := f.load(rows)
 			f.wantRows(file, rows)
@@ -148,7 +150,8 @@ func TestEqualValuesKeepTheirPages(t *testing.T) {
 		change.Edits = append(change.Edits, encode.Edit{Row: int32(i)})
 	}
 	old := f.load(rows)
-	if again := f.rewrite(old.Bytes(), nil, rows, change); again.encoded != 0 || !bytes.Equal(again.Bytes(), old.Bytes()) {
+	again := f.rewrite(old.Bytes(), nil, rows, change)
+	if again.encoded != 0 || !bytes.Equal(again.Bytes(), old.Bytes()) {
 		t.Fatalf("%d bytes were encoded again", again.encoded)
 	}
 }
@@ -161,7 +164,8 @@ func TestADroppedValueLeavesNoTrace(t *testing.T) {
 	}
 	rows[1234] = testrows.Row{"zz-secret"}
 	old := f.load(rows)
-	edited := f.rewrite(old.Bytes(), nil, nil, encode.Change{OldRows: len(rows), Edits: []encode.Edit{{Row: 1234, Drop: true}}})
+	drop := encode.Change{OldRows: len(rows), Edits: []encode.Edit{{Row: 1234, Drop: true}}}
+	edited := f.rewrite(old.Bytes(), nil, nil, drop)
 	if !bytes.Contains(old.Bytes(), []byte("secret")) || bytes.Contains(edited.Bytes(), []byte("secret")) {
 		t.Fatal("the value should be in the old file alone")
 	}
@@ -174,7 +178,8 @@ func TestADictionaryThatOutgrowsItsCapLosesNoValue(t *testing.T) {
 		rows = append(rows, testrows.Row{fmt.Sprint("value", max(0, i-5000))})
 	}
 	f.wantRows(f.load(rows), rows)
-	f.wantRows(f.rewrite(f.load(rows[:5000]).Bytes(), nil, rows[5000:], encode.Change{OldRows: 5000, Appended: 30000}), rows)
+	grow := encode.Change{OldRows: 5000, Appended: 30000}
+	f.wantRows(f.rewrite(f.load(rows[:5000]).Bytes(), nil, rows[5000:], grow), rows)
 }
 
 func TestDamagedFilesGiveErrors(t *testing.T) {
@@ -193,7 +198,8 @@ func TestDamagedFilesGiveErrors(t *testing.T) {
 	chunk, err := file.Chunk(0, schema.Leaves[0])
 	storetest.Must(t, err)
 	change := encode.Change{OldRows: 2, Edits: []encode.Edit{{Row: 0, Drop: true}}}
-	group := encode.StartRowGroup(t.Context(), cpu.NewQueue(1).Open(), schema, f.options, change, []encode.Column{{Old: chunk}})
+	lane := cpu.NewQueue(1).Open()
+	group := encode.StartRowGroup(t.Context(), lane, schema, f.options, change, []encode.Column{{Old: chunk}})
 	defer group.Release()
 	if _, err := group.Chunk(0); err == nil || err.Error() != "column text: a page fails its checksum" {
 		t.Fatalf("got %v", err)
@@ -217,7 +223,8 @@ func TestSparseEditsOfValuesThatSharePrefixes(t *testing.T) {
 		for i, row := range rows {
 			if rng.IntN(40) == 0 {
 				drop := rng.IntN(3) == 0
-				if change.Edits = append(change.Edits, encode.Edit{Row: int32(i), Drop: drop}); drop {
+				change.Edits = append(change.Edits, encode.Edit{Row: int32(i), Drop: drop})
+				if drop {
 					continue
 				}
 				row = value(rng.IntN(1 << rng.IntN(20)))
@@ -240,7 +247,8 @@ func TestValuesThatTakeTurnsGetADictionary(t *testing.T) {
 	}
 	rows := slices.Repeat(round, rounds)
 	file := f.load(rows)
-	if f.wantRows(file, rows); file.Len() > 2*devices*idBytes {
+	f.wantRows(file, rows)
+	if file.Len() > 2*devices*idBytes {
 		t.Errorf("the file has %d bytes", file.Len())
 	}
 }

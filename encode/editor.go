@@ -37,9 +37,11 @@ type editor struct {
 // editorFor readies the worker's editor to write pages of a format.
 func editorFor(w *cpu.Worker, o Options, col Column, f chunkFormat, reuseOld bool) *editor {
 	e := cpu.Local[editor](w)
-	e.Options, e.column, e.reuse, e.renumber = o, col, reuseOld, nil
+	e.Options, e.column = o, col
+	e.reuse, e.renumber = reuseOld, nil
 	e.reader.open(w, col.Old)
-	if e.dictionary = &e.own; reuseOld {
+	e.dictionary = &e.own
+	if reuseOld {
 		e.dictionary = &e.reader.dictionary
 	}
 	e.own.reset(f.leaf)
@@ -73,7 +75,8 @@ func (e *editor) editPiece(p *piece) error {
 	var replaced totals
 	if !keep {
 		var err error
-		if replaced, err = e.load(p); err != nil {
+		replaced, err = e.load(p)
+		if err != nil {
 			return err
 		}
 		keep = canKeep && !e.changes(p)
@@ -139,18 +142,21 @@ func (e *editor) emit(v *Vector, bounds Bounds) error {
 		}
 		bounds = e.out.leaf.boundsOf(values)
 	}
-	if indices := v.indices(); e.renumber != nil {
+	nans := e.countNaNs(v)
+	if e.renumber != nil {
+		indices := v.indices()
 		for i, index := range indices {
 			indices[i] = e.renumber[index]
 		}
 	}
-	return e.addPage(v, nil, bounds)
+	return e.addPage(v, nil, bounds, nans)
 }
 
-func (e *editor) addPage(v *Vector, shared []int32, bounds Bounds) (err error) {
+func (e *editor) addPage(v *Vector, shared []int32, bounds Bounds, nans int64) (err error) {
 	start := len(e.encoded)
 	var t totals
-	if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, v, shared, e.out.chunkFormat, false); err != nil {
+	e.encoded, t, err = e.reader.coder.appendPage(e.encoded, v, shared, e.out.chunkFormat, false)
+	if err != nil {
 		return err
 	}
 	e.out.add(t, 1)
@@ -159,7 +165,7 @@ func (e *editor) addPage(v *Vector, shared []int32, bounds Bounds) (err error) {
 	}
 	e.newPages = append(e.newPages, len(e.out.pages))
 	e.out.pages = append(e.out.pages, page{
-		size: len(e.encoded) - start, rows: v.rows, bounds: bounds,
+		size: len(e.encoded) - start, rows: v.rows, bounds: bounds, nans: nans,
 		nulls: int64(v.levels() - v.Len()), allNull: v.Len() == 0,
 	})
 	return nil
@@ -176,7 +182,8 @@ func (e *editor) finish(withDictionary bool) (_ *Chunk, err error) {
 			e.dictionary.usedEntries(entries)
 		}
 		var t totals
-		if e.encoded, t, err = e.reader.coder.appendPage(e.encoded, entries, nil, out.chunkFormat, true); err != nil {
+		e.encoded, t, err = e.reader.coder.appendPage(e.encoded, entries, nil, out.chunkFormat, true)
+		if err != nil {
 			return nil, err
 		}
 		out.add(t, 1)

@@ -65,7 +65,7 @@ func OpenFile(in io.ReaderAt, size int64) (*File, error) {
 	}
 	f.leaves = describeLeaves(f.footer.Schema)
 	for _, group := range f.footer.RowGroups {
-		if len(group.Columns) != len(f.leaves) || group.NumRows < 0 {
+		if len(group.Columns) != len(f.leaves) || len(f.leaves) == 0 || group.NumRows < 0 {
 			return nil, errNotParquet
 		}
 		for i := range group.Columns {

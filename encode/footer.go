@@ -62,6 +62,7 @@ type statistics struct {
 	Min       thrift.Null[[]byte] `thrift:"6,optional"`
 	MaxExact  thrift.Null[bool]   `thrift:"7,optional"`
 	MinExact  thrift.Null[bool]   `thrift:"8,optional"`
+	NaNCount  thrift.Null[int64]  `thrift:"9,optional"`
 }
 
 type sizeStatistics struct {

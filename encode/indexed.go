@@ -21,7 +21,8 @@ func (e *editor) editIndexed(pieces []piece) (*Chunk, error) {
 	}
 	if unused {
 		var left int
-		if e.renumber, left = e.dictionary.purged(); left == 0 {
+		e.renumber, left = e.dictionary.purged()
+		if left == 0 {
 			return nil, errNoDictionary
 		}
 	}
@@ -58,7 +59,8 @@ func (e *editor) survey(pieces []piece) (changed, unused bool, err error) {
 		}
 		_, err := e.splice(p)
 		allUsed := err == nil && e.dictionary.markUsed(&e.pending)
-		if e.pending.reset(e.pending.shape); err != nil || allUsed {
+		e.pending.reset(e.pending.shape)
+		if err != nil || allUsed {
 			return true, false, err
 		}
 	}

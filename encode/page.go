@@ -13,6 +13,9 @@ import (
 // decoderSlack lets the vectorised decoders read past the end of a page.
 const decoderSlack = 64
 
+// maxPageBytes is above any page that we write. The checksum leaves out a page's header.
+const maxPageBytes = 1 << 30
+
 var errChecksum = errors.New("a page fails its checksum")
 
 // page is a data or dictionary page, header included.
@@ -24,6 +27,7 @@ type page struct {
 
 	rows    int
 	nulls   int64
+	nans    int64 // or unknownNaNs
 	allNull bool
 	bounds  Bounds
 }
@@ -50,24 +54,30 @@ type pageCoder struct {
 
 // appendPage appends a data page, or the dictionary page if dictionary is set.
 // If shared is given, v has only the rest of each value.
-func (c *pageCoder) appendPage(dst []byte, v *Vector, shared []int32, f chunkFormat, dictionary bool) (_ []byte, t totals, err error) {
+func (c *pageCoder) appendPage(
+	dst []byte, v *Vector, shared []int32, f chunkFormat, dictionary bool,
+) (_ []byte, t totals, err error) {
 	var header pageHeader
 	if dictionary {
-		f.encoding, f.packed, header.Type = format.Plain, false, format.DictionaryPage
+		f.encoding, f.packed = format.Plain, false
+		header.Type = format.DictionaryPage
 		header.Dictionary.Set(format.DictionaryPageHeader{NumValues: int32(v.Len()), Encoding: format.Plain})
 	} else {
 		t.levels = int64(v.levels())
 		header.Data.Set(dataPageHeader{int32(t.levels), f.encoding, format.RLE, format.RLE})
 	}
 
-	if c.plain, c.values, err = appendEncodedLevels(reuse(c.plain), reuse(c.values), v.rep, v.maxRep); err != nil {
+	c.plain, c.values, err = appendEncodedLevels(reuse(c.plain), reuse(c.values), v.rep, v.maxRep)
+	if err != nil {
 		return dst, t, err
 	}
-	if c.plain, c.values, err = appendEncodedLevels(c.plain, c.values, v.def, v.maxDef); err != nil {
+	c.plain, c.values, err = appendEncodedLevels(c.plain, c.values, v.def, v.maxDef)
+	if err != nil {
 		return dst, t, err
 	}
 	if shared != nil {
-		if c.values, err = deltaInts.EncodeInt32(c.values, shared); err != nil {
+		c.values, err = deltaInts.EncodeInt32(c.values, shared)
+		if err != nil {
 			return dst, t, err
 		}
 		c.plain, f.encoding = append(c.plain, c.values...), format.DeltaLengthByteArray
@@ -75,7 +85,8 @@ func (c *pageCoder) appendPage(dst []byte, v *Vector, shared []int32, f chunkFor
 	if err = c.appendValues(v, f.leaf.physical, f.encoding); err != nil {
 		return dst, t, err
 	}
-	if c.packed, err = c.compress(f.codec, reuse(c.packed), c.plain, f.packed); err != nil {
+	c.packed, err = c.compress(f.codec, reuse(c.packed), c.plain, f.packed)
+	if err != nil {
 		return dst, t, err
 	}
 
@@ -112,7 +123,8 @@ func (c *pageCoder) readLevels(v *Vector, chunk *Chunk, p *page) (n int, values 
 		return int(dictionary.NumValues), c.plain, t, err
 	}
 	n, v.rows = int(header.Data.V.NumValues), p.rows
-	if v.rep, values, err = decodeLevels(v.rep, c.plain, n, v.maxRep); err == nil {
+	v.rep, values, err = decodeLevels(v.rep, c.plain, n, v.maxRep)
+	if err == nil {
 		v.def, values, err = decodeLevels(v.def, values, n, v.maxDef)
 	}
 	if v.maxDef > 0 {
@@ -134,6 +146,9 @@ func (c *pageCoder) readPlain(chunk *Chunk, p *page) (header pageHeader, t total
 	body, size := c.packed[in.BytesRead():], int(header.UncompressedSize)
 	if int32(crc32.ChecksumIEEE(body)) != header.CRC {
 		return header, t, errChecksum
+	}
+	if size < 0 || size > maxPageBytes {
+		return header, t, errNotParquet
 	}
 	c.plain, err = c.decompress(chunk.codec, slices.Grow(reuse(c.plain), size+decoderSlack)[:size], body)
 	return header, totals{levels: int64(header.Data.V.NumValues), uncompressed: int64(in.BytesRead() + size)}, err

@@ -30,7 +30,8 @@ func (k *picker) pickResult(p *piece) {
 		drop := int32(oneIf(edit.Drop))
 		rows[int(edit.Row)-p.old.lo], next = next|-drop, next+1-drop
 	}
-	if k.rows = rows; p.dropsRows() {
+	k.rows = rows
+	if p.dropsRows() {
 		k.rows = withoutNegatives(rows)
 	}
 }

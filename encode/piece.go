@@ -67,7 +67,8 @@ func (o Options) cutPieces(col Column, change Change, firstAppended int) []piece
 		row, rowBytes := 0, float64(max(old.uncompressed, old.byteArrayBytes, old.levels))/float64(change.OldRows)
 		for i := range old.pages {
 			p := &old.pages[i]
-			pieces = append(pieces, piece{page: p, old: rowRange{row, row + p.rows}, bytes: int64(rowBytes * float64(p.rows))})
+			bytes := int64(rowBytes * float64(p.rows))
+			pieces = append(pieces, piece{page: p, old: rowRange{row, row + p.rows}, bytes: bytes})
 			row += p.rows
 		}
 	} else if change.OldRows > 0 {

@@ -27,13 +27,16 @@ func (p *prefixed) reset() {
 // the decoder does not tell where the lengths end, so they are encoded again.
 func (p *prefixed) decode(src []byte, scratch *[]byte) (ok bool, err error) {
 	p.reset()
-	if p.shared, err = deltaInts.DecodeInt32(p.shared, src); err != nil {
+	p.shared, err = deltaInts.DecodeInt32(p.shared, src)
+	if err != nil {
 		return false, err
 	}
-	if *scratch, err = deltaInts.EncodeInt32(*scratch, p.shared); err != nil || !bytes.HasPrefix(src, *scratch) {
+	*scratch, err = deltaInts.EncodeInt32(*scratch, p.shared)
+	if err != nil || !bytes.HasPrefix(src, *scratch) {
 		return false, err
 	}
-	return true, decodeValues(&p.rests, src[len(*scratch):], len(p.shared), format.ByteArray, format.DeltaLengthByteArray)
+	rests := src[len(*scratch):]
+	return true, decodeValues(&p.rests, rests, len(p.shared), format.ByteArray, format.DeltaLengthByteArray)
 }
 
 // valueAt rebuilds a value from the rows before it. Rows must be asked in order.
@@ -73,13 +76,17 @@ func (p *prefixed) addRows(from *prefixed, lo, hi int) {
 // editPrefixed makes the page of a piece with few edits and no nulls, unless
 // that takes away one of its bounds or makes it much larger.
 func (e *editor) editPrefixed(p *piece) (done bool, err error) {
-	l, coder, old, out := e.out.leaf, e.reader.coder, &e.oldPrefixed, &e.newPrefixed
+	l, coder := e.out.leaf, e.reader.coder
+	old, out := &e.oldPrefixed, &e.newPrefixed
 	sparse := p.appended.len() == 0 && len(p.edits) <= p.old.len()/16
 	if e.out.encoding != format.DeltaByteArray || l.maxRep > 0 || p.page.nulls > 0 || !sparse {
 		return false, nil
 	}
-	if err := e.read(&e.fresh, e.column.New, p.replacements); err != nil || !e.fresh.dense() || e.fresh.size() > e.PageBytes/4 {
+	if err := e.read(&e.fresh, e.column.New, p.replacements); err != nil {
 		return false, err
+	}
+	if !e.fresh.dense() || e.fresh.size() > e.PageBytes/4 {
+		return false, nil
 	}
 	e.old.Reset(l)
 	_, values, replaced, err := coder.readLevels(&e.old, e.column.Old, p.page)
@@ -97,13 +104,15 @@ func (e *editor) editPrefixed(p *piece) (done bool, err error) {
 		row := int(edit.Row) - p.old.lo
 		out.addRows(old, kept, row)
 		e.removed.appendValue(old.valueAt(row))
-		if kept = row + 1; !edit.Drop {
+		kept = row + 1
+		if !edit.Drop {
 			out.add(e.fresh.Value(fresh))
 			fresh++
 		}
 	}
 	out.addRows(old, kept, p.old.len())
-	if e.removed.appendFlatRows(len(p.edits)); !e.changes(p) {
+	e.removed.appendFlatRows(len(p.edits))
+	if !e.changes(p) {
 		e.out.pages = append(e.out.pages, *p.page)
 		return true, nil
 	}
@@ -122,5 +131,5 @@ func (e *editor) addPrefixed(bounds Bounds) error {
 	p := &e.newPrefixed
 	p.rests.shape = e.out.leaf.shape
 	p.rests.appendFlatRows(len(p.shared))
-	return e.addPage(&p.rests, p.shared, bounds)
+	return e.addPage(&p.rests, p.shared, bounds, 0)
 }

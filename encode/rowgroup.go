@@ -31,16 +31,22 @@ type pendingChunk struct {
 // StartRowGroup applies a change that leaves at least one row to the columns,
 // one for each leaf. The caller must call Release, and keep the columns'
 // sources alive until then.
-func StartRowGroup(ctx context.Context, lane *cpu.Lane, s *Schema, o Options, change Change, columns []Column) *RowGroup {
+func StartRowGroup(
+	ctx context.Context, lane *cpu.Lane, s *Schema, o Options, change Change, columns []Column,
+) *RowGroup {
 	g := &RowGroup{rows: change.Rows(), columns: make([]*pendingChunk, len(columns))}
-	round, stable, replaced := lane.NextRound(), change.withoutReplacements(), change.Replaced()
+	round := lane.NextRound()
+	stable, replaced := change.withoutReplacements(), change.Replaced()
 	for i, col := range columns {
 		if col.SameAs != 0 {
 			g.columns[i] = g.columns[col.SameAs]
 			g.columns[i].lastUse = i
 			continue
 		}
-		b := &columnBuild{Options: o, Column: col, leaf: s.Leaves[i], lane: lane, round: round, change: change, firstAppended: replaced}
+		b := &columnBuild{
+			Options: o, Column: col, leaf: s.Leaves[i],
+			lane: lane, round: round, change: change, firstAppended: replaced,
+		}
 		if _, ok := col.New.(Counter); ok {
 			b.PageBytes *= counterPages
 		}

@@ -76,7 +76,8 @@ func (c *selectedColumn) viewDense() bool {
 		if values := arrowutil.BufferBytes(data, 1); c.leaf.width > 0 {
 			c.dense[i].data = values[min(first*c.leaf.width, len(values)):]
 		} else {
-			c.dense[i] = valueArray{arrowutil.BufferBytes(data, 2), unsafecast.Slice[uint32](values[min(first*offsetBytes, len(values)):])}
+			offsets := unsafecast.Slice[uint32](values[min(first*offsetBytes, len(values)):])
+			c.dense[i] = valueArray{arrowutil.BufferBytes(data, 2), offsets}
 		}
 	}
 	return true
@@ -99,7 +100,8 @@ func (c *selectedColumn) path(batch int32) []view {
 }
 
 func (c *selectedColumn) AppendRows(dst *Vector, lo, hi int) error {
-	if c.viewed.Do(c.view); c.dense == nil {
+	c.viewed.Do(c.view)
+	if c.dense == nil {
 		dst.rows += hi - lo
 		s := shredder{dst: dst, leaf: c.leaf}
 		c.each(lo, hi, func(r run) { s.slots(c.path(r.array), int(r.lo), int(r.hi), place{}) })
@@ -121,7 +123,8 @@ func (c *selectedColumn) Size(lo, hi int) (bytes int64) {
 	if c.leaf.maxRep == 0 && c.leaf.width > 0 {
 		return int64(hi-lo) * int64(c.leaf.width)
 	}
-	if c.viewed.Do(c.view); c.dense != nil {
+	c.viewed.Do(c.view)
+	if c.dense != nil {
 		c.each(lo, hi, func(r run) { bytes += int64(c.dense[r.array].offsets[r.hi] - c.dense[r.array].offsets[r.lo]) })
 		return bytes + int64(hi-lo)*offsetBytes
 	}

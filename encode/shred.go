@@ -170,7 +170,8 @@ func unpackBits(dst, bitmap []byte, first int, base byte) {
 // runEnd finds where the run of equal bits that starts at lo ends.
 func runEnd(bitmap []byte, lo, hi int) (end int, set bool) {
 	var flip uint64
-	if set = bitutil.BitIsSet(bitmap, lo); set {
+	set = bitutil.BitIsSet(bitmap, lo)
+	if set {
 		flip = ^flip
 	}
 	for end = lo; end < hi; {

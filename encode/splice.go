@@ -27,7 +27,8 @@ func (e *editor) load(p *piece) (replaced totals, err error) {
 
 // takeEdited makes removed the rows of old that a piece edits.
 func (e *editor) takeEdited(p *piece) {
-	if e.removed.reset(e.old.shape); p.picksRows(&e.old) {
+	e.removed.reset(e.old.shape)
+	if p.picksRows(&e.old) {
 		e.picker.pickEdited(p)
 		e.picker.appendTo(&e.removed, &e.old)
 		return
@@ -52,7 +53,8 @@ func (e *editor) applyEdits(dst *Vector, p *piece) {
 	e.runs = e.runs[:0]
 	for _, edit := range p.edits {
 		row := edit.Row - int32(p.old.lo)
-		if e.runs, kept = joinRun(e.runs, run{0, kept, row}), row+1; !edit.Drop {
+		e.runs, kept = joinRun(e.runs, run{0, kept, row}), row+1
+		if !edit.Drop {
 			e.runs, replaced = joinRun(e.runs, run{1, replaced, replaced + 1}), replaced+1
 		}
 	}
@@ -106,7 +108,8 @@ func (e *editor) splice(p *piece) (gained int64, err error) {
 
 // read makes dst some rows of a source.
 func (e *editor) read(dst *Vector, src Source, rows rowRange) error {
-	if dst.Reset(e.out.leaf); rows.len() == 0 {
+	dst.Reset(e.out.leaf)
+	if rows.len() == 0 {
 		return nil
 	}
 	return src.AppendRows(dst, rows.lo, rows.hi)

@@ -12,7 +12,8 @@ func (c *Chunk) describe() chunkMeta {
 	}
 	if c.indexed() {
 		m.Encodings = append(m.Encodings, format.Plain)
-		m.EncodingStats = []format.PageEncodingStats{{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1}}
+		m.EncodingStats = append(m.EncodingStats,
+			format.PageEncodingStats{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1})
 	}
 	m.Encodings = append(m.Encodings, c.encoding)
 	m.EncodingStats = append(m.EncodingStats,
@@ -20,6 +21,9 @@ func (c *Chunk) describe() chunkMeta {
 
 	for i := range c.pages {
 		m.Statistics.NullCount += c.pages[i].nulls
+	}
+	for _, nans := range c.pageNaNs() {
+		m.Statistics.NaNCount.Set(m.Statistics.NaNCount.V + nans)
 	}
 	if b := c.Bounds(); !b.empty() {
 		m.Statistics.Min.Set(b.Min)
@@ -32,7 +36,7 @@ func (c *Chunk) describe() chunkMeta {
 
 // columnIndex fails if a page holds only NaN, which Parquet cannot express.
 func (c *Chunk) columnIndex() (*format.ColumnIndex, bool) {
-	index := new(format.ColumnIndex)
+	index := &format.ColumnIndex{NaNCounts: c.pageNaNs()}
 	ascending, descending := true, true
 	var previous Bounds
 	for i := range c.pages {

@@ -13,6 +13,7 @@ type ColumnSummary struct {
 // Summary adds up the statistics of a leaf that the file has.
 func (f *File) Summary(l *Leaf) ColumnSummary {
 	var s ColumnSummary
+	var uncounted bool
 	column := f.columns[l.identity]
 	for group := range f.footer.RowGroups {
 		m := &f.footer.RowGroups[group].Columns[column].Meta
@@ -21,9 +22,11 @@ func (f *File) Summary(l *Leaf) ColumnSummary {
 		s.Nulls += m.Statistics.NullCount
 		s.CompressedBytes += m.CompressedSize
 		s.UncompressedBytes += m.UncompressedSize
+		s.NaNs += m.Statistics.NaNCount.V
+		uncounted = uncounted || (l.isFloat() && !m.Statistics.NaNCount.Valid)
 	}
-	if l.isFloat() {
-		s.NaNs = -1
+	if uncounted {
+		s.NaNs = unknownNaNs
 	}
 	s.MinExact = !s.Bounds.empty() && len(s.Bounds.Min) <= exactBytes
 	s.MaxExact = !s.Bounds.empty() && len(s.Bounds.Max) <= exactBytes

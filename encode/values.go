@@ -169,7 +169,8 @@ func decodeLevels(dst, src []byte, n int, maxLevel byte) (levels, rest []byte, e
 	}
 	end := 4 + binary.LittleEndian.Uint32(src)
 	encoding := rle.Encoding{BitWidth: bits.Len8(maxLevel)}
-	if levels, err = encoding.DecodeLevels(dst, src[4:end]); err != nil {
+	levels, err = encoding.DecodeLevels(dst, src[4:end])
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(levels) < n {

@@ -80,7 +80,8 @@ func (w *Writer) writeChunk(entry *chunkEntry, c *Chunk) error {
 
 	var err error
 	if index, ok := c.columnIndex(); ok {
-		if entry.ColumnIndexOffset, entry.ColumnIndexLength, err = w.addIndex(index); err != nil {
+		entry.ColumnIndexOffset, entry.ColumnIndexLength, err = w.addIndex(index)
+		if err != nil {
 			return err
 		}
 	}
@@ -107,7 +108,8 @@ func (w *Writer) writePage(p *page) error {
 
 func (w *Writer) flushCopy() error {
 	r := w.copying
-	if w.copying = (Range{}); r.Length == 0 {
+	w.copying = (Range{})
+	if r.Length == 0 {
 		return nil
 	}
 	return w.sink.Copy(r)
@@ -149,7 +151,10 @@ func (w *Writer) Close(metadata []KeyValue) (*File, error) {
 			}
 		}
 	}
-	file := &File{footer: f, leaves: w.schema.described, columns: w.schema.columns, indexes: w.indexes, MetadataStart: w.offset}
+	file := &File{
+		footer: f, leaves: w.schema.described, columns: w.schema.columns,
+		indexes: w.indexes, MetadataStart: w.offset,
+	}
 	if err := w.write(w.indexes); err != nil {
 		return nil, err
 	}

@@ -97,7 +97,8 @@ func (b *Budget) Reserve(ctx context.Context, bytes int64) (release func(), err 
 // TryHold charges bytes if there is room, and never waits.
 func (b *Budget) TryHold(p Purpose, bytes int64) (ok bool) {
 	b.update(func() {
-		if ok = b.heldSum+bytes <= b.total/2 && b.fits(bytes); ok {
+		ok = b.heldSum+bytes <= b.total/2 && b.fits(bytes)
+		if ok {
 			b.hold(p, bytes)
 		}
 	})

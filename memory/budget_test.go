@@ -101,7 +101,8 @@ func TestArrowBuffersAreZeroedWhenReused(t *testing.T) {
 			t.Fatalf("byte %d is set", i)
 		}
 	}
-	if OffHeap.Free(buf); Allocated() != 0 {
+	OffHeap.Free(buf)
+	if Allocated() != 0 {
 		t.Fatalf("%d bytes allocated", Allocated())
 	}
 }

@@ -27,7 +27,9 @@ func TestEightTablesShareOneSmallBudget(t *testing.T) {
 		tables = append(tables, create(t, events, byID, table.Options{Budget: budget, FileBytes: 64 << 10}))
 	}
 	for _, f := range tables {
-		inputs := []array.RecordReader{f.reader(events, serialEvents(0, 6000, 1)...), f.reader(events, serialEvents(3000, 9000, 2)...)}
+		inputs := []array.RecordReader{
+			f.reader(events, serialEvents(0, 6000, 1)...), f.reader(events, serialEvents(3000, 9000, 2)...),
+		}
 		writers.Go(func() {
 			for _, rows := range inputs {
 				if _, err := f.Upsert(t.Context(), rows, nil); err != nil {
@@ -66,7 +68,9 @@ func TestAScanFeedsAnUpsertOnTheSameBudget(t *testing.T) {
 func TestSpilledInputIsOneCommitAndLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "weir-spill-123"), []byte("left by a killed process"), 0o600))
-	f := create(t, events, byID, table.Options{Budget: memory.NewBudget(1 << 20), TempDir: dir, RowGroupBytes: 200 << 10})
+	f := create(t, events, byID, table.Options{
+		Budget: memory.NewBudget(1 << 20), TempDir: dir, RowGroupBytes: 200 << 10,
+	})
 	f.upsert(serialEvents(0, 30000, 1)...)
 	rows := slices.Concat(serialEvents(10000, 40000, 3), serialEvents(0, 20000, 2))
 	testrows.Rand(1).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
@@ -91,7 +95,8 @@ func TestInsertWritesAsRowsArriveAndNeverSpills(t *testing.T) {
 	f := create(t, events, byID, table.Options{Budget: memory.NewBudget(1 << 20), Store: st})
 	var streams []array.RecordReader
 	for i := range 3 {
-		streams = append(streams, &endingReader{RecordReader: f.reader(events, serialEvents(30000*i, 30000*(i+1), 1)...), atEnd: func() error {
+		streams = append(streams, &endingReader{RecordReader: f.reader(events,
+			serialEvents(30000*i, 30000*(i+1), 1)...), atEnd: func() error {
 			if st.Stats().ByOp[storetest.Commit] == 0 {
 				return fmt.Errorf("no file was written before stream %d ended", i)
 			}
@@ -100,7 +105,8 @@ func TestInsertWritesAsRowsArriveAndNeverSpills(t *testing.T) {
 	}
 	result, err := f.Insert(t.Context(), streams, nil)
 	must(t, err)
-	if wantCounts(t, result, counts{inserted: 90000}); result.BytesSpilled != 0 {
+	wantCounts(t, result, counts{inserted: 90000})
+	if result.BytesSpilled != 0 {
 		t.Fatalf("spilled %d bytes", result.BytesSpilled)
 	}
 	f.want(serialEvents(0, 90000, 1)...)
@@ -110,8 +116,11 @@ func TestStreamsAreReadAtOnce(t *testing.T) {
 	f := create(t, events, table.Config{Key: []string{"id"}}, table.Options{MinTasks: 2, MaxTasks: 2})
 	secondEnded := make(chan error)
 	_, err := f.UpsertStreams(t.Context(), []array.RecordReader{
-		&endingReader{RecordReader: f.reader(events, event("a", 1, "first")), atEnd: func() error { return <-secondEnded }},
-		&endingReader{RecordReader: f.reader(events, event("a", 1, "second")), atEnd: func() error { close(secondEnded); return nil }},
+		&endingReader{
+			RecordReader: f.reader(events, event("a", 1, "first")), atEnd: func() error { return <-secondEnded },
+		},
+		&endingReader{RecordReader: f.reader(events, event("a", 1, "second")),
+			atEnd: func() error { close(secondEnded); return nil }},
 	}, nil)
 	must(t, err)
 	f.want(event("a", 1, "second"))
@@ -130,7 +139,8 @@ func TestThousandsOfPartitionsAndColumnsAndHugeValues(t *testing.T) {
 	t.Run("columns", func(t *testing.T) {
 		fields, old, updated := events.Fields(), event("a", 1, "x"), event("a", 2, "y")
 		for i := range 2000 {
-			fields, old, updated = append(fields, field(fmt.Sprint("c", i), arrow.PrimitiveTypes.Int32)), append(old, int32(i)), append(updated, nil)
+			fields, old, updated = append(fields, field(fmt.Sprint("c", i), arrow.PrimitiveTypes.Int32)),
+				append(old, int32(i)), append(updated, nil)
 		}
 		f := create(t, schemaOf(fields...), byID, small())
 		f.upsert(old)
@@ -152,10 +162,13 @@ func TestThousandsOfPartitionsAndColumnsAndHugeValues(t *testing.T) {
 func TestLargeRowsAmongSmallOnesArePlannedByTheirOwnSize(t *testing.T) {
 	const target = 256 << 10
 	s := schemaOf(append(events.Fields(), field("kind", text))...)
-	f := create(t, s, table.Config{Key: []string{"id"}, PartitionBy: []string{"kind"}}, table.Options{FileBytes: target, Compression: "none"})
+	f := create(t, s, table.Config{
+		Key: []string{"id"}, PartitionBy: []string{"kind"},
+	}, table.Options{FileBytes: target, Compression: "none"})
 	rows := serialEvents(0, 4000, 1)
 	for i := range rows {
-		if rows[i] = append(rows[i], "small"); i%100 == 0 {
+		rows[i] = append(rows[i], "small")
+		if i%100 == 0 {
 			rows[i][2], rows[i][3] = strings.Repeat(rows[i][2].(string), 4000), "large"
 		}
 	}
@@ -169,7 +182,8 @@ func TestLargeRowsAmongSmallOnesArePlannedByTheirOwnSize(t *testing.T) {
 			t.Errorf("%s has %d bytes", name, len(data))
 		}
 	}
-	if f.want(rows...); small != 1 {
+	f.want(rows...)
+	if small != 1 {
 		t.Errorf("the small rows are in %d files", small)
 	}
 }

@@ -43,7 +43,9 @@ func (f *fixture) bytesToLocate(st *storetest.Store, rows ...row) (int64, *table
 func TestAnOpenTableReadsOnlyTheKeyPagesThatItNeeds(t *testing.T) {
 	const rows, keyBytes = 40_000, 16
 	st := storetest.Wrap(store.NewMemory(nil), storetest.Options{})
-	f := create(t, events, byID, table.Options{Store: st, Compression: "none", PageBytes: 4 << 10, RowGroupBytes: 64 << 10})
+	f := create(t, events, byID, table.Options{
+		Store: st, Compression: "none", PageBytes: 4 << 10, RowGroupBytes: 64 << 10,
+	})
 	f.upsert(scatteredEvents(0, rows, 1)...)
 	// Enough keys to pass the bloom filter and to lie within every page's bounds.
 	absent := scatteredEvents(2*rows, 2*rows+300, 2)
@@ -54,7 +56,9 @@ func TestAnOpenTableReadsOnlyTheKeyPagesThatItNeeds(t *testing.T) {
 	// The fingerprints follow the rows into the file's next versions.
 	f.upsert(scatteredEvents(rows-5, rows+50, 2)...)
 	f.delete(schemaOf(field("id", text)), row{scatteredKey(3)}, row{scatteredKey(rows - 1)})
-	present := []row{event(scatteredKey(4), 3, ""), event(scatteredKey(rows-2), 3, ""), event(scatteredKey(rows+49), 3, "")}
+	present := []row{
+		event(scatteredKey(4), 3, ""), event(scatteredKey(rows-2), 3, ""), event(scatteredKey(rows+49), 3, ""),
+	}
 	read, result := f.bytesToLocate(st, slices.Concat(absent, present, scatteredEvents(3, 4, 3))...)
 	wantCounts(t, result, counts{inserted: 301, updated: 3})
 	if read > rows*keyBytes/4 {
@@ -70,7 +74,9 @@ func TestFingerprintsStayTrueThroughRivalsAndFailedCommits(t *testing.T) {
 	for seed := range uint64(6) {
 		rng, st := testrows.Rand(seed), storetest.Wrap(store.NewMemory(nil), storetest.Options{Remote: seed%2 == 0})
 		budget := memory.NewBudget([]int64{1 << 30, 4 << 20, 1 << 20}[seed%3])
-		f := create(t, events, byID, table.Options{Store: st, Budget: budget, PageBytes: 512, RowGroupBytes: 16 << 10, FileBytes: 64 << 10})
+		f := create(t, events, byID, table.Options{
+			Store: st, Budget: budget, PageBytes: 512, RowGroupBytes: 16 << 10, FileBytes: 64 << 10,
+		})
 		writers, model := []*fixture{f, f, f, f.rival(st)}, map[string]row{}
 		for ts := range 40 {
 			rows, deletes := scatteredEvents(0, 3000, ts), ts > 0 && rng.IntN(3) == 0
@@ -93,12 +99,14 @@ func TestFingerprintsStayTrueThroughRivalsAndFailedCommits(t *testing.T) {
 				write = writer.Delete
 			}
 			_, err := write(t.Context(), f.reader(events, rows...), nil)
-			if st.SetHook(nil); fails && err != nil {
+			st.SetHook(nil)
+			if fails && err != nil {
 				continue
 			}
 			must(t, err)
 			for _, r := range rows {
-				if model[r[0].(string)] = r; deletes {
+				model[r[0].(string)] = r
+				if deletes {
 					delete(model, r[0].(string))
 				}
 			}
@@ -113,7 +121,9 @@ func TestFingerprintsStayTrueThroughRivalsAndFailedCommits(t *testing.T) {
 func TestFilesThatASearchLeavesOutMakeRoomInTheCache(t *testing.T) {
 	st := storetest.Wrap(store.NewMemory(nil), storetest.Options{})
 	config := table.Config{Key: byID.Key, OrderBy: byID.OrderBy, PartitionBy: []string{"v"}, KeysPerPartition: true}
-	f := create(t, events, config, table.Options{Store: st, Budget: memory.NewBudget(8 << 20), Compression: "none", RowGroupBytes: 256 << 10})
+	f := create(t, events, config, table.Options{
+		Store: st, Budget: memory.NewBudget(8 << 20), Compression: "none", RowGroupBytes: 256 << 10,
+	})
 	in := func(partition string, rows []row) []row {
 		for _, r := range rows {
 			r[2] = partition
@@ -125,7 +135,8 @@ func TestFilesThatASearchLeavesOutMakeRoomInTheCache(t *testing.T) {
 		absent := in(partition, scatteredEvents(50_000, 50_300, 2))
 		first, _ := f.bytesToLocate(st, absent...)
 		// One key is stored, as a fingerprint that matches by chance would seem to be.
-		if second, _ := f.bytesToLocate(st, append(absent, in(partition, scatteredEvents(0, 1, 2))...)...); second > first/4 {
+		if second, _ := f.bytesToLocate(st,
+			append(absent, in(partition, scatteredEvents(0, 1, 2))...)...); second > first/4 {
 			t.Errorf("partition %s: searches read %d and then %d bytes", partition, first, second)
 		}
 	}
@@ -178,7 +189,9 @@ func TestCallsAtOnceShareTheCacheOfOneTable(t *testing.T) {
 func TestAFailedSyncFailsTheWriteAndLeavesNoFile(t *testing.T) {
 	const partitions = 40 // more than may wait for the disk
 	st := storetest.Wrap(store.NewMemory(nil), storetest.Options{})
-	f := create(t, events, table.Config{Key: byID.Key, OrderBy: byID.OrderBy, PartitionBy: []string{"v"}}, table.Options{Store: st})
+	f := create(t, events, table.Config{
+		Key: byID.Key, OrderBy: byID.OrderBy, PartitionBy: []string{"v"},
+	}, table.Options{Store: st})
 	spread := func(ts int) (rows []row) {
 		for i := range partitions {
 			rows = append(rows, event(scatteredKey(i), ts, fmt.Sprint("p", i)))

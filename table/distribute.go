@@ -34,9 +34,12 @@ type JobOptions struct {
 // The write has a heartbeat for as long as run takes. It is then committed or,
 // after any error but ErrCommitUnknown, rolled back. It is not tried again: a
 // commit in between to a partition that may hold its keys gives ErrConflict.
-func (t *Table) Distribute(ctx context.Context, rows *arrow.Schema, opts *JobOptions, run func(ctx context.Context, job string) error) (*Result, error) {
+func (t *Table) Distribute(
+	ctx context.Context, rows *arrow.Schema, opts *JobOptions, run func(ctx context.Context, job string) error,
+) (*Result, error) {
 	o := *cmp.Or(opts, new(JobOptions))
-	if o.Buckets = cmp.Or(o.Buckets, defaultBuckets); o.Buckets < 0 || o.Buckets > maxBuckets {
+	o.Buckets = cmp.Or(o.Buckets, defaultBuckets)
+	if o.Buckets < 0 || o.Buckets > maxBuckets {
 		return nil, fmt.Errorf("option Buckets is %d: give 1 to %d, or 0 for the default", o.Buckets, maxBuckets)
 	}
 	if rows == nil || run == nil {

@@ -19,7 +19,8 @@ import (
 
 const jobRows = 1 << 20
 
-var orders = schemaOf(field("id", text), field("ts", int64s), field("status", text), field("cents", int64s), field("note", text))
+var orders = schemaOf(field("id", text), field("ts", int64s), field("status", text), field("cents", int64s),
+	field("note", text))
 
 // randomOrders has random UUIDs from first on as keys, and 64 random hex digits a row.
 func randomOrders(first int, ts int64) arrow.RecordBatch {
@@ -29,7 +30,8 @@ func randomOrders(first int, ts int64) arrow.RecordBatch {
 		b.Field(1).(*array.Int64Builder).Append(ts)
 		b.Field(2).(*array.StringBuilder).Append(pick(rng, "placed", "paid", "shipped", "returned"))
 		b.Field(3).(*array.Int64Builder).Append(rng.Int64N(100_000))
-		b.Field(4).(*array.StringBuilder).Append(fmt.Sprintf("%016x%016x%016x%016x", rng.Uint64(), rng.Uint64(), rng.Uint64(), rng.Uint64()))
+		b.Field(4).(*array.StringBuilder).Append(fmt.Sprintf("%016x%016x%016x%016x", rng.Uint64(), rng.Uint64(),
+			rng.Uint64(), rng.Uint64()))
 	}
 	return b.NewRecordBatch()
 }
@@ -50,14 +52,16 @@ func BenchmarkJob(b *testing.B) {
 				must(b, err)
 				_, err = tbl.Upsert(b.Context(), readerOf(stored), nil)
 				must(b, err)
-				result, err := tbl.Distribute(b.Context(), orders, &table.JobOptions{Buckets: buckets}, func(ctx context.Context, job string) error {
-					w, err := tbl.Join(ctx, job)
-					must(b, err)
-					return measureJob(b, w, readerOf(input))
-				})
+				result, err := tbl.Distribute(b.Context(), orders, &table.JobOptions{Buckets: buckets},
+					func(ctx context.Context, job string) error {
+						w, err := tbl.Join(ctx, job)
+						must(b, err)
+						return measureJob(b, w, readerOf(input))
+					})
 				must(b, err)
 				must(b, tbl.Close())
-				b.ReportMetric(float64(result.BytesCopied+result.BytesEncoded)/float64(jobRows+result.Inserted), "stored-B/row")
+				b.ReportMetric(float64(result.BytesCopied+result.BytesEncoded)/float64(jobRows+result.Inserted),
+					"stored-B/row")
 			}
 			b.ReportMetric(float64(arrowutil.BatchBytes(input, 0, jobRows))/jobRows, "arrow-B/row")
 		})

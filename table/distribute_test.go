@@ -106,7 +106,8 @@ func TestAHugePartitionSpreadsAndSmallOnesDoNot(t *testing.T) {
 			attempted = f.groups()
 			return nil
 		})
-		if must(t, err); !slices.Equal(attempted, f.groups()) {
+		must(t, err)
+		if !slices.Equal(attempted, f.groups()) {
 			t.Fatal("two attempts at a target wrote different file groups")
 		}
 		f.want(rows...)
@@ -119,7 +120,8 @@ func TestAHugePartitionSpreadsAndSmallOnesDoNot(t *testing.T) {
 			}
 		}
 		if len(targets) != buckets || smallFiles != small {
-			t.Fatalf("the huge partition went to %d targets, and the small ones have %d files", len(targets), smallFiles)
+			t.Fatalf("the huge partition went to %d targets, and the small ones have %d files", len(targets),
+				smallFiles)
 		}
 	}
 }
@@ -134,9 +136,15 @@ func TestAJobConflictsWithRivalsThatMayHoldItsKeys(t *testing.T) {
 		conflicts bool
 		want      []row
 	}{
-		"the same new key elsewhere": {byIDInV, func(f *fixture) { f.upsert(event("n", 1, "q")) }, true, []row{stored, event("n", 1, "q")}},
-		"the same new key beside":    {perPartition, func(f *fixture) { f.upsert(event("n", 2, "r")) }, true, []row{stored, event("n", 2, "r")}},
-		"a partition out of scope":   {perPartition, func(f *fixture) { f.upsert(event("n", 1, "q")) }, false, []row{stored, event("n", 1, "q"), ours[1]}},
+		"the same new key elsewhere": {
+			byIDInV, func(f *fixture) { f.upsert(event("n", 1, "q")) }, true, []row{stored, event("n", 1, "q")}
+		},
+		"the same new key beside":    {
+			perPartition, func(f *fixture) { f.upsert(event("n", 2, "r")) }, true, []row{stored, event("n", 2, "r")}
+		},
+		"a partition out of scope":   {perPartition, func(f *fixture) { f.upsert(event("n", 1, "q")) }, false, []row{
+			stored, event("n", 1, "q"), ours[1],
+		}},
 		"a drop of the row that made ours late": {byIDInV, func(f *fixture) {
 			_, err := f.DropPartitions(t.Context(), []string{"v=p"}, nil)
 			must(t, err)
@@ -164,7 +172,9 @@ func TestAnIncompleteJobCommitsNothing(t *testing.T) {
 	}{
 		"no finish":   {func(e *engine) error { e.write(); return nil }, "no worker has finished"},
 		"a target":    {func(e *engine) error { return e.finish() }, "0 of 1 changes"},
-		"the reports": {func(e *engine) error { e.write(); e.reports = nil; return e.finish() }, "no report of a search"},
+		"the reports": {
+			func(e *engine) error { e.write(); e.reports = nil; return e.finish() }, "no report of a search"
+		},
 		"stored keys": {func(e *engine) error {
 			report, err := e.workers[0].Search(t.Context(), 0, func(int, []byte) error { return nil })
 			must(t, err)
@@ -260,7 +270,8 @@ func TestAJobEvolvesTheSchemaAndHappensOnce(t *testing.T) {
 	for _, replayed := range []bool{false, true} {
 		e := f.engine(1, wider, []row{{"b", int64(1), "new", int32(7)}})
 		result, err := e.distribute(&table.JobOptions{Checkpoint: table.BatchNumber("backfill", 1)}, nil)
-		if must(t, err); result.Replayed != replayed || (e.job == "") != replayed {
+		must(t, err)
+		if result.Replayed != replayed || (e.job == "") != replayed {
 			t.Fatalf("got %+v", result)
 		}
 	}
@@ -313,7 +324,9 @@ func TestAJobRefusesAMixOfAttemptsThatWereCutDifferently(t *testing.T) {
 func TestAJobRefusesToLoseAnyPartsOfAnInput(t *testing.T) {
 	// Each input has several parts for each bucket. They share their position and keys.
 	const buckets = 2
-	inputs := [][]row{numbered(25_000, 1, func(int) string { return "v" }), numbered(25_000, 2, func(int) string { return "w" })}
+	inputs := [][]row{
+		numbered(25_000, 1, func(int) string { return "v" }), numbered(25_000, 2, func(int) string { return "w" }),
+	}
 	for name, lost := range map[string]func(bucket, i, of int) bool{
 		"none":           nil,
 		"the first":      func(bucket, i, _ int) bool { return bucket == 0 && i == 0 },
@@ -324,7 +337,8 @@ func TestAJobRefusesToLoseAnyPartsOfAnInput(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := create(t, events, byID, table.Options{})
 			e := f.engine(1, events)
-			_, err := f.Distribute(t.Context(), events, &table.JobOptions{Buckets: buckets}, func(ctx context.Context, job string) error {
+			_, err := f.Distribute(t.Context(), events, &table.JobOptions{Buckets: buckets},
+				func(ctx context.Context, job string) error {
 				e.start(job)
 				for n, rows := range inputs {
 					sent := shuffle{}
@@ -361,7 +375,8 @@ func TestAJobRefusesToLoseAnyPartsOfAnInput(t *testing.T) {
 func TestAnInputCountsOnceHoweverItsAttemptsWereCut(t *testing.T) {
 	f, rows := create(t, events, byID, table.Options{}), numbered(30_000, 1, func(int) string { return "v" })
 	e := f.engine(1, events)
-	_, err := f.Distribute(t.Context(), events, &table.JobOptions{Buckets: 2}, func(_ context.Context, job string) error {
+	_, err := f.Distribute(t.Context(), events, &table.JobOptions{Buckets: 2},
+		func(_ context.Context, job string) error {
 		e.start(job)
 		e.splitInto(e.buckets, rows, 11_000)
 		e.splitInto(e.buckets, rows, 10_000)

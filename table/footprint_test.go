@@ -35,8 +35,10 @@ func TestEstimatesCoverWhatTasksAllocate(t *testing.T) {
 		rows   int
 		value  func() any
 	}{
-		"compressible": {[]arrow.Field{field("text", text)}, 5000, func() any { return fmt.Sprint(rng.Uint64(), strings.Repeat("-", 2000)) }},
-		"wide":         {numbered, 2000, func() any { return rng.Int64() }},
+		"compressible": {[]arrow.Field{field("text", text)}, 5000, func() any {
+			return fmt.Sprint(rng.Uint64(), strings.Repeat("-", 2000))
+		}},
+		"wide": {numbered, 2000, func() any { return rng.Int64() }},
 		"nested": {[]arrow.Field{field("lists", testrows.ListOf(testrows.ListOf(int64s)))}, 5000, func() any {
 			lists := make([]any, 10)
 			for i := range lists {
@@ -50,7 +52,8 @@ func TestEstimatesCoverWhatTasksAllocate(t *testing.T) {
 			must(t, err)
 			// So small a budget spills the input, which the tasks must then load.
 			st, budget := storetest.Wrap(disk, storetest.Options{}), memory.NewBudget(1)
-			f := create(t, schemaOf(append([]arrow.Field{field("id", int64s)}, c.fields...)...), table.Config{Key: []string{"id"}},
+			f := create(t, schemaOf(append([]arrow.Field{field("id", int64s)}, c.fields...)...),
+				table.Config{Key: []string{"id"}},
 				table.Options{Store: st, Budget: budget, Workers: 1, RowGroupBytes: 4 << 20})
 
 			for pass, step := range []int{1, 1, 20} {
@@ -69,7 +72,8 @@ func TestEstimatesCoverWhatTasksAllocate(t *testing.T) {
 					sampling.Lock()
 					defer sampling.Unlock()
 					if call.Op == storetest.Write {
-						if samples++; samples%64 == 2 || samples < 16 {
+						samples++
+						if samples%64 == 2 || samples < 16 {
 							peak, reserved = max(peak, inUse()), budget.Usage().Tasks
 						}
 					}
@@ -79,7 +83,8 @@ func TestEstimatesCoverWhatTasksAllocate(t *testing.T) {
 				must(t, err)
 				st.SetHook(nil)
 				used := peak - inUse()
-				if t.Logf("pass %d used %d KiB of %d", pass, used>>10, reserved>>10); used > reserved || reserved > 4*used+4<<20 {
+				t.Logf("pass %d used %d KiB of %d", pass, used>>10, reserved>>10)
+				if used > reserved || reserved > 4*used+4<<20 {
 					t.Fail()
 				}
 			}

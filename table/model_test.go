@@ -63,8 +63,9 @@ func newHistory(t *testing.T, seed, runSeed uint64) *history {
 	tasks := 1 + run.IntN(8)
 	h.fixture = create(t, s, h.config, table.Options{
 		Compression: pick(rng, "zstd", "snappy", "gzip", "none"),
-		FileBytes:   pick(rng, 40<<10, 0), RowGroupBytes: pick(rng, 4<<10, 32<<10, 0), PageBytes: pick(rng, 128, 1<<10, 0),
-		Now: now, Rand: rand.NewChaCha8([32]byte{byte(seed)}),
+		FileBytes:   pick(rng, 40<<10, 0), RowGroupBytes: pick(rng, 4<<10, 32<<10, 0),
+		PageBytes: pick(rng, 128, 1<<10, 0),
+		Now:       now, Rand: rand.NewChaCha8([32]byte{byte(seed)}),
 		MinTasks: tasks, MaxTasks: tasks, Workers: 1 + run.IntN(4),
 		Budget: memory.NewBudget(pick[int64](run, 1, 33<<20, 1<<30)),
 		Store:  storetest.Wrap(store.NewMemory(now), storetest.Options{Remote: run.IntN(2) == 0}),
@@ -162,7 +163,8 @@ func (h *history) patch() {
 	rows, ordered := h.randomRows(), len(h.config.OrderBy) > 0
 	columns := []int{idColumn, partColumn, tsColumn, flagColumn}
 	for column := zoneColumn; column < h.Schema().NumFields(); column++ {
-		needed := column == zoneColumn && len(h.config.PartitionBy) > 0 && (h.config.KeysPerPartition || len(h.config.PartitionBy) > 1)
+		needed := column == zoneColumn && len(h.config.PartitionBy) > 0 &&
+			(h.config.KeysPerPartition || len(h.config.PartitionBy) > 1)
 		if column != flagColumn && (needed || h.rng.IntN(2) == 0) {
 			columns = append(columns, column)
 		}

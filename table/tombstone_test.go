@@ -119,7 +119,8 @@ func TestTheResultDoesNotDependOnHowChangesAreCutIntoCommits(t *testing.T) {
 				for part := range slices.Chunk(changes, perCommit) {
 					partial := rng.IntN(3) == 0 // no value is null, so it changes nothing
 					if rng.IntN(3) > 0 {
-						_, err := f.Upsert(t.Context(), f.reader(changeLog, part...), &table.WriteOptions{Partial: partial})
+						_, err := f.Upsert(t.Context(), f.reader(changeLog, part...),
+							&table.WriteOptions{Partial: partial})
 						must(t, err)
 						continue
 					}
@@ -215,10 +216,11 @@ func TestTombstonesHoldBetweenRivals(t *testing.T) {
 			f.change(deleteAt("old", 5))
 			rival := f.rival(f.options.Store)
 			// The input ends after our snapshot has been taken.
-			rows := &endingReader{RecordReader: f.reader(changeLog, c.ours, put("old", 1, "late")), atEnd: func() error {
-				_, err := rival.Upsert(t.Context(), f.reader(changeLog, c.theirs), nil)
-				return err
-			}}
+			rows := &endingReader{RecordReader: f.reader(changeLog, c.ours, put("old", 1, "late")),
+				atEnd: func() error {
+					_, err := rival.Upsert(t.Context(), f.reader(changeLog, c.theirs), nil)
+					return err
+				}}
 			result, err := f.Upsert(t.Context(), rows, nil)
 			must(t, err)
 			if result.Attempts > c.attempts {

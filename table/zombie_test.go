@@ -38,7 +38,9 @@ func TestAZombieCannotPublishOnceTheJobHasEnded(t *testing.T) {
 }
 
 func testZombie(t *testing.T, ending string, st store.Store, dies bool) {
-	f := create(t, events, byIDInV, table.Options{Store: st, ManualUpkeep: true, Retention: &table.Retention{Commits: 1}})
+	f := create(t, events, byIDInV, table.Options{
+		Store: st, ManualUpkeep: true, Retention: &table.Retention{Commits: 1},
+	})
 	want, files := []row{event("other", 0, "elsewhere")}, 0
 	f.upsert(want...)
 	e, launcher := f.engine(1, events, []row{event("a", 1, "job")}), storetest.Wrap(st, storetest.Options{})
@@ -163,21 +165,22 @@ func TestAZombieThatPublishesAfterAnotherEnginesRollbackLeavesNoFile(t *testing.
 			e := f.engine(1, events, []row{event("a", 1, "job")})
 			launcher := storetest.Wrap(f.options.Store, storetest.Options{})
 			failed := errors.New("the pipeline failed")
-			_, err := f.rival(launcher).Distribute(t.Context(), events, oneBucket, func(_ context.Context, job string) error {
-				e.resolve(job)
-				wake := e.zombie()
-				f.rollBackAsHudiDoes(job)
-				if err := wake(remover != "worker"); remover == "worker" {
-					storetest.WantError(t, err, table.ErrJobEnded)
-					f.wantFiles(job, 0)
-				} else {
-					f.wantFiles(job, 1)
-				}
-				if remover == "upkeep" {
-					launcher.Crash()
-				}
-				return failed
-			})
+			_, err := f.rival(launcher).Distribute(t.Context(), events, oneBucket,
+				func(_ context.Context, job string) error {
+					e.resolve(job)
+					wake := e.zombie()
+					f.rollBackAsHudiDoes(job)
+					if err := wake(remover != "worker"); remover == "worker" {
+						storetest.WantError(t, err, table.ErrJobEnded)
+						f.wantFiles(job, 0)
+					} else {
+						f.wantFiles(job, 1)
+					}
+					if remover == "upkeep" {
+						launcher.Crash()
+					}
+					return failed
+				})
 			storetest.WantError(t, err, failed)
 			if remover == "upkeep" {
 				_, err = f.Rollback(t.Context())

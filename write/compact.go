@@ -11,6 +11,7 @@ import (
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/write/internal/layout"
+	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/plan"
 	"github.com/weirlake/weir/write/internal/prepare"
 	"github.com/weirlake/weir/write/internal/work"
@@ -28,7 +29,8 @@ func (w *Writer) Compactable(files []fileview.File, frozen func(fileview.File) b
 				bytes += f.Size
 			}
 		}
-		if len(small) > 1 && work.CeilDiv(bytes, w.FileBytes) < int64(len(small)) {
+		fewer := len(small) > 1 && work.CeilDiv(bytes, w.FileBytes) < int64(len(small))
+		if fewer || (len(small) == 1 && small[0].Keys == oldfile.NoKeys) {
 			groups = append(groups, small)
 		}
 	}

@@ -41,7 +41,9 @@ func (w *Writer) Insert(ctx context.Context, r *Request, seed uuid.UUID, marker 
 }
 
 // writeNew puts all rows of a request, which needs no verdicts or sizes, into new file groups.
-func (w *Writer) writeNew(ctx context.Context, env *work.Env, r plan.Request, marker Marker) ([]fileview.Written, error) {
+func (w *Writer) writeNew(
+	ctx context.Context, env *work.Env, r plan.Request, marker Marker,
+) ([]fileview.Written, error) {
 	r.Verdicts, r.Sizes = verdict.AllInserts(env), w.sizes()
 	planned, err := plan.Make(ctx, env, r)
 	if err != nil {

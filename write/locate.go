@@ -71,7 +71,9 @@ func (in *Input) newLocated(ctx context.Context) *Located {
 
 func (l *Located) request(slices []fileview.Slice, deleteMissing bool) locate.Request {
 	in := l.input
-	baseFiles := index.BaseFiles{Env: in.env, Table: in.request.Layout.table, Sizes: in.writer.sizes(), Opener: l.opener}
+	baseFiles := index.BaseFiles{
+		Env: in.env, Table: in.request.Layout.table, Sizes: in.writer.sizes(), Opener: l.opener,
+	}
 	r := locate.Request{
 		Rows: in.prepared.Rows, Keys: in.prepared.Keys, Hasher: in.prepared.Hasher,
 		Index:      baseFiles,

@@ -48,5 +48,6 @@ func (l *Located) MadeLateBy(ctx context.Context, files []fileview.StateFile) (b
 	defer added.Close()
 	prepared := l.input.prepared
 	digester := tombstone.NewDigester(l.input.request.Layout.table, prepared.Rows.Partitions.Paths())
-	return added.MakesLate(ctx, tombstone.Query{Keys: prepared.Keys, Digester: digester, Scratch: l.scratch}, l.tombstones)
+	query := tombstone.Query{Keys: prepared.Keys, Digester: digester, Scratch: l.scratch}
+	return added.MakesLate(ctx, query, l.tombstones)
 }

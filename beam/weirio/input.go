@@ -89,7 +89,9 @@ func Create(s beam.Scope, inputs []Input) beam.PCollection {
 	return beam.Reshuffle(s, beam.CreateList(s, inputs))
 }
 
-func (in Input) open(ctx context.Context, table *arrow.Schema, added []arrow.Field, tempDir string) (rows array.RecordReader, closeInput func(), err error) {
+func (in Input) open(
+	ctx context.Context, table *arrow.Schema, added []arrow.Field, tempDir string,
+) (rows array.RecordReader, closeInput func(), err error) {
 	if (in.File == "") == (len(in.Arrow) == 0) {
 		return nil, nil, in.blame(errors.New("set either File or Arrow"))
 	}
@@ -102,7 +104,9 @@ func (in Input) open(ctx context.Context, table *arrow.Schema, added []arrow.Fie
 	}
 	later := slices.DeleteFunc(added, func(f arrow.Field) bool { return !slices.Contains(in.Later, f.Name) })
 	// The runner reads several inputs at once.
-	file, err := files.Open(ctx, []string{in.File}, &files.Options{Table: table, Later: later, TempDir: tempDir, Workers: 1})
+	file, err := files.Open(ctx, []string{in.File}, &files.Options{
+		Table: table, Later: later, TempDir: tempDir, Workers: 1,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

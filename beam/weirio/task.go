@@ -34,9 +34,11 @@ func (t *task) Setup(ctx context.Context) (err error) {
 	sessionsMu.Lock()
 	defer sessionsMu.Unlock()
 	key := [2]string{t.URL, t.Job}
-	if t.session = sessions[key]; t.session == nil {
+	t.session = sessions[key]
+	if t.session == nil {
 		// The session outlives the bundle that happens to come first.
-		if t.session, err = t.join(context.WithoutCancel(ctx)); err != nil {
+		t.session, err = t.join(context.WithoutCancel(ctx))
+		if err != nil {
 			return err
 		}
 		sessions[key] = t.session
@@ -67,10 +69,12 @@ func (t *task) Teardown() error {
 	sessionsMu.Lock()
 	defer sessionsMu.Unlock()
 	s := t.session
-	if t.session = nil; s == nil {
+	t.session = nil
+	if s == nil {
 		return nil
 	}
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return nil
 	}
 	delete(sessions, [2]string{t.URL, t.Job})

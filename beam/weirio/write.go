@@ -61,7 +61,9 @@ func Write(s beam.Scope, url, job string, inputs beam.PCollection, opts *Options
 	buckets := beam.GroupByKey(s.Scope("ByBucket"), beam.Flatten(s, rows, keys))
 	winners, resolved := beam.ParDo2(s, &resolveFn{t}, buckets)
 	written := beam.ParDo(s, &writeFn{t}, beam.GroupByKey(s.Scope("ByTarget"), winners))
-	beam.ParDo0(s, &finishFn{t}, beam.Impulse(s), named, beam.SideInput{Input: beam.Flatten(s, split, searched, resolved, written)})
+	beam.ParDo0(s, &finishFn{t}, beam.Impulse(s), named, beam.SideInput{
+		Input: beam.Flatten(s, split, searched, resolved, written),
+	})
 }
 
 // The counters of bytes that each stage sends into a shuffle.
@@ -99,7 +101,9 @@ func reportTo(emit func([]byte)) func([]byte, error) error {
 
 type splitFn struct{ task }
 
-func (f *splitFn) ProcessElement(ctx context.Context, in Input, emit func(int, []byte), emitPartition func(string), report func([]byte)) error {
+func (f *splitFn) ProcessElement(
+	ctx context.Context, in Input, emit func(int, []byte), emitPartition func(string), report func([]byte),
+) error {
 	// Split reserves only what it needs itself, not what decodes its input.
 	f.session.budget.Hold(memory.Input, files.WorkerBytes)
 	defer f.session.budget.Drop(memory.Input, files.WorkerBytes)
@@ -135,7 +139,9 @@ func (f *searchFn) ProcessElement(ctx context.Context, file int, emit func(int, 
 
 type resolveFn struct{ task }
 
-func (f *resolveFn) ProcessElement(ctx context.Context, bucket int, parts func(*[]byte) bool, emit func(int, []byte), report func([]byte)) error {
+func (f *resolveFn) ProcessElement(
+	ctx context.Context, bucket int, parts func(*[]byte) bool, emit func(int, []byte), report func([]byte),
+) error {
 	return reportTo(report)(f.session.Resolve(ctx, bucket, values(parts), counted(ctx, resolveBytes, emit)))
 }
 
@@ -147,6 +153,8 @@ func (f *writeFn) ProcessElement(ctx context.Context, target int, parts func(*[]
 
 type finishFn struct{ task }
 
-func (f *finishFn) ProcessElement(ctx context.Context, _ []byte, partitions func(*string) bool, reports func(*[]byte) bool) error {
+func (f *finishFn) ProcessElement(
+	ctx context.Context, _ []byte, partitions func(*string) bool, reports func(*[]byte) bool,
+) error {
 	return f.session.Finish(ctx, slices.Collect(values(partitions)), values(reports))
 }

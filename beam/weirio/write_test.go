@@ -60,9 +60,12 @@ func (f fixture) distribute(inputs ...weirio.Input) (*table.Result, error) {
 }
 
 func (f fixture) run(schema *arrow.Schema, partial bool, inputs []weirio.Input) (*table.Result, error) {
-	return f.Distribute(f.t.Context(), schema, &table.JobOptions{Buckets: 4, Partial: partial}, func(ctx context.Context, job string) error {
+	return f.Distribute(f.t.Context(), schema, &table.JobOptions{Buckets: 4, Partial: partial},
+		func(ctx context.Context, job string) error {
 		p, s := beam.NewPipelineWithRoot()
-		weirio.Write(s, f.url, job, weirio.Create(s, inputs), &weirio.Options{BudgetBytes: 64 << 20, TempDir: f.t.TempDir()})
+		weirio.Write(s, f.url, job, weirio.Create(s, inputs), &weirio.Options{
+			BudgetBytes: 64 << 20, TempDir: f.t.TempDir(),
+		})
 		_, err := prism.Execute(ctx, p)
 		return err
 	})
@@ -80,7 +83,9 @@ func (f fixture) rows() []testrows.Row {
 func randomRows(seed uint64, n int) (rows []testrows.Row) {
 	rng := testrows.Rand(seed)
 	for range n {
-		rows = append(rows, testrows.Row{fmt.Sprint("k", rng.IntN(5000)), rng.Int64N(3), fmt.Sprint("z", rng.IntN(3)), rng.Int64()})
+		rows = append(rows, testrows.Row{
+			fmt.Sprint("k", rng.IntN(5000)), rng.Int64N(3), fmt.Sprint("z", rng.IntN(3)), rng.Int64(),
+		})
 	}
 	return rows
 }
@@ -102,7 +107,8 @@ func asFiles(t *testing.T, first, second []testrows.Row) []weirio.Input {
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(dir, []string{"0.parquet", "[0].parquet"}[i]), data, 0o600))
 	}
-	inputs, _, err := weirio.Files(t.Context(), "file://"+strings.NewReplacer("%", "%25", "[", `\[`, "]", `\]`).Replace(dir)+"/*.parquet")
+	inputs, _, err := weirio.Files(t.Context(),
+		"file://"+strings.NewReplacer("%", "%25", "[", `\[`, "]", `\]`).Replace(dir)+"/*.parquet")
 	must(t, err)
 	return inputs
 }
@@ -136,7 +142,8 @@ func TestABadInputFailsThePipeline(t *testing.T) {
 		`input 7: column "ts", row 0`:       asArrow(t, 7, []testrows.Row{{"k", nil, "z", nil}}),
 		"input 7: set either File or Arrow": {Position: 7},
 	} {
-		if _, err := f.distribute(asArrow(t, 0, randomRows(1, 100)), bad); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := f.distribute(asArrow(t, 0, randomRows(1, 100)), bad); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Fatalf("want an error with %q, got %v", want, err)
 		}
 		if rows := f.rows(); len(rows) > 0 {
@@ -154,7 +161,9 @@ func changingFiles(t *testing.T) (paths []string) {
 		fields []arrow.Field
 		rows   []testrows.Row
 	}{
-		{narrow, []testrows.Row{{"a", int64(1), "z", int32(1)}, {"b", int64(1), "z", int32(1)}, {"c", int64(1), "z", int32(1)}}},
+		{narrow, []testrows.Row{
+			{"a", int64(1), "z", int32(1)}, {"b", int64(1), "z", int32(1)}, {"c", int64(1), "z", int32(1)},
+		}},
 		{noted, []testrows.Row{{"b", int64(1), "z", int64(1 << 40), "new"}}},
 		{flagged, []testrows.Row{{"c", int64(1), "z", nil, nil, true}}},
 	} {
@@ -177,14 +186,18 @@ func TestFilesThatAddColumnsLeaveWhatUpsertLeaves(t *testing.T) {
 		"a table without the column":     {stored: paths[:1], paths: paths},
 		"a table with the column":        {stored: paths[1:2], paths: paths, refused: true},
 		"a later file lacks it":          {paths: lacksNote, refused: true},
-		"a partial update that lacks it": {stored: paths[1:2], paths: []string{paths[1], paths[0], paths[2]}, partial: true},
+		"a partial update that lacks it": {
+			stored: paths[1:2], paths: []string{paths[1], paths[0], paths[2]}, partial: true
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			local, spread := t.TempDir(), t.TempDir()
 			if c.stored != nil {
 				must(t, errors.Join(upsertFiles(t, local, c.stored, false), upsertFiles(t, spread, c.stored, false)))
 			}
-			for _, err := range []error{upsertFiles(t, local, c.paths, c.partial), backfill(t, spread, c.paths, c.partial)} {
+			for _, err := range []error{
+				upsertFiles(t, local, c.paths, c.partial), backfill(t, spread, c.paths, c.partial),
+			} {
 				if c.refused != (err != nil) || c.refused && !strings.Contains(err.Error(), `"note"`) {
 					t.Fatal(err)
 				}

@@ -64,7 +64,8 @@ func (f *File) open() (err error) {
 	if f.file != nil {
 		return nil
 	}
-	if f.file, err = os.CreateTemp(f.dir, namePattern); err != nil {
+	f.file, err = os.CreateTemp(f.dir, namePattern)
+	if err != nil {
 		return err
 	}
 	f.buffer = bufio.NewWriterSize(f.file, 64<<10)

@@ -61,12 +61,13 @@ func backfill() error {
 	defer func() { _ = tbl.Close() }()
 
 	var run beam.PipelineResult
-	result, err := tbl.Distribute(ctx, schema, &table.JobOptions{Buckets: *buckets}, func(ctx context.Context, job string) (err error) {
-		p, s := beam.NewPipelineWithRoot()
-		weirio.Write(s, *url, job, weirio.Create(s, inputs), &weirio.Options{BudgetBytes: *budget << 20})
-		run, err = beamx.RunWithMetrics(ctx, p)
-		return err
-	})
+	result, err := tbl.Distribute(ctx, schema, &table.JobOptions{Buckets: *buckets},
+		func(ctx context.Context, job string) (err error) {
+			p, s := beam.NewPipelineWithRoot()
+			weirio.Write(s, *url, job, weirio.Create(s, inputs), &weirio.Options{BudgetBytes: *budget << 20})
+			run, err = beamx.RunWithMetrics(ctx, p)
+			return err
+		})
 	if err != nil {
 		return err
 	}

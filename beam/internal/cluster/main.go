@@ -54,11 +54,12 @@ func run(ctx context.Context, url string, files []string) error {
 	}
 	defer workers.stop()
 
-	result, err := tbl.Distribute(ctx, schema, &table.JobOptions{Buckets: 8}, func(ctx context.Context, job string) error {
-		p, s := beam.NewPipelineWithRoot()
-		weirio.Write(s, mortalURL(url), job, weirio.Create(s, inputs), nil)
-		return execute(ctx, p, workers.address)
-	})
+	result, err := tbl.Distribute(ctx, schema, &table.JobOptions{Buckets: 8},
+		func(ctx context.Context, job string) error {
+			p, s := beam.NewPipelineWithRoot()
+			weirio.Write(s, mortalURL(url), job, weirio.Create(s, inputs), nil)
+			return execute(ctx, p, workers.address)
+		})
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,8 @@ func execute(ctx context.Context, p *beam.Pipeline, pool string) error {
 	if err != nil {
 		return err
 	}
-	environment, err := graphx.CreateEnvironment(ctx, "beam:env:external:v1", func(context.Context) string { return pool })
+	environment, err := graphx.CreateEnvironment(ctx, "beam:env:external:v1",
+		func(context.Context) string { return pool })
 	if err != nil {
 		return err
 	}
@@ -92,7 +94,9 @@ func execute(ctx context.Context, p *beam.Pipeline, pool string) error {
 		return err
 	}
 	// The pool has the program, so an empty file is staged in its place.
-	_, err = runnerlib.Execute(ctx, pipeline, fmt.Sprint("localhost:", port), &runnerlib.JobOptions{Name: "cluster", Worker: os.DevNull}, false)
+	_, err = runnerlib.Execute(ctx, pipeline, fmt.Sprint("localhost:", port), &runnerlib.JobOptions{
+		Name: "cluster", Worker: os.DevNull,
+	}, false)
 	return err
 }
 
@@ -101,7 +105,9 @@ func separateStages(c *pipepb.Components, like *pipepb.Environment) {
 		for _, stage := range []string{"splitFn", "searchFn", "resolveFn", "writeFn"} {
 			if strings.HasSuffix(transform.GetUniqueName(), stage) {
 				transform.EnvironmentId = stage
-				c.Environments[stage] = &pipepb.Environment{Urn: like.GetUrn(), Payload: like.GetPayload(), Capabilities: like.GetCapabilities()}
+				c.Environments[stage] = &pipepb.Environment{
+					Urn: like.GetUrn(), Payload: like.GetPayload(), Capabilities: like.GetCapabilities(),
+				}
 			}
 		}
 	}

@@ -20,7 +20,8 @@ func withholdMetrics() {
 	}
 }
 
-func intercept(ctx context.Context, d *grpc.StreamDesc, c *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+func intercept(ctx context.Context, d *grpc.StreamDesc, c *grpc.ClientConn, method string, open grpc.Streamer,
+	opts ...grpc.CallOption) (grpc.ClientStream, error) {
 	stream, err := open(ctx, d, c, method, opts...)
 	return withoutMetrics{stream}, err
 }

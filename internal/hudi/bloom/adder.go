@@ -27,7 +27,8 @@ func (f *Filter) Adder() *Adder { return &Adder{filter: f} }
 // Add takes a key, which it does not keep.
 func (a *Adder) Add(key []byte) {
 	a.keys[a.waiting].set(key)
-	if a.waiting++; a.waiting < lanes {
+	a.waiting++
+	if a.waiting < lanes {
 		return
 	}
 	a.hashWaiting()

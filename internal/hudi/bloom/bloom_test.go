@@ -102,7 +102,8 @@ func TestAdderSetsTheBitsThatAddDoes(t *testing.T) {
 			one.Add(key)
 			adder.Add(key)
 		}
-		if adder.Flush(); !bytes.Equal(one.AppendBase64(nil), many.AppendBase64(nil)) {
+		adder.Flush()
+		if !bytes.Equal(one.AppendBase64(nil), many.AppendBase64(nil)) {
 			t.Errorf("%d keys: the filters differ", keys)
 		}
 	}
@@ -124,7 +125,8 @@ func dynamicFilter() []byte {
 
 func TestDynamicFilterMatchesInAnyRow(t *testing.T) {
 	f, err := Parse(TypeDynamic, base64.StdEncoding.EncodeToString(dynamicFilter()))
-	if err != nil || !f.MayContain([]byte("a")) || !f.MayContain([]byte("b")) || f.MayContain([]byte("c")) || f.HasRoom(0) {
+	if err != nil || !f.MayContain([]byte("a")) || !f.MayContain([]byte("b")) ||
+		f.MayContain([]byte("c")) || f.HasRoom(0) {
 		t.Fatal(f, err)
 	}
 }
@@ -151,7 +153,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		for _, kind := range []string{TypeSimple, TypeDynamic} {
 			if filter, err := Parse(kind, base64.StdEncoding.EncodeToString(raw)); err == nil {
-				if filter.Add([]byte("k")); !filter.MayContain([]byte("k")) {
+				filter.Add([]byte("k"))
+				if !filter.MayContain([]byte("k")) {
 					t.Fatal("lost a key")
 				}
 			}

@@ -39,7 +39,12 @@ func Parse[T string | []byte](typeCode string, text T) (*Filter, error) {
 	if len(raw) < headerBytes || binary.BigEndian.Uint32(raw) != version || raw[8] != murmurHash {
 		return nil, errMalformed
 	}
-	f := &Filter{hashes: int(binary.BigEndian.Uint32(raw[4:])), size: binary.BigEndian.Uint32(raw[9:]), dynamic: typeCode == TypeDynamic, raw: raw}
+	f := &Filter{
+		hashes:  int(binary.BigEndian.Uint32(raw[4:])),
+		size:    binary.BigEndian.Uint32(raw[9:]),
+		dynamic: typeCode == TypeDynamic,
+		raw:     raw,
+	}
 	if f.hashes < 1 || f.hashes > maxHashes || f.size < 1 || f.size > math.MaxInt32 {
 		return nil, errMalformed
 	}

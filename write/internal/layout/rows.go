@@ -82,7 +82,9 @@ func (r *Rows) Required() (required []RequiredColumn) {
 
 // Assemble takes the columns from a batch by name. Those that the batch lacks are
 // the record key, the masks, or else null. The caller releases the result.
-func (r *Rows) Assemble(mem arrowmemory.Allocator, batch arrow.RecordBatch, keys arrow.Array, m Masks) arrow.RecordBatch {
+func (r *Rows) Assemble(
+	mem arrowmemory.Allocator, batch arrow.RecordBatch, keys arrow.Array, m Masks,
+) arrow.RecordBatch {
 	columns := make([]arrow.Array, r.Schema.NumFields())
 	for i, f := range r.Schema.Fields() {
 		found := batch.Schema().FieldIndices(f.Name)

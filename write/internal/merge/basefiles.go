@@ -140,6 +140,9 @@ func (m *fileMerge) write(ctx context.Context, upload store.Upload) (wanted bool
 func (m *fileMerge) describe(footer *encode.File, size int64) {
 	m.out.File.Size, m.out.File.Rows = size, m.out.Rows
 	m.out.File.Keys = fileview.KeyRange{Min: string(m.keys.bounds.Min), Max: string(m.keys.bounds.Max)}
+	if m.out.Rows == 0 {
+		m.out.File.Keys = oldfile.NoKeys
+	}
 	m.out.Columns = make([]fileview.ColumnStats, len(m.table.Parquet.Leaves))
 	for i, leaf := range m.table.Parquet.Leaves {
 		s := footer.Summary(leaf)

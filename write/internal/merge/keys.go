@@ -145,7 +145,8 @@ func (g *rowGroupMerge) eachKey(w *cpu.Worker, lo, hi int, visit func(key []byte
 		old = scratch.reader.Open(w, column.Old)
 	}
 	oldRows, edits := g.change.OldRows, g.change.Edits
-	first, _ := slices.BinarySearchFunc(edits, lo, func(e encode.Edit, row int) int { return cmp.Compare(int(e.Row), row) })
+	byRow := func(e encode.Edit, row int) int { return cmp.Compare(int(e.Row), row) }
+	first, _ := slices.BinarySearchFunc(edits, lo, byRow)
 	edits = edits[first:]
 	for lo < hi {
 		var err error

@@ -16,6 +16,10 @@ const (
 	MaxExpansion = 16
 )
 
+// NoKeys is the range of a file without rows. An empty range would mean that it is
+// unknown, and every write would open the file.
+var NoKeys = fileview.KeyRange{Min: "\x00\x00", Max: "\x00\x00"}
+
 // Shape is what planning needs of a base file's footer.
 type Shape struct {
 	// File has its Rows filled in, and its Keys if the footer has them.
@@ -35,6 +39,9 @@ func Describe(f fileview.File, footer *encode.File, t *layout.Table) *Shape {
 	s.File.Rows = int64(s.Rows)
 	if keys := KeyRange(footer); len(keys.Min) > 0 {
 		s.File.Keys = fileview.KeyRange{Min: string(keys.Min), Max: string(keys.Max)}
+	}
+	if s.Rows == 0 {
+		s.File.Keys = NoKeys
 	}
 	s.NeedsDecoding = slices.ContainsFunc(t.OldLeaves, func(l *encode.Leaf) bool { return !footer.Has(l) })
 	return s

@@ -68,7 +68,8 @@ func (r *Request) openStreams() (*layout.Rows, []*stream, error) {
 func (r *Request) rowLayout() *layout.Rows {
 	table := r.Table.Schema.Arrow()
 	masked := r.Traits.updates() && (r.Partial || r.anyStreamHas(layout.KeepColumn) || r.anyStreamLacksData())
-	canMove := !r.Table.Scoped() && slices.ContainsFunc(layout.TopLevel(r.Table.Keys.PartitionColumns()), r.anyStreamHas)
+	partitionColumns := layout.TopLevel(r.Table.Keys.PartitionColumns())
+	canMove := !r.Table.Scoped() && slices.ContainsFunc(partitionColumns, r.anyStreamHas)
 	held := func(name string) bool {
 		if !table.HasField(name) { // a meta column
 			return r.Traits.KeepsMeta && r.anyStreamHas(name)

@@ -86,7 +86,8 @@ func (w *Worker) request(stream array.RecordReader) *prepare.Request {
 
 // Added returns the job's columns in which no stored row has a value.
 func (w *Worker) Added() []arrow.Field {
-	return slices.DeleteFunc(w.columns.Fields(), func(f arrow.Field) bool { return !slices.Contains(w.job.Added, f.Name) })
+	isStored := func(f arrow.Field) bool { return !slices.Contains(w.job.Added, f.Name) }
+	return slices.DeleteFunc(w.columns.Fields(), isStored)
 }
 
 // Searches returns the numbers of the slices that may hold keys of an input with

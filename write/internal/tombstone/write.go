@@ -148,7 +148,8 @@ func (s *Set) merge(ctx context.Context, w *runWriter, a *Additions, runs []*run
 			return bucketOf(e) < lo || bucketOf(e) >= hi || e.written() < s.cutoff
 		})
 		slices.SortFunc(entries, compareEntries)
-		for _, e := range slices.CompactFunc(entries, func(a, b entry) bool { return bytes.Equal(a.digest(), b.digest()) }) {
+		sameKey := func(a, b entry) bool { return bytes.Equal(a.digest(), b.digest()) }
+		for _, e := range slices.CompactFunc(entries, sameKey) {
 			w.add(e)
 		}
 	}
