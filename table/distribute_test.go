@@ -137,12 +137,12 @@ func TestAJobConflictsWithRivalsThatMayHoldItsKeys(t *testing.T) {
 		want      []row
 	}{
 		"the same new key elsewhere": {
-			byIDInV, func(f *fixture) { f.upsert(event("n", 1, "q")) }, true, []row{stored, event("n", 1, "q")}
+			byIDInV, func(f *fixture) { f.upsert(event("n", 1, "q")) }, true, []row{stored, event("n", 1, "q")},
 		},
-		"the same new key beside":    {
-			perPartition, func(f *fixture) { f.upsert(event("n", 2, "r")) }, true, []row{stored, event("n", 2, "r")}
+		"the same new key beside": {
+			perPartition, func(f *fixture) { f.upsert(event("n", 2, "r")) }, true, []row{stored, event("n", 2, "r")},
 		},
-		"a partition out of scope":   {perPartition, func(f *fixture) { f.upsert(event("n", 1, "q")) }, false, []row{
+		"a partition out of scope": {perPartition, func(f *fixture) { f.upsert(event("n", 1, "q")) }, false, []row{
 			stored, event("n", 1, "q"), ours[1],
 		}},
 		"a drop of the row that made ours late": {byIDInV, func(f *fixture) {
@@ -170,10 +170,10 @@ func TestAnIncompleteJobCommitsNothing(t *testing.T) {
 		lose func(*engine) error
 		want string
 	}{
-		"no finish":   {func(e *engine) error { e.write(); return nil }, "no worker has finished"},
-		"a target":    {func(e *engine) error { return e.finish() }, "0 of 1 changes"},
+		"no finish": {func(e *engine) error { e.write(); return nil }, "no worker has finished"},
+		"a target":  {func(e *engine) error { return e.finish() }, "0 of 1 changes"},
 		"the reports": {
-			func(e *engine) error { e.write(); e.reports = nil; return e.finish() }, "no report of a search"
+			func(e *engine) error { e.write(); e.reports = nil; return e.finish() }, "no report of a search",
 		},
 		"stored keys": {func(e *engine) error {
 			report, err := e.workers[0].Search(t.Context(), 0, func(int, []byte) error { return nil })
@@ -339,28 +339,28 @@ func TestAJobRefusesToLoseAnyPartsOfAnInput(t *testing.T) {
 			e := f.engine(1, events)
 			_, err := f.Distribute(t.Context(), events, &table.JobOptions{Buckets: buckets},
 				func(ctx context.Context, job string) error {
-				e.start(job)
-				for n, rows := range inputs {
-					sent := shuffle{}
-					e.splitInto(sent, rows, 1000)
-					for bucket, parts := range sent {
-						for i, part := range parts {
-							if n == 0 || lost == nil || !lost(bucket, i, len(parts)) {
-								e.buckets[bucket] = append(e.buckets[bucket], part)
+					e.start(job)
+					for n, rows := range inputs {
+						sent := shuffle{}
+						e.splitInto(sent, rows, 1000)
+						for bucket, parts := range sent {
+							for i, part := range parts {
+								if n == 0 || lost == nil || !lost(bucket, i, len(parts)) {
+									e.buckets[bucket] = append(e.buckets[bucket], part)
+								}
 							}
 						}
 					}
-				}
-				for bucket, parts := range e.buckets {
-					report, err := e.workers[0].Resolve(ctx, bucket, slices.Values(parts), e.targets.emit)
-					if err != nil {
-						return err
+					for bucket, parts := range e.buckets {
+						report, err := e.workers[0].Resolve(ctx, bucket, slices.Values(parts), e.targets.emit)
+						if err != nil {
+							return err
+						}
+						e.reports = append(e.reports, report)
 					}
-					e.reports = append(e.reports, report)
-				}
-				e.write()
-				return e.finish()
-			})
+					e.write()
+					return e.finish()
+				})
 			if lost == nil {
 				must(t, err)
 				f.want(inputs[1]...)
@@ -377,13 +377,13 @@ func TestAnInputCountsOnceHoweverItsAttemptsWereCut(t *testing.T) {
 	e := f.engine(1, events)
 	_, err := f.Distribute(t.Context(), events, &table.JobOptions{Buckets: 2},
 		func(_ context.Context, job string) error {
-		e.start(job)
-		e.splitInto(e.buckets, rows, 11_000)
-		e.splitInto(e.buckets, rows, 10_000)
-		e.resolve(job)
-		e.write()
-		return e.finish()
-	})
+			e.start(job)
+			e.splitInto(e.buckets, rows, 11_000)
+			e.splitInto(e.buckets, rows, 10_000)
+			e.resolve(job)
+			e.write()
+			return e.finish()
+		})
 	must(t, err)
 	f.want(rows...)
 }

@@ -62,13 +62,13 @@ func (f fixture) distribute(inputs ...weirio.Input) (*table.Result, error) {
 func (f fixture) run(schema *arrow.Schema, partial bool, inputs []weirio.Input) (*table.Result, error) {
 	return f.Distribute(f.t.Context(), schema, &table.JobOptions{Buckets: 4, Partial: partial},
 		func(ctx context.Context, job string) error {
-		p, s := beam.NewPipelineWithRoot()
-		weirio.Write(s, f.url, job, weirio.Create(s, inputs), &weirio.Options{
-			BudgetBytes: 64 << 20, TempDir: f.t.TempDir(),
+			p, s := beam.NewPipelineWithRoot()
+			weirio.Write(s, f.url, job, weirio.Create(s, inputs), &weirio.Options{
+				BudgetBytes: 64 << 20, TempDir: f.t.TempDir(),
+			})
+			_, err := prism.Execute(ctx, p)
+			return err
 		})
-		_, err := prism.Execute(ctx, p)
-		return err
-	})
 }
 
 func (f fixture) rows() []testrows.Row {
@@ -182,12 +182,12 @@ func TestFilesThatAddColumnsLeaveWhatUpsertLeaves(t *testing.T) {
 		stored, paths    []string
 		partial, refused bool
 	}{
-		"a new table":                    {paths: paths},
-		"a table without the column":     {stored: paths[:1], paths: paths},
-		"a table with the column":        {stored: paths[1:2], paths: paths, refused: true},
-		"a later file lacks it":          {paths: lacksNote, refused: true},
+		"a new table":                {paths: paths},
+		"a table without the column": {stored: paths[:1], paths: paths},
+		"a table with the column":    {stored: paths[1:2], paths: paths, refused: true},
+		"a later file lacks it":      {paths: lacksNote, refused: true},
 		"a partial update that lacks it": {
-			stored: paths[1:2], paths: []string{paths[1], paths[0], paths[2]}, partial: true
+			stored: paths[1:2], paths: []string{paths[1], paths[0], paths[2]}, partial: true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
