@@ -46,7 +46,7 @@ def test_alter_on_files_of_weir_and_spark(weir, spark, agree, path):
     weir.write(path, before(["a", "b"]), *KEYED)
     ids = field_ids(latest_files(path)[0])
     spark.write(path, before(["c"]))
-    with pytest.raises(WeirError, match='"old".*"kept"'):
+    with pytest.raises(WeirError, match=r'"old".*"kept"'):
         weir.run("alter", path, "--retype", "old:int64")
     renames = ("--rename", "old=new", "--rename", "s.x=east")
     weir.run("alter", path, *renames, "--drop", "secret", "--drop", "s.y", "--retype", "n:int64")
