@@ -5,6 +5,21 @@ import (
 	"testing"
 )
 
+func TestTheTextOfAUUIDFindsItsKeyOfBytes(t *testing.T) {
+	dir := t.TempDir()
+	var output strings.Builder
+	for _, id := range []string{"C35tUjwaT36aEF0sjk9qAQ==", "0b7e6d52-3c1a-4f7e-9a10-5d2c8e4f6a01"} {
+		output.Reset()
+		args := []string{"upsert", dir, "-", "--key=id", "--schema=id:binary"}
+		if code := run(t.Context(), args, strings.NewReader("id,n\n"+id+",1\n"), &output, &output); code != 0 {
+			t.Fatal(&output)
+		}
+	}
+	if !strings.Contains(output.String(), "0 inserted, 1 updated") {
+		t.Fatal(&output)
+	}
+}
+
 func TestAlterMendsColumns(t *testing.T) {
 	dir := t.TempDir()
 	weir := func(wantCode int, args ...string) string {

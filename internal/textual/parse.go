@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/google/uuid"
 )
 
 // Style is how a column's values are read. The zero value is right for JSON.
@@ -132,7 +133,12 @@ func (c *column) parseTyped(text string) error {
 func (c *column) parseBase64(text string) (err error) {
 	c.scratch, err = base64.StdEncoding.AppendDecode(c.scratch[:0], []byte(text))
 	if err != nil {
-		return errors.New("is not base64")
+		// A table may hold UUIDs as bytes. Their hyphens keep them from reading as base64.
+		id, err := uuid.Parse(text)
+		if err != nil {
+			return errors.New("is not base64")
+		}
+		c.scratch = append(c.scratch[:0], id[:]...)
 	}
 	c.appendString(View(c.scratch))
 	return nil
