@@ -48,7 +48,7 @@ func (m *model) play(f *fixture, w *Writer, seed uint64) error {
 func TestWritersMatchAModelUnderFaults(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			var orderBy []string
+			orderBy := [][]string{nil, {"n"}}[seed%2]
 			f := newFixture(t, []int64{roomy, 64 << 10}[seed/2], orderBy...)
 			options := Options{FlushBytes: 32 << 10, FlushInterval: 5 * time.Millisecond}
 			writers := []*Writer{f.start(f.table, options), f.start(f.rival(), options)}

@@ -39,7 +39,7 @@ type event struct {
 }
 
 func TestWriterMatchesAModel(t *testing.T) {
-	for _, orderBy := range [][]string{nil} {
+	for _, orderBy := range [][]string{nil, {"Version"}} {
 		tbl := create[event](t, orderBy...)
 		w, err := structs.NewWriter[event](t.Context(), tbl, &ingest.Options{FlushBytes: 4 << 10})
 		must(t, err)
