@@ -11,6 +11,9 @@ import (
 // The write is applied if the table's position under Name is From, which is
 // empty at first. If it is already To, the write is a replay and changes
 // nothing. Any other position gives ErrCheckpointMoved.
+//
+// With DeleteMissing, To may equal From. The write is then applied if the table
+// is at that position, and leaves it there.
 type Checkpoint struct {
 	Name, From, To string
 	numbered       bool

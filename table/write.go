@@ -21,6 +21,13 @@ type WriteOptions struct {
 	// that the input lacks, and a null, keep what is stored. The input needs the
 	// key and the ordering fields. Changes to one key add up, oldest first.
 	Partial bool
+	// DeleteMissing makes an upsert delete, in the same commit, the stored rows
+	// whose keys its input lacks. An empty input is refused.
+	DeleteMissing bool
+	// Unchanged gives DeleteMissing more keys to spare: those of rows that the
+	// input leaves out only because they have not changed. The readers need the
+	// columns that Delete does, and the caller releases them.
+	Unchanged []array.RecordReader
 	// DryRun stops before the first file, and fills Result.Plan.
 	DryRun bool
 	// Progress hears of the write's steps. It must return quickly.
@@ -118,7 +125,14 @@ func (o *WriteOptions) internal() ops.Options {
 	if o == nil {
 		return ops.Options{}
 	}
-	options := ops.Options{Retype: o.Retype, Partial: o.Partial, DryRun: o.DryRun, OnBadRow: o.OnBadRow}
+	options := ops.Options{
+		Retype:        o.Retype,
+		Partial:       o.Partial,
+		DeleteMissing: o.DeleteMissing,
+		Unchanged:     o.Unchanged,
+		DryRun:        o.DryRun,
+		OnBadRow:      o.OnBadRow,
+	}
 	if c := o.Checkpoint; c != nil {
 		options.Checkpoint = &ops.Checkpoint{Name: c.Name, From: c.From, To: c.To, Numbered: c.numbered}
 	}

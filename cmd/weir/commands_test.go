@@ -60,6 +60,19 @@ func TestCommandsInTurn(t *testing.T) {
 	expectRows(t, "1,a,x", dir)
 }
 
+func TestUpsertDeletesMissingRows(t *testing.T) {
+	dir := t.TempDir()
+	flags := []string{"--key", "id", "--partition-by", "p", "--keys-per-partition"}
+	expect(t, exitOK, "id,p\n1,a\n2,a\n3,b\n", append([]string{"upsert", dir, "-"}, flags...)...)
+	expect(t, exitFailed, "id,p\n", "upsert", dir, "-", "--delete-missing")
+	letters := filepath.Join(t.TempDir(), "bad.jsonl")
+	expect(t, exitUsage, "id,p\n1,a\n", "upsert", dir, "-", "--delete-missing", "--dead-letters", letters)
+	expect(t, exitOK, "id,p\n1,a\n", "upsert", dir, "-", "--delete-missing", "--dry-run")
+	expectRows(t, "1,a 2,a 3,b", dir)
+	expect(t, exitOK, "id,p\n1,a\n4,c\n", "upsert", dir, "-", "--delete-missing")
+	expectRows(t, "1,a 4,c", dir)
+}
+
 func TestFailedFirstLoadLeavesNoTable(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "t")
 	expect(t, exitFailed, "id,v\n\"\",a\n", "upsert", dir, "-", "--key", "id")

@@ -78,6 +78,10 @@ func addConfigFlags(cmd *cobra.Command, cfg *table.Config) {
 	flags.IntVar(&cfg.Version, "table-version", 0, "Hudi table `version` of a new table: 9 (default), 8 or 6")
 }
 
+func addDeleteMissing(cmd *cobra.Command, to *bool) {
+	cmd.Flags().BoolVar(to, "delete-missing", false, "also delete the stored rows whose keys the input lacks")
+}
+
 // choice is a flag with a few values, which the shell completes.
 type choice struct {
 	value   *string

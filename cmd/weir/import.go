@@ -37,7 +37,7 @@ DATABASE is postgres://user@host/name or sqlite:FILE. Give a password in
 PGPASSWORD or ~/.pgpass, where the list of processes does not show it.
 The key of a new table is the primary key, unless --key names another.`,
 		Example: `  weir import ./orders postgres://app@localhost/shop --table orders
-  weir import ./orders postgres://app@localhost/shop --table orders --watermark updated_at
+  weir import ./orders postgres://app@localhost/shop --table orders --watermark updated_at --delete-missing
   weir import ./paid sqlite:shop.db --query "SELECT * FROM orders WHERE paid" --key id
   weir import ./orders sqlite:shop.db --table orders --range "id < 1000" --range "id >= 1000"`,
 		Args: cobra.ExactArgs(2), // which repeats no argument, and so no password
@@ -57,6 +57,7 @@ The key of a new table is the primary key, unless --key names another.`,
 		"`distance` below the watermark at which rows may still arrive, such as '15 minutes' or 1000")
 	flags.StringVar(&c.source.Name, "checkpoint-name", "",
 		"`name` that keeps this source's watermark apart; a new one reads every row again")
+	addDeleteMissing(cmd, &c.source.DeleteMissing)
 	addDryRun(cmd, &c.write)
 	cmd.MarkFlagsOneRequired("table", "query")
 	cmd.MarkFlagsMutuallyExclusive("table", "query")
@@ -87,16 +88,18 @@ func (c *sqlImport) run(cmd *cobra.Command, args []string) error {
 	}
 	defer source.Close()
 
+	options := source.WriteOptions(ctx)
+	options.DryRun = c.write.DryRun
 	bar := newProgressBar(cmd, nil)
-	c.write.Progress = func(at table.Progress) {
+	options.Progress = func(at table.Progress) {
 		if at.Stage == "read" {
 			at.Total = source.Rows()
 		}
 		bar.update(at)
 	}
-	target.config.Key, c.write.Checkpoint = source.Key(), source.Checkpoint()
+	target.config.Key = source.Key()
 	result, err := target.write(source.Schema(), func(t *table.Table) (*table.Result, error) {
-		return t.UpsertStreams(ctx, source.Streams(ctx), &c.write)
+		return t.UpsertStreams(ctx, source.Streams(ctx), options)
 	})
 	bar.clear()
 	if err != nil {

@@ -51,6 +51,8 @@ func TestImportFromSQLite(t *testing.T) {
 	wantImport(t, exitOK, `"inserted":0,"updated":1`, with("--watermark", "version", "--json")...)
 	wantImport(t, exitOK, "3 updated", with("--watermark", "version", "--checkpoint-name", "again")...)
 	wantImport(t, exitOK, "2 updated", target, "sqlite:"+file, "--query", "SELECT * FROM orders WHERE id > 1")
+	execute("DELETE FROM orders WHERE id = 2")
+	wantImport(t, exitOK, "0 updated, 1 deleted", with("--watermark", "version", "--delete-missing")...)
 	wantImport(t, exitFailed, "version", with("--key", "version")...)
 }
 

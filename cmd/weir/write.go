@@ -46,6 +46,9 @@ func newUpsertCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&w.write.Partial, "partial", false,
 		"change only the values that the files have; a null keeps what is stored")
+	addDeleteMissing(cmd, &w.write.DeleteMissing)
+	// A row that was set aside would count as missing.
+	cmd.MarkFlagsMutuallyExclusive("delete-missing", "dead-letters")
 	return cmd
 }
 

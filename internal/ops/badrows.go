@@ -48,7 +48,8 @@ func (r *run) checkRows(ctx context.Context, in *input, rows arrow.RecordBatch) 
 	streams, release := keys.Derive(writer.Allocator, state.Properties, state.Schema.Arrow(), streams)
 	defer release()
 	request := in.request
-	request.Streams, request.Meter = streams, new(write.Meter)
+	request.Streams = streams
+	request.Meter = new(write.Meter)
 	prepared, err := writer.Prepare(ctx, &request)
 	if err == nil {
 		prepared.Close()

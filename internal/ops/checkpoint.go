@@ -24,8 +24,10 @@ type Checkpoint struct {
 	Numbered bool
 }
 
-func (c *Checkpoint) check() error {
-	if c != nil && (c.Name == "" || c.To == "" || c.To == c.From) {
+// check refuses an incomplete checkpoint. One that does not move is a mistake,
+// unless the write may change the table although its source has no new rows.
+func (c *Checkpoint) check(mayStay bool) error {
+	if c != nil && (c.Name == "" || c.To == "" || (c.To == c.From && !mayStay)) {
 		return errors.New("a checkpoint needs a Name, and a To that differs from its From")
 	}
 	return nil
@@ -41,7 +43,7 @@ func (c *Checkpoint) step(state State) (*engine.Checkpoint, error) {
 }
 
 func (c *Checkpoint) stepFrom(stored string) (*engine.Checkpoint, error) {
-	from, replayed := c.From, stored == c.To
+	from, replayed := c.From, stored == c.To && c.To != c.From
 	storedNumber, err := strconv.ParseInt(stored, 10, 64)
 	if c.Numbered && err == nil {
 		to, _ := strconv.ParseInt(c.To, 10, 64) // a numbered To is a number

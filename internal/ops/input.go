@@ -36,10 +36,7 @@ type input struct {
 func (r *run) openInput(ctx context.Context, state State, streams []array.RecordReader) (*input, error) {
 	in := &input{boundTo: state}
 	for _, stream := range streams {
-		// Package structs cuts times to microseconds, which it must not do in a key.
-		if converter, ok := stream.(interface{ SetKey(fields []string) }); ok {
-			converter.SetKey(state.Properties.KeyFields)
-		}
+		tellKey(stream, state)
 		in.schemas = append(in.schemas, stream.Schema())
 	}
 	evolved, storedNames, err := r.schemaFor(ctx, state, in.schemas)
@@ -64,12 +61,22 @@ func (r *run) openInput(ctx context.Context, state State, streams []array.Record
 	streams, release := keys.Derive(r.table.Writer.Allocator, state.Properties, state.Schema.Arrow(), streams)
 	in.releases = append(in.releases, release)
 	in.request = write.Request{Traits: r.op.rows, Streams: streams, Partial: r.options.Partial, Meter: r.meter}
+	in.request.DeleteMissing = r.options.DeleteMissing
+	in.request.Alive = r.openUnchanged(in, evolved)
 	in.request.Layout, err = r.table.Layout(ctx, state, evolved)
 	if err != nil {
 		in.close()
 		return nil, err
 	}
 	return in, nil
+}
+
+// tellKey names the key to a reader of package structs, which cuts times to
+// microseconds and must not do so in a key.
+func tellKey(stream array.RecordReader, state State) {
+	if converter, ok := stream.(interface{ SetKey(fields []string) }); ok {
+		converter.SetKey(state.Properties.KeyFields)
+	}
 }
 
 // schema returns the table's columns once the input is committed.
@@ -82,6 +89,9 @@ func (r *run) prepare(ctx context.Context, state State, in *input) (err error) {
 		return err
 	}
 	r.clock.lap(ctx, "prepare", &r.outcome.Stages.Prepare)
+	if err := r.refuseEmpty(in); err != nil {
+		return err
+	}
 	if state.Snapshot == nil {
 		// An attempt checks this too, but by then the table would exist.
 		return in.checkNesting(ctx, state, in.prepared.Partitions())

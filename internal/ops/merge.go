@@ -14,7 +14,7 @@ func (a *attempt) candidates(ctx context.Context) ([]fileview.Slice, error) {
 	switch {
 	case rows.Rows() == 0:
 		return nil, nil
-	case rows.Scoped():
+	case rows.Scoped() && !a.run.options.DeleteMissing: // a missing key can be in any partition
 		return a.state.slices(ctx, rows.Partitions())
 	}
 	return a.state.slices(ctx, nil)

@@ -63,12 +63,14 @@ func (op Operation) Name() string { return op.name }
 
 // Options apply to one run. Package table documents them, as WriteOptions.
 type Options struct {
-	Checkpoint *Checkpoint
-	Retype     bool
-	Partial    bool
-	DryRun     bool
-	Progress   func(stage string, done, total int64)
-	OnBadRow   func(*errs.RowError) error
+	Checkpoint    *Checkpoint
+	Retype        bool
+	Partial       bool
+	DeleteMissing bool
+	Unchanged     []array.RecordReader
+	DryRun        bool
+	Progress      func(stage string, done, total int64)
+	OnBadRow      func(*errs.RowError) error
 }
 
 // Outcome says what a run did. Package table documents it, as Result.

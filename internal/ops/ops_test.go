@@ -16,6 +16,7 @@ import (
 
 func TestCheckpointSteps(t *testing.T) {
 	offsets := Checkpoint{Name: "c", From: "a", To: "b"}
+	stay := Checkpoint{Name: "c", From: "a", To: "a"}
 	batch := Checkpoint{Name: "c", To: "7", Numbered: true}
 	for _, c := range []struct {
 		checkpoint Checkpoint
@@ -26,6 +27,8 @@ func TestCheckpointSteps(t *testing.T) {
 		{offsets, "b", errReplayed},
 		{offsets, "", ErrCheckpointMoved},
 		{offsets, "z", ErrCheckpointMoved},
+		{stay, "a", nil},
+		{stay, "b", ErrCheckpointMoved},
 		{batch, "", nil},
 		{batch, "3", nil},
 		{batch, "7", errReplayed},

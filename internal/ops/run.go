@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -61,12 +62,12 @@ func (t *Table) Run(ctx context.Context, op Operation, options Options) (*Outcom
 func (op Operation) check(options Options) error {
 	isNil := func(stream array.RecordReader) bool { return stream == nil || stream.Schema() == nil }
 	switch {
-	case slices.ContainsFunc(op.streams, isNil):
+	case slices.ContainsFunc(op.streams, isNil), slices.ContainsFunc(options.Unchanged, isNil):
 		return ErrNoReader
 	case options.Partial && !op.merges:
 		return errors.New("option Partial is for upserts only")
 	}
-	return options.Checkpoint.check()
+	return cmp.Or(op.checkDeleteMissing(options), options.Checkpoint.check(options.DeleteMissing))
 }
 
 func (r *run) run(ctx context.Context) error {

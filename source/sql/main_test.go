@@ -92,7 +92,7 @@ func (f *fixture) write(source *Source) (_ *table.Result, err error) {
 		f.target, err = table.Create(f.Context(), filepath.Join(f.TempDir(), "target"), source.Schema(), cfg, nil)
 		must(f.T, err)
 	}
-	options := &table.WriteOptions{Checkpoint: source.Checkpoint()}
+	options := source.WriteOptions(f.Context())
 	return f.target.UpsertStreams(f.Context(), source.Streams(f.Context()), options)
 }
 

@@ -55,6 +55,10 @@ type Options struct {
 	Lookback string
 	// Name tells this source's checkpoint from that of a clone of its database.
 	Name string
+
+	// DeleteMissing deletes the table's rows whose keys the source no longer has.
+	// It takes effect through Source.WriteOptions.
+	DeleteMissing bool
 }
 
 func (o *Options) check() error {
@@ -89,6 +93,10 @@ type Source struct {
 	rows       int64
 	ranges     []condition
 	checkpoint *table.Checkpoint
+	// standsStill means that the watermark and its window are as the last run left them.
+	standsStill bool
+	// identifying is set if the keys of all rows must be read beside the ranges.
+	identifying []*field
 
 	// streams are those that were handed out, and batches is the buffers that
 	// one range leaves to the next.
@@ -135,6 +143,11 @@ func (s *Source) open(ctx context.Context, db *sql.DB, target *table.Table) (err
 	changed, err := s.changed(ctx, target)
 	if err != nil {
 		return err
+	}
+	if s.options.DeleteMissing && changed.text != everyRow.text {
+		if err := s.findIdentifying(target); err != nil {
+			return err
+		}
 	}
 	if err := s.planRanges(ctx, changed, primary); err != nil {
 		return err
@@ -190,7 +203,7 @@ func (s *Source) Key() []string { return headersOf(s.key) }
 // Rows returns the number of rows in all the streams.
 func (s *Source) Rows() int64 { return s.rows }
 
-// Checkpoint returns what the write must carry in table.WriteOptions. It is nil
+// Checkpoint returns what the write must carry, as WriteOptions does. It is nil
 // without a watermark, and when nothing has changed.
 func (s *Source) Checkpoint() *table.Checkpoint {
 	if s.rows == 0 {

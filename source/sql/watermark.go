@@ -77,6 +77,7 @@ func (s *Source) changed(ctx context.Context, target *table.Table) (rows conditi
 		return rows, fmt.Errorf("the watermark: %w", err)
 	}
 	s.checkpoint.To = string(to)
+	s.standsStill = now.Low == last.Low && now.High == last.High && now.Digest == last.Digest
 	switch s.checkpoint.From {
 	case "":
 		return everyRow, nil
