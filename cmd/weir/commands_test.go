@@ -126,7 +126,8 @@ func TestScanOutputReadsBack(t *testing.T) {
 		source := load(rows)
 		for _, format := range []string{"csv", "jsonl", "arrow", "parquet"} {
 			copied := load(nil)
-			expect(t, exitOK, expect(t, exitOK, "", "scan", source, "--format", format), "upsert", copied, "-", "--guarded")
+			scanned := expect(t, exitOK, "", "scan", source, "--format", format)
+			expect(t, exitOK, scanned, "upsert", copied, "-", "--guarded")
 			if diff := testrows.DiffSets(storedRows(t, copied), rows); diff != "" {
 				t.Errorf("seed %d, %s: %s", seed, format, diff)
 			}
