@@ -7,7 +7,7 @@ WITHOUT ?=
 # More arguments for the benchmark or for pytest.
 ARGS ?=
 
-.PHONY: dist demo test race interop bench lint
+.PHONY: dist demo test race interop trino bench lint
 
 demo:
 	go run ./examples/demo
@@ -21,8 +21,13 @@ race:
 	CGO_ENABLED=1 go test -race -timeout 40m ./...
 
 interop:
-	scripts/install python hudi s3a postgres minio azurite kafka debezium mysql
-	$(VENV)/pytest interop $(ARGS)
+	scripts/install python hudi s3a postgres minio azurite kafka debezium mysql readers iceberg
+	$(VENV)/pytest interop --ignore interop/test_trino.py $(ARGS)
+
+# Trino is too large for CI. It needs Java 24 or later: set TRINO_JAVA if `java` is older.
+trino:
+	scripts/install python minio readers trino
+	$(VENV)/pytest interop/test_trino.py $(ARGS)
 
 bench:
 	scripts/install python $(if $(findstring spark,$(WITHOUT)),,hudi) $(if $(findstring hudi-rs,$(WITHOUT)),,hudi-rs)

@@ -33,6 +33,7 @@ type tuning struct {
 	Profile            string     // prefix of CPU profiles
 	Stream             bool       // read the input on the clock, so that it is never resident
 	LoadByUpsert       bool       // in place of Insert
+	Iceberg            bool       // keep the mirror
 	Tables             int        // give each job to this many tables at once
 	Cores              int
 	Budget             int64
@@ -166,7 +167,9 @@ func (c *child) write(ctx context.Context, i int, url string, j job, rows array.
 			return nil, err
 		}
 		if j.op == opLoad {
-			c.tables[i], err = table.Create(ctx, url, rows.Schema(), j.config(), options)
+			config := j.config()
+			config.Iceberg = c.Iceberg
+			c.tables[i], err = table.Create(ctx, url, rows.Schema(), config, options)
 		} else {
 			c.tables[i], err = table.Open(ctx, url, options)
 		}

@@ -113,7 +113,8 @@ func parseFlags(args []string) (s settings, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.Usage = func() { log.Print(usage); flags.PrintDefaults() }
 	flags.StringVar(&s.cases, "only", "", "the scenarios, or the suite's cases, to run (default all)")
-	flags.StringVar(&s.writers, "writers", "weir,floor", "all, or some of weir, weir-open, weir-cli, floor, delta-rs, hudi-rs, spark, duckdb, lance")
+	flags.StringVar(&s.writers, "writers", "weir,floor",
+		"all, or some of weir, weir-open, weir-cli, weir-iceberg, floor, delta-rs, hudi-rs, spark, duckdb, lance")
 	flags.StringVar(&s.without, "without", "", "writers to leave out")
 	flags.StringVar(&s.codec, "codec", "zstd", "zstd, snappy, gzip or none")
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies the rows of every table")

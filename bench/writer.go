@@ -56,6 +56,7 @@ func (b *bench) knownWriters() []writer {
 		weir("", tuning{}),
 		weirOpen("", tuning{}),
 		{name: "weir-cli", tuning: tuning{CLI: filepath.Join(b.scratch, "weir")}},
+		{name: "weir-iceberg", tuning: tuning{Iceberg: true}},
 		{name: floorName, role: shown, diskOnly: true},
 		{name: "delta-rs", role: rival, command: b.python("bench/peers/run_delta.py")},
 		{name: "hudi-rs", role: rival, command: []string{hudiRS}},

@@ -5,6 +5,7 @@ import pytest
 import services
 from engines import ROOT, Spark, Weir, as_file, hudi_rs_rows, step
 from model import Model, assert_same
+from outside import outside_readers
 from places import on_s3
 from samples import BY_ZONE, events
 
@@ -24,7 +25,8 @@ def weir(tmp_path_factory):
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     options = f"{QUICK_JVM} {NO_METADATA_SERVER}"
-    with services.spark({"spark.driver.extraJavaOptions": options}, s3a=True) as session:
+    jars = [*services.S3A_JARS, services.ICEBERG_RUNTIME]
+    with services.spark({"spark.driver.extraJavaOptions": options}, jars) as session:
         yield Spark(session, tmp_path_factory.mktemp("spark"))
 
 
@@ -43,6 +45,13 @@ def spark_on_s3(spark, s3):
     for name, value in s3.hadoop_settings.items():
         hadoop.set(name, value)
     return spark
+
+
+@pytest.fixture(scope="session")
+def outside(tmp_path_factory, s3):
+    """It starts after the fixture s3, which sets dummy credentials."""
+    with outside_readers(tmp_path_factory.mktemp("outside")) as readers:
+        yield readers
 
 
 @pytest.fixture

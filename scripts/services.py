@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 CACHE = Path(os.environ.get("WEIR_CACHE") or Path.home() / ".cache" / "weir")
 HUDI_BUNDLE = CACHE / "jars" / "hudi-spark3.5-bundle_2.12-1.2.0.jar"
+ICEBERG_RUNTIME = CACHE / "jars" / "iceberg-spark-runtime-3.5_2.12-1.12.0.jar"
 S3A_JARS = [
     CACHE / "jars" / "hadoop-aws-3.3.4.jar",
     CACHE / "jars" / "aws-java-sdk-bundle-1.12.262.jar",
@@ -45,13 +46,15 @@ def installed(path: Path, part: str) -> str:
 
 
 @contextmanager
-def spark(settings: Mapping[str, str] | None = None, s3a: bool = False) -> Iterator["SparkSession"]:
+def spark(
+    settings: Mapping[str, str] | None = None, more_jars: Sequence[Path] = ()
+) -> Iterator["SparkSession"]:
     """Start a local Spark session with Hudi. It is slow to start, so share one."""
     from pyspark.sql import SparkSession
 
     os.environ["SPARK_LOCAL_IP"] = LOOPBACK
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    jars = [installed(HUDI_BUNDLE, "hudi"), *(installed(jar, "s3a") for jar in S3A_JARS if s3a)]
+    jars = [installed(HUDI_BUNDLE, "hudi"), *(installed(jar, "s3a iceberg") for jar in more_jars)]
     with tempfile.TemporaryDirectory(prefix="weir-spark-") as scratch:
         defaults = {
             "spark.master": "local[*]",

@@ -11,6 +11,7 @@ import (
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/mirror"
 	"github.com/weirlake/weir/internal/verify"
 	"github.com/weirlake/weir/write"
 )
@@ -40,6 +41,10 @@ type Alteration struct {
 	// PartitionTimeZone, such as "UTC", is for a Spark table that formats times
 	// into its paths and stores no zone. It must be that of the JVM that wrote them.
 	PartitionTimeZone string
+	// Iceberg switches the mirror on, for the next write or SyncMirror to build,
+	// or off, which deletes it. A Catalog of "" ends the updates of the entry.
+	Iceberg *bool
+	Catalog *string
 }
 
 // Alter changes the table's columns or stored settings: all that are given, or none. It is
@@ -49,6 +54,16 @@ func (t *Table) Alter(ctx context.Context, change Alteration) error {
 	if change.changesColumns() {
 		return t.alterColumns(ctx, change)
 	}
+	if err := t.alterSettings(ctx, change); err != nil {
+		return err
+	}
+	if change.Iceberg != nil && !*change.Iceberg {
+		return t.mirror.Remove(ctx)
+	}
+	return nil
+}
+
+func (t *Table) alterSettings(ctx context.Context, change Alteration) error {
 	return t.engine.Alter(ctx, func(snapshot *engine.Snapshot) (*props.Properties, error) {
 		if err := snapshot.Properties().Writable(); err != nil {
 			return nil, err
@@ -61,6 +76,11 @@ func (t *Table) Alter(ctx context.Context, change Alteration) error {
 		altered := snapshot.Properties().WithSparkSettings()
 		if err := change.applyTo(altered); err != nil {
 			return nil, err
+		}
+		if change.Iceberg != nil || change.Catalog != nil {
+			if err := mirror.Check(ctx, t.store, altered); err != nil {
+				return nil, err
+			}
 		}
 		// This refuses ordering fields that are missing or cannot be compared.
 		if err := write.CheckLayout(altered, columns); err != nil {
@@ -93,6 +113,12 @@ func (a Alteration) applyTo(p *props.Properties) error {
 		if err := keys.SetTimeZone(p, a.PartitionTimeZone); err != nil {
 			return err
 		}
+	}
+	if a.Catalog != nil {
+		p.SetIceberg(p.Iceberg() || *a.Catalog != "", *a.Catalog)
+	}
+	if a.Iceberg != nil {
+		p.SetIceberg(*a.Iceberg, p.Catalog())
 	}
 	if a.SparkUpgrades != nil {
 		p.SetSparkUpgrades(*a.SparkUpgrades)

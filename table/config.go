@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/mirror"
 )
 
 // Config is what a table stores about itself when it is created; Alter changes
@@ -46,6 +47,11 @@ type Config struct {
 	SparkIndex string `json:"spark_index,omitempty"`
 	// SparkUpgrades lets Spark raise the version of a table that has 6 or 8.
 	SparkUpgrades bool `json:"spark_upgrades,omitempty"`
+	// Iceberg makes each commit publish the table's files as an Iceberg table too.
+	Iceberg bool `json:"iceberg,omitempty"`
+	// Catalog is the URL of that table's entry in a catalog, and implies Iceberg.
+	// Packages iceberg/glue and iceberg/rest give its forms.
+	Catalog string `json:"catalog,omitempty"`
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
@@ -65,6 +71,9 @@ func (c Config) properties(url string, s *arrow.Schema) (*props.Properties, erro
 	}
 	if err := keys.Configure(p, s); err != nil {
 		return nil, err
+	}
+	if c.Iceberg || c.Catalog != "" {
+		p.SetIceberg(true, c.Catalog)
 	}
 	if c.SparkUpgrades {
 		p.SetSparkUpgrades(true)
@@ -88,6 +97,12 @@ func (c Config) agreesWith(stored Config) error {
 		return fmt.Errorf("the table has the key %v, which an append could repeat: upsert instead", stored.Key)
 	}
 	const byNewTable, byAltering = "use a new table", "change it with `weir alter`"
+	const byIceberg = "change it with `weir iceberg`"
+	if c.Catalog != "" { // the message below would quote a URL that holds a credential
+		if _, err := mirror.ParseCatalog(c.Catalog); err != nil {
+			return err
+		}
+	}
 	for _, setting := range []struct {
 		name          string
 		given, stored any
@@ -101,6 +116,8 @@ func (c Config) agreesWith(stored Config) error {
 		{"KeysPerPartition", c.KeysPerPartition, stored.KeysPerPartition, c.KeysPerPartition, byAltering},
 		{"tombstone expiry", c.TombstoneExpiry, stored.TombstoneExpiry, c.TombstoneExpiry != 0, byAltering},
 		{"Spark index", strings.ToUpper(c.SparkIndex), stored.SparkIndex, c.SparkIndex != "", byAltering},
+		{"Iceberg setting", c.Iceberg, stored.Iceberg, c.Iceberg, byIceberg},
+		{"catalog", c.Catalog, stored.Catalog, c.Catalog != "", byIceberg},
 	} {
 		if setting.isGiven && !reflect.DeepEqual(setting.given, setting.stored) {
 			return fmt.Errorf("the table's %s is %v, not %v: leave the setting out, or %s",
@@ -122,5 +139,7 @@ func configOf(p *props.Properties) Config {
 		TombstoneExpiry:  p.TombstoneExpiry(),
 		SparkIndex:       p.SparkIndex(),
 		SparkUpgrades:    p.SparkUpgrades(),
+		Iceberg:          p.Iceberg(),
+		Catalog:          p.Catalog(),
 	}
 }

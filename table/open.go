@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/mirror"
 	"github.com/weirlake/weir/internal/ops"
 	"github.com/weirlake/weir/internal/outage"
 	"github.com/weirlake/weir/store"
@@ -55,7 +56,7 @@ func Write(
 		if !errors.Is(err, ErrNotFound) || rows == nil {
 			return err
 		}
-		defined, err := t.define(rows, cfg)
+		defined, err := t.define(ctx, rows, cfg)
 		if err == nil {
 			t.ops.CreateLater(defined)
 		}
@@ -102,7 +103,9 @@ func connect(ctx context.Context, url string, opts *Options, find func(*Table) e
 			err = errors.Join(err, t.Close())
 		}
 	}()
-	t.engine = engine.New(t.store, t.options.engine())
+	t.mirror = &mirror.Follower{Store: t.store}
+	t.engine = engine.New(t.store, t.options.engine(t.mirror))
+	t.mirror.Engine = t.engine
 	t.ops = &ops.Table{Engine: t.engine, Tracer: t.telemetry.tracer, Rand: t.options.Rand, Now: t.options.Now}
 	if err := find(t); err != nil {
 		return nil, err
@@ -126,7 +129,7 @@ func (t *Table) open(ctx context.Context, cfg Config) error {
 }
 
 func (t *Table) create(ctx context.Context, rows *arrow.Schema, cfg Config) error {
-	defined, err := t.define(rows, cfg)
+	defined, err := t.define(ctx, rows, cfg)
 	if err != nil {
 		return err
 	}
@@ -138,7 +141,7 @@ func (t *Table) create(ctx context.Context, rows *arrow.Schema, cfg Config) erro
 }
 
 // define returns the settings and columns of a new table.
-func (t *Table) define(rows *arrow.Schema, cfg Config) (ops.State, error) {
+func (t *Table) define(ctx context.Context, rows *arrow.Schema, cfg Config) (ops.State, error) {
 	if rows == nil {
 		return ops.State{}, errors.New("a new table needs a schema")
 	}
@@ -151,5 +154,8 @@ func (t *Table) define(rows *arrow.Schema, cfg Config) (ops.State, error) {
 		return ops.State{}, err
 	}
 	p.Set(props.CompressionKey, strings.ToLower(cmp.Or(t.options.Compression, defaultCompression)))
+	if err := mirror.Check(ctx, t.store, p); err != nil {
+		return ops.State{}, err
+	}
 	return ops.Define(p, rows)
 }

@@ -115,12 +115,13 @@ func (given *Options) withDefaults() (o Options, err error) {
 	return o, nil
 }
 
-func (o Options) engine() engine.Options {
+func (o Options) engine(followers ...engine.Follower) engine.Options {
 	return engine.Options{
 		Now:          o.Now,
 		Logger:       o.Logger,
 		Retention:    (*engine.Retention)(o.Retention),
 		ManualUpkeep: o.ManualUpkeep,
+		Followers:    followers,
 	}
 }
 

@@ -12,6 +12,9 @@ type Result struct {
 	Instant string `json:"instant"`
 	// Replayed means that the write's checkpoint had been committed before.
 	Replayed bool `json:"replayed,omitempty"`
+	// MirrorError says why the Iceberg mirror or its catalog entry does not show the
+	// commit, or is an ErrMirrorWritten. The commit stands, and the next one catches up.
+	MirrorError error `json:"mirror_error,omitempty"`
 
 	// The counts are of keys: of rows that repeat one, only the winner counts.
 	// A row that moves to another partition is updated. A late one lost to the
@@ -74,6 +77,12 @@ type Round struct {
 	Utilisation float64 `json:"utilisation"`
 }
 
+// jsonError is an error that JSON spells as its message.
+type jsonError struct{ error }
+
+func (e jsonError) Unwrap() error                { return e.error }
+func (e jsonError) MarshalText() ([]byte, error) { return []byte(e.Error()), nil }
+
 func resultOf(o *ops.Outcome) *Result {
 	r := &Result{
 		Instant:      o.Instant,
@@ -92,6 +101,9 @@ func resultOf(o *ops.Outcome) *Result {
 		PeakReserved: o.Costs.PeakReserved,
 		Attempts:     o.Attempts,
 		Stages:       Stages(o.Stages),
+	}
+	if o.MirrorError != nil {
+		r.MirrorError = jsonError{o.MirrorError}
 	}
 	for _, f := range o.Plan {
 		r.Plan = append(r.Plan, PlannedFile{Partition: f.Partition, Replaces: f.Replaces, Bytes: f.Bytes})

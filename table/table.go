@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/mirror"
 	"github.com/weirlake/weir/internal/ops"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write"
@@ -21,6 +22,7 @@ type Table struct {
 	engine    *engine.Table
 	writer    *write.Writer
 	ops       *ops.Table
+	mirror    *mirror.Follower
 	telemetry *telemetry
 }
 

@@ -132,6 +132,10 @@ func printSettings(w io.Writer, cfg table.Config, keep table.Retention) {
 	line("retention", count(keep.Commits, "commit"), keep.Age.String())
 	line("tombstone expiry", cfg.TombstoneExpiry.String())
 	line("spark index", cfg.SparkIndex)
+	if cfg.Iceberg {
+		line("iceberg mirror", "on")
+	}
+	line("catalog", cfg.Catalog)
 	if cfg.SparkUpgrades {
 		line("spark upgrades", "allowed")
 	}

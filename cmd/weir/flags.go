@@ -76,6 +76,8 @@ func addConfigFlags(cmd *cobra.Command, cfg *table.Config) {
 		"`columns` that choose a row's directory, or day(column), with hour, month or year too")
 	flags.BoolVar(&cfg.KeysPerPartition, "keys-per-partition", false, "make a key unique only within its partition")
 	flags.IntVar(&cfg.Version, "table-version", 0, "Hudi table `version` of a new table: 9 (default), 8 or 6")
+	flags.BoolVar(&cfg.Iceberg, "iceberg", false, "publish a new table as an Iceberg table too")
+	flags.StringVar(&cfg.Catalog, "catalog", "", catalogUsage)
 }
 
 func addDeleteMissing(cmd *cobra.Command, to *bool) {

@@ -86,6 +86,7 @@ A TABLE is a directory, s3://bucket/path, gs://bucket/path or azblob://container
 		newRepairCommand(),
 		newAdoptCommand(),
 		newAlterCommand(),
+		newIcebergCommand(),
 	)
 	return root
 }

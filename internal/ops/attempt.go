@@ -104,6 +104,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		return err
 	}
 	outcome.Instant = a.txn.Instant()
+	outcome.MirrorError = a.txn.FollowErr()
 	a.run.table.remember(a.schema)
 	return nil
 }

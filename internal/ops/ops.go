@@ -78,6 +78,8 @@ type Outcome struct {
 	Instant  string
 	Replayed bool
 	Attempts int
+	// MirrorError says why the Iceberg mirror does not show the commit.
+	MirrorError error
 
 	Counts write.Counts
 	Costs  write.Costs
