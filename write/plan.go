@@ -14,11 +14,17 @@ import (
 type PlanOptions struct {
 	// Seed makes the ids of new file groups.
 	Seed uuid.UUID
-	// Frozen reports the base files that must take no inserts.
-	Frozen func(fileview.File) bool
+	// Logs lets the changes of a file group go to a log, where that costs less than
+	// a new base file.
+	Logs bool
+
+	// These report file groups, and may be nil. A Frozen one takes no inserts. One that
+	// is Compacting gets a log whatever the cost, unless a log would be read wrongly.
+	// A Shadowed one has another writer's uncommitted base file, and gets no log.
+	Frozen, Compacting, Shadowed func(fileview.Group) bool
 }
 
-func (o PlanOptions) frozen(s fileview.Slice) bool { return o.Frozen(*s.Base) }
+func (o PlanOptions) frozen(s fileview.Slice) bool { return o.Frozen != nil && o.Frozen(s.Group) }
 
 // Plan is the files that a write makes, and the rows that go into each.
 type Plan struct {
@@ -59,6 +65,8 @@ type Planned struct {
 	Partition string `json:"partition"`
 	// Replaces is the path of the file's last version, if it has one.
 	Replaces string `json:"replaces,omitempty"`
+	// Log says that it is a log file, which replaces nothing.
+	Log bool `json:"log,omitempty"`
 	// Bytes is an estimate of its size.
 	Bytes int64 `json:"bytes"`
 }

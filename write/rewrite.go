@@ -19,8 +19,12 @@ type Conversion = layout.Conversion
 // columns. It copies the chunks whose types stay. Without a conversion, old files
 // are read as a scan would read them.
 func (w *Writer) Rewrite(
-	ctx context.Context, l *Layout, conversion *Conversion, files []fileview.File, marker Marker, meter *Meter,
+	ctx context.Context, l *Layout, conversion *Conversion, live []fileview.Slice, marker Marker, meter *Meter,
 ) (_ []fileview.Written, err error) {
+	files, err := fileview.OnlyBaseFiles(live)
+	if err != nil {
+		return nil, err
+	}
 	table := l.table
 	if conversion != nil {
 		table, err = table.Converting(*conversion)

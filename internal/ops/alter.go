@@ -56,7 +56,7 @@ func (a *attempt) rewriteOtherFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	written, err := a.writer.Rewrite(ctx, layout, a.conversion, files, a.txn, a.run.meter)
+	written, err := a.writer.Rewrite(ctx, layout, a.conversion, fileview.Slices(files), a.txn, a.run.meter)
 	if err != nil {
 		return err
 	}

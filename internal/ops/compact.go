@@ -20,8 +20,8 @@ func cluster(ctx context.Context, a *attempt) error {
 	if err != nil {
 		return err
 	}
-	groups := a.writer.Compactable(files, a.state.frozen)
-	a.change.Replaced = slices.Concat(groups...)
+	groups := a.writer.Compactable(fileview.Slices(files), a.state.frozen)
+	a.change.Replaced = fileview.BaseFiles(slices.Concat(groups...))
 	if a.dryRun() {
 		a.outcome.Plan = planClustering(groups, a.writer.FileBytes)
 		return a.commit(ctx)
@@ -43,10 +43,10 @@ func cluster(ctx context.Context, a *attempt) error {
 
 // planClustering estimates the files that each group becomes. It takes the rows
 // to be as large in the new files as in the old, and so reads none of them.
-func planClustering(groups [][]fileview.File, fileBytes int64) (plan []write.Planned) {
+func planClustering(groups [][]fileview.Slice, fileBytes int64) (plan []write.Planned) {
 	for _, group := range groups {
 		var bytes int64
-		for _, f := range group {
+		for _, f := range fileview.BaseFiles(group) {
 			bytes += f.Size
 		}
 		for ; bytes > 0; bytes -= fileBytes {

@@ -88,8 +88,8 @@ func (s State) slices(ctx context.Context, partitions []string) ([]fileview.Slic
 }
 
 // frozen reports whether another engine's clustering plan has claimed a file.
-func (s State) frozen(f fileview.File) bool {
-	return s.Snapshot != nil && s.Snapshot.Clustering(f)
+func (s State) frozen(g fileview.Group) bool {
+	return s.Snapshot != nil && s.Snapshot.Clustering(fileview.File{Partition: g.Partition, ID: g.ID})
 }
 
 // CreateLater leaves it to the first write that has read good input to create
