@@ -135,7 +135,7 @@ func (j *Journal) readArchived(ctx context.Context, t *Timeline, in Instant) (ro
 	}
 	for _, name := range in.files {
 		file, _ := parseInstant(name)
-		if file.State == Requested && file.Action != Commit && file.Action != Rollback {
+		if file.State == Requested && !file.Action.Plain() && file.Action != Rollback {
 			row.plan, err = j.store.Get(ctx, t.path(name))
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return row, err

@@ -1,5 +1,10 @@
 package timeline
 
+import (
+	"path"
+	"strings"
+)
+
 // Body is the content of a timeline file. The JSON names of its fields are also
 // their Avro names.
 type Body interface {
@@ -10,6 +15,7 @@ type Body interface {
 // Operations that the timeline tells apart.
 const (
 	OpCluster        = "CLUSTER"
+	OpCompact        = "COMPACT"
 	OpOverwrite      = "INSERT_OVERWRITE"
 	OpOverwriteTable = "INSERT_OVERWRITE_TABLE"
 	OpDropPartition  = "DELETE_PARTITION"
@@ -35,7 +41,7 @@ type CommitBody struct {
 // ByWeir reports whether Weir made the commit.
 func (b *CommitBody) ByWeir() bool { return b.Extra[completionKey] != "" }
 
-// WriteStat describes one base file of a commit.
+// WriteStat describes one base file or log of a commit.
 type WriteStat struct {
 	FileID    string `json:"fileId"`
 	Path      string `json:"path"`
@@ -50,6 +56,12 @@ type WriteStat struct {
 	BytesWritten int64  `json:"totalWriteBytes"`
 	Size         int64  `json:"fileSizeInBytes"`
 
+	// These are set for a log. LogFiles holds its bare name.
+	BaseFile   *string  `json:"baseFile,omitzero"`
+	LogFiles   []string `json:"logFiles,omitzero"`
+	LogVersion int      `json:"logVersion,omitzero"`
+	LogOffset  *int64   `json:"logOffset,omitzero"`
+
 	// Always zero, but Java reads them into numbers that cannot be null.
 	Errors            int64 `json:"totalWriteErrors"`
 	LogRecords        int64 `json:"totalLogRecords"`
@@ -61,6 +73,29 @@ type WriteStat struct {
 	LogReadMillis     int64 `json:"totalLogReadTimeMs"`
 	LogSizeCompacted  int64 `json:"totalLogSizeCompacted"`
 	LogUpdates        int64 `json:"numUpdates"`
+}
+
+// IsLog reports whether the file is a log. Only those have a name that starts with a dot.
+func (s WriteStat) IsLog() bool { return s.Path != "" && strings.HasPrefix(path.Base(s.Path), ".") }
+
+// CompactionPlan is a requested compaction.
+type CompactionPlan struct {
+	Operations []CompactionOperation `json:"operations"`
+	Extra      map[string]string     `json:"extraMetadata"`
+	Version    int                   `json:"version"`
+	// Unfinished are the partitions that keep logs. Spark's next plan would not look at them otherwise.
+	Unfinished []string `json:"missingSchedulePartitions"`
+}
+
+// CompactionOperation is a slice in a compaction plan. Its files have bare names.
+type CompactionOperation struct {
+	Partition   string   `json:"partitionPath"`
+	FileID      string   `json:"fileId"`
+	BaseInstant string   `json:"baseInstantTime"`
+	BaseFile    string   `json:"dataFilePath,omitzero"`
+	Logs        []string `json:"deltaFilePaths"`
+	// Metrics must hold TOTAL_LOG_FILES_SIZE, or Spark cannot run the plan.
+	Metrics map[string]float64 `json:"metrics"`
 }
 
 // ReplacePlan is a requested replacecommit or clustering.
@@ -216,11 +251,12 @@ func (b *CommitBody) recordName() string {
 	return "HoodieCommitMetadata"
 }
 
-func (*ReplacePlan) recordName() string   { return "HoodieRequestedReplaceMetadata" }
-func (*CleanPlan) recordName() string     { return "HoodieCleanerPlan" }
-func (*CleanBody) recordName() string     { return "HoodieCleanMetadata" }
-func (*RollbackPlan) recordName() string  { return "HoodieRollbackPlan" }
-func (*RollbackBody) recordName() string  { return "HoodieRollbackMetadata" }
-func (*SavepointBody) recordName() string { return "HoodieSavepointMetadata" }
-func (*RestorePlan) recordName() string   { return "HoodieRestorePlan" }
-func (*RestoreBody) recordName() string   { return "HoodieRestoreMetadata" }
+func (*ReplacePlan) recordName() string    { return "HoodieRequestedReplaceMetadata" }
+func (*CompactionPlan) recordName() string { return "HoodieCompactionPlan" }
+func (*CleanPlan) recordName() string      { return "HoodieCleanerPlan" }
+func (*CleanBody) recordName() string      { return "HoodieCleanMetadata" }
+func (*RollbackPlan) recordName() string   { return "HoodieRollbackPlan" }
+func (*RollbackBody) recordName() string   { return "HoodieRollbackMetadata" }
+func (*SavepointBody) recordName() string  { return "HoodieSavepointMetadata" }
+func (*RestorePlan) recordName() string    { return "HoodieRestorePlan" }
+func (*RestoreBody) recordName() string    { return "HoodieRestoreMetadata" }

@@ -3,9 +3,6 @@ package timeline
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -14,11 +11,7 @@ import (
 	"github.com/weirlake/weir/internal/hudi/props"
 )
 
-const (
-	checkpointPrefix = "weir.checkpoint."
-	// OwnPlanKey marks a clustering plan that only its Weir writer will run.
-	OwnPlanKey = "weir.plan"
-)
+const checkpointPrefix = "weir.checkpoint."
 
 var streamerKeys = []string{
 	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2", "streamer.checkpoint.ignore.key.v2",
@@ -37,6 +30,8 @@ type Facts struct {
 	Checkpoints map[string]string
 	// Clustering holds the groups in other engines' pending clustering plans.
 	Clustering map[Group]bool
+	// Compacting holds the groups in any engine's pending compaction plans, with the time of the plan.
+	Compacting map[Group]string
 	// Foreign says that the last commit is another engine's.
 	Foreign bool
 
@@ -56,26 +51,7 @@ func (j *Journal) Facts(ctx context.Context, t *Timeline) (*Facts, error) {
 			f.state, err = j.readState(ctx, t)
 			return err
 		},
-		func() (err error) {
-			f.Clustering, err = j.readPlannedGroups(ctx, t)
-			return err
-		})
-}
-
-func (j *Journal) readPlannedGroups(ctx context.Context, t *Timeline) (map[Group]bool, error) {
-	planned := map[Group]bool{}
-	for _, in := range t.Pending(Commit) {
-		plan, err := j.ForeignClustering(ctx, t, in)
-		if err != nil {
-			return nil, err
-		}
-		for _, group := range plan {
-			for _, s := range group.Slices {
-				planned[Group{s.Partition, s.FileID}] = true
-			}
-		}
-	}
-	return planned, nil
+		func() error { return j.readPlans(ctx, t, f) })
 }
 
 func byCompletion(a, b Instant) int {
@@ -133,20 +109,12 @@ func (f *Facts) learn(commits []Instant, bodies []*CommitBody) {
 	}
 }
 
-// Unplanned returns ErrConflict for a group in another engine's pending clustering plan.
-func (f *Facts) Unplanned(g Group) error {
-	if f.Clustering[g] {
-		return fmt.Errorf("%w: file group %s is in a pending clustering plan; run or remove the plan",
-			ErrConflict, g.ID)
-	}
-	return nil
-}
-
 // Schema is the table's schema from this commit on, or "" if it sets none.
 func (b *CommitBody) Schema() string {
 	schema := b.Extra[SchemaKey]
-	// Another engine's clustering repeats the schema of its plan, which may be out of date.
-	if !strings.HasPrefix(schema, "{") || (b.Operation == OpCluster && !b.ByWeir()) {
+	// Another engine's clustering or compaction repeats the schema that it began with, which may be out of date.
+	keepsRows := b.Operation == OpCluster || b.Operation == OpCompact
+	if !strings.HasPrefix(schema, "{") || (keepsRows && !b.ByWeir()) {
 		return ""
 	}
 	return schema
@@ -190,21 +158,4 @@ func (f *Facts) Carry(d *Decision, body *CommitBody, moved map[string]string, st
 		body.Extra[checkpointPrefix+name] = value
 	}
 	maps.Copy(body.Extra, f.streamer)
-}
-
-// ForeignClustering returns the groups that a pending write plans to cluster,
-// if it is another engine's clustering. Such a plan may wait to be run for any
-// time, and is never rolled back.
-func (j *Journal) ForeignClustering(ctx context.Context, t *Timeline, in Instant) ([]ClusteringGroup, error) {
-	if in.Action == Commit || t.Dead(in.Time) {
-		return nil, nil
-	}
-	plan, err := ReadPlan[ReplacePlan](ctx, j, t, in)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil || plan.Clustering == nil || plan.Extra[OwnPlanKey] != "" {
-		return nil, err
-	}
-	return plan.Clustering.Groups, nil
 }

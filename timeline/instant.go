@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/weirlake/weir/internal/hudi/props"
 )
 
 // Action is what an instant does.
@@ -26,8 +28,29 @@ const (
 	Restore    Action = "restore"
 )
 
-// Writes reports whether the action adds base files.
-func (a Action) Writes() bool { return a == Commit || a == Replace || a == Clustering }
+// The actions of merge-on-read tables. Only other engines compact logs into logs.
+const (
+	DeltaCommit   Action = "deltacommit"
+	Compaction    Action = "compaction"    // completes as Commit
+	LogCompaction Action = "logcompaction" // completes as DeltaCommit
+)
+
+// Writes reports whether the action adds base files or logs.
+func (a Action) Writes() bool { return a.Plain() || a.Compacts() || a == Replace || a == Clustering }
+
+// Plain reports whether the action is a write that has no plan.
+func (a Action) Plain() bool { return a == Commit || a == DeltaCommit }
+
+// Compacts reports whether the action has a CompactionPlan.
+func (a Action) Compacts() bool { return a == Compaction || a == LogCompaction }
+
+// WriteAction is the action of a plain write to a table.
+func WriteAction(p *props.Properties) Action {
+	if p.MergeOnRead() {
+		return DeltaCommit
+	}
+	return Commit
+}
 
 func (a Action) archivable() bool { return a.Writes() || a == Clean || a == Rollback }
 
@@ -117,7 +140,7 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 }
 
 // Writes take their times without the lock, so they get the even milliseconds
-// and everything else the odd ones: two actions never share a time.
+// and everything else, compactions too, the odd ones: two actions never share a time.
 const (
 	forWrite    = 0
 	forDecision = 1

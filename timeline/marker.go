@@ -24,10 +24,10 @@ const (
 	directMarkers = 4
 )
 
-// Marker announces a base file before it is written.
+// Marker announces a base file or a log before it is written.
 type Marker struct {
 	Path string
-	// Merge is set for a new version of a file group, and not for a new group.
+	// Merge is set for a new base file of a file group, and not for a new group or a log.
 	Merge bool
 }
 

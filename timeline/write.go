@@ -50,9 +50,9 @@ type Write struct {
 	stateFiles int
 }
 
-// Opening says how a write begins. The zero value is a commit at the next free time.
+// Opening says how a write begins. The zero value is a plain write at the next free time.
 type Opening struct {
-	// Action is Commit, Replace or Clustering.
+	// Action is one that Writes. A Compaction must be opened under the lock.
 	Action Action
 	// Time is set for a write that must have this time and no other.
 	Time string
@@ -70,10 +70,14 @@ func (j *Journal) Begin(ctx context.Context, base *Timeline, o Opening) (*Write,
 	if o.Time != "" {
 		return j.beginAt(ctx, base, o)
 	}
+	parity := forWrite
+	if o.Action == Compaction {
+		parity = forDecision
+	}
 	last := ""
 	for range maxOpenings {
 		last = max(last, base.lastTime(), j.Newest().lastTime())
-		next, err := timeAfter(last, FormatTime(j.now().In(base.Zone())), forWrite)
+		next, err := timeAfter(last, FormatTime(j.now().In(base.Zone())), parity)
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +96,7 @@ func (j *Journal) beginAt(ctx context.Context, base *Timeline, o Opening) (*Writ
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	w := &Write{Time: o.Time, journal: j, base: base, action: cmp.Or(o.Action, Commit)}
+	w := &Write{Time: o.Time, journal: j, base: base, action: cmp.Or(o.Action, WriteAction(base.props))}
 	if err := w.request(ctx, o.Plan); err != nil {
 		return nil, err
 	}
@@ -137,7 +141,7 @@ func (w *Write) request(ctx context.Context, plan Body) (err error) {
 func (w *Write) open(ctx context.Context, markers []Marker) (t *Timeline, err error) {
 	w.pending = []string{w.path(w.action, Requested)}
 	w.traces = []string{heartbeatPath(w.Time)}
-	w.keepsLists = len(markers) > directMarkers
+	w.keepsLists = len(markers) > directMarkers || w.action == Compaction
 	steady := context.WithoutCancel(ctx)
 	err = fanout.All(
 		func() error {
@@ -170,6 +174,9 @@ func (w *Write) ownsNewestTime(t *Timeline) bool {
 
 // Mark puts markers. Their files may be written when it has returned nil.
 func (w *Write) Mark(ctx context.Context, markers []Marker) error {
+	if len(markers) == 0 {
+		return nil
+	}
 	dir := path.Join(markerDir, w.Time) + "/"
 	w.mu.Lock()
 	if w.keepsLists {
@@ -303,13 +310,20 @@ func (w *Write) Abort(ctx context.Context) error {
 	w.stopBeat()
 	ctx = context.WithoutCancel(ctx)
 	var fenceErr error
-	if len(w.files) > 0 && w.journal.store.Traits().Remote {
-		fenceErr = w.journal.decide(ctx, func(_ *Timeline, d *Decision) error {
+	takenOver := false
+	// Spark runs any compaction plan that it finds. The instant is then no longer ours to end.
+	if w.action == Compaction || (len(w.files) > 0 && w.journal.store.Traits().Remote) {
+		fenceErr = w.journal.decide(ctx, func(t *Timeline, d *Decision) error {
+			takenOver = w.action == Compaction && t.Committed(w.Time)
+			if takenOver {
+				return ErrNothingToDo
+			}
 			d.Kill(w.Time)
 			return nil
 		})
 	}
-	if err := errors.Join(fenceErr, w.Discard(ctx, nil)); err != nil {
+	err := errors.Join(fenceErr, w.Discard(ctx, nil))
+	if err != nil || takenOver {
 		return err
 	}
 	return w.withdraw(ctx)

@@ -90,6 +90,7 @@ func (p *Properties) checkValues() error {
 		}
 	}
 	_, retentionErr := p.parseRetention()
-	_, expiryErr := p.parseTombstoneExpiry()
-	return errors.Join(retentionErr, expiryErr)
+	_, expiryErr := p.duration(tombstoneExpiryKey, DefaultTombstoneExpiry)
+	_, logAgeErr := p.duration(maxLogAgeKey, DefaultMaxLogAge)
+	return errors.Join(retentionErr, expiryErr, logAgeErr)
 }

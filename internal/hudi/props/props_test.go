@@ -111,7 +111,7 @@ func TestRefusalsNameTheSetting(t *testing.T) {
 		"hoodie.table.version=10":                        "table version 10",
 		"hoodie.index.type=BUCKET":                       "bucket index",
 		"hoodie.table.checksum=1":                        "checksum",
-		"hoodie.table.type=MERGE_ON_READ":                "MERGE_ON_READ",
+		"hoodie.table.type=MERGE_ON_WRITE":               "MERGE_ON_WRITE",
 		"hoodie.table.base.file.format=ORC":              "ORC",
 		"hoodie.populate.meta.fields=false":              "meta columns",
 		"hoodie.table.cdc.enabled=true":                  "change data capture",

@@ -71,7 +71,7 @@ func (p *Properties) parseRetention() (Retention, error) {
 
 // TombstoneExpiry is how long the table remembers a delete.
 func (p *Properties) TombstoneExpiry() time.Duration {
-	expiry, _ := p.parseTombstoneExpiry() // Parse has refused a bad one
+	expiry, _ := p.duration(tombstoneExpiryKey, DefaultTombstoneExpiry) // Parse has refused a bad one
 	return expiry
 }
 
@@ -84,14 +84,14 @@ func (p *Properties) SetTombstoneExpiry(expiry time.Duration) error {
 	return nil
 }
 
-func (p *Properties) parseTombstoneExpiry() (time.Duration, error) {
-	if !p.has(tombstoneExpiryKey) {
-		return DefaultTombstoneExpiry, nil
+// duration reads a key that holds a time above zero.
+func (p *Properties) duration(key string, ifAbsent time.Duration) (time.Duration, error) {
+	if !p.has(key) {
+		return ifAbsent, nil
 	}
-	expiry, err := time.ParseDuration(p.trimmed(tombstoneExpiryKey))
-	if err != nil || expiry <= 0 {
-		return 0,
-			fmt.Errorf(`%s is %q, not a time above zero like "720h"`, tombstoneExpiryKey, p.Get(tombstoneExpiryKey))
+	d, err := time.ParseDuration(p.trimmed(key))
+	if err != nil || d <= 0 {
+		return 0, fmt.Errorf(`%s is %q, not a time above zero like "720h"`, key, p.Get(key))
 	}
-	return expiry, nil
+	return d, nil
 }

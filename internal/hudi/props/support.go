@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"testing"
 )
-
-const copyOnWrite = "COPY_ON_WRITE"
 
 // SchemaHistoryDir has files only under Hudi's schema-on-read.
 const SchemaHistoryDir = Dir + "/.schema"
@@ -23,7 +22,6 @@ func checkVersion(version int) error {
 type requirement struct{ key, value, feature string }
 
 var forReading = []requirement{
-	{typeKey, copyOnWrite, "a table type other than copy-on-write"},
 	{"hoodie.table.base.file.format", "PARQUET", "base files other than Parquet"},
 	{"hoodie.table.multiple.base.file.formats.enable", "false", "mixed base file formats"},
 	{formatKey, "native", "a table format other than Hudi's own"},
@@ -37,8 +35,11 @@ var forMetaColumns = []requirement{
 	{"hoodie.meta.fields.mode", "ALL", "a table without all meta columns"},
 }
 
-var forWriting = []requirement{
+var forMerging = []requirement{
 	{"hoodie.table.partial.update.mode", "NONE", "Hudi's partial update modes"},
+}
+
+var forWriting = []requirement{
 	{"hoodie.table.cdc.enabled", "false", "change data capture"},
 	{"hoodie.partition.metafile.use.base.format", "false", "partition metadata in Parquet"},
 }
@@ -53,8 +54,13 @@ func (p *Properties) require(all []requirement) error {
 }
 
 // Readable returns an error that names the setting, if any, under which the
-// latest base files alone are not the table's rows.
-func (p *Properties) Readable() error { return p.require(forReading) }
+// latest slices, merged by Hudi's two standard rules, are not the table's rows.
+func (p *Properties) Readable() error {
+	if p.MergeOnRead() && testing.Testing() { // only in tests, until scans merge logs
+		return cmp.Or(p.require(forReading), p.RequireMetaColumns(), p.requireStandardMerge())
+	}
+	return cmp.Or(p.require(copyOnWriteOnly), p.require(forReading))
+}
 
 // RequireMetaColumns returns an error that names the setting, if any, under
 // which rows lack their record key or commit time.
@@ -63,20 +69,9 @@ func (p *Properties) RequireMetaColumns() error { return p.require(forMetaColumn
 // Writable returns an error that names the setting, if any, under which Weir
 // would write the table wrongly.
 func (p *Properties) Writable() error {
-	if err := cmp.Or(p.Readable(), p.RequireMetaColumns(), p.require(forWriting)); err != nil {
+	err := cmp.Or(p.Readable(), p.RequireMetaColumns(), p.require(forWriting), p.requireStandardMerge(), p.checkType())
+	if err != nil {
 		return err
-	}
-	if mode := p.mergeMode(); mode != eventTime && mode != commitTime {
-		return fmt.Errorf("%w: custom merging (%s)", ErrUnsupported, mode.name)
-	}
-	for key, value := range p.raw {
-		if strings.HasPrefix(key, "hoodie.record.merge.property.") && value != "" {
-			return fmt.Errorf("%w: custom merging (%s=%s)", ErrUnsupported, key, value)
-		}
-	}
-	if p.Version >= 9 && p.lacksOrdering() {
-		return fmt.Errorf("%w: it merges by event time, but %s is not set: restore that line, or set %s=%s",
-			ErrUnsupported, orderingKey, mergeModeKey, commitTime.name)
 	}
 	if strings.EqualFold(p.SparkIndex(), "BUCKET") {
 		return fmt.Errorf("%w: a bucket index (%s=%s)", ErrUnsupported, indexKey, p.SparkIndex())
@@ -89,6 +84,22 @@ func (p *Properties) Writable() error {
 			"`weir adopt` drops it", ErrUnsupported, strings.Join(indexes, ", "))
 	}
 	return nil
+}
+
+func (p *Properties) requireStandardMerge() error {
+	if mode := p.mergeMode(); mode != eventTime && mode != commitTime {
+		return fmt.Errorf("%w: custom merging (%s)", ErrUnsupported, mode.name)
+	}
+	for key, value := range p.raw {
+		if strings.HasPrefix(key, "hoodie.record.merge.property.") && value != "" {
+			return fmt.Errorf("%w: custom merging (%s=%s)", ErrUnsupported, key, value)
+		}
+	}
+	if p.Version >= 9 && p.lacksOrdering() {
+		return fmt.Errorf("%w: it merges by event time, but %s is not set: restore that line, or set %s=%s",
+			ErrUnsupported, orderingKey, mergeModeKey, commitTime.name)
+	}
+	return p.require(forMerging)
 }
 
 // MetadataPartitions names the indexes of the metadata table, built or begun.

@@ -86,16 +86,16 @@ func findDead(
 	return withoutPlans(ctx, table, t, dead)
 }
 
-// withoutPlans leaves out other engines' clustering plans, which may wait to be run for any time.
+// withoutPlans leaves out other engines' plans, which may wait to be run for any time.
 func withoutPlans(ctx context.Context, table upkeep.Table, t *timeline.Timeline, dead []victim) ([]victim, error) {
 	var kept []victim
 	for _, v := range dead {
 		if in, found := t.Find(timeline.Commit, v.Time); found {
-			plan, err := table.Journal.ForeignClustering(ctx, t, in)
+			claim, err := table.Journal.Claim(ctx, t, in)
 			if err != nil {
 				return nil, err
 			}
-			if len(plan) > 0 {
+			if claim.Foreign {
 				continue
 			}
 		}
