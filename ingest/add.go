@@ -38,8 +38,12 @@ type Change struct {
 func (w *Writer) Write(ctx context.Context, change Change) (Receipt, error) {
 	var rows arrow.RecordBatch
 	if change.Rows != nil {
-		var err error
-		rows, err = w.shaper.shape(ctx, change.Rows, change.Delete)
+		endTurn, err := w.columns.check(ctx, change.Rows.Schema(), change.Delete)
+		if err != nil {
+			return Receipt{}, err
+		}
+		defer endTurn()
+		rows, err = w.shaper.shape(change.Rows, change.Delete)
 		if err != nil {
 			return Receipt{}, err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -25,7 +26,8 @@ const memoryShare = 32
 // belongs to the committing goroutine.
 type batch struct {
 	chunks   []*chunk
-	position string // the last that a change gave
+	schemas  []*arrow.Schema // of the chunks, each once
+	position string          // the last that a change gave
 	rows     int64
 	badRows  int64
 	bytes    int64
@@ -94,7 +96,7 @@ func (b *batch) newChunk(tag any) *chunk {
 // keep stores a chunk's rows in memory while there is room, and otherwise in the
 // file. If that fails they stay in memory all the same, and it returns the cause.
 func (b *batch) keep(c *chunk, rows arrow.RecordBatch, size int64) error {
-	c.schema = rows.Schema()
+	c.schema = b.share(rows.Schema())
 	var err error
 	withinShare := b.heldBytes+size <= b.budget.Total()/memoryShare
 	if !withinShare || !b.budget.TryHold(memory.Input, size) {
@@ -108,6 +110,16 @@ func (b *batch) keep(c *chunk, rows arrow.RecordBatch, size int64) error {
 	rows.Retain()
 	c.values = rows
 	return err
+}
+
+// share returns the batch's own copy of a schema. One for each chunk could outweigh
+// the rows, and would stay in memory while they are on disk.
+func (b *batch) share(schema *arrow.Schema) *arrow.Schema {
+	if i := slices.IndexFunc(b.schemas, schema.Equal); i >= 0 {
+		return b.schemas[i]
+	}
+	b.schemas = append(b.schemas, schema)
+	return schema
 }
 
 func (b *batch) spill(rows arrow.RecordBatch) (spill.Blob, error) {

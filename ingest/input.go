@@ -38,7 +38,7 @@ func newInput(b *batch, handler func(BadRow) error) *input {
 		if c.schema == nil {
 			continue
 		}
-		if !c.schema.Equal(schema) {
+		if c.schema != schema {
 			schema = c.schema
 			in.streams = append(in.streams, stream{})
 		}

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 
-	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/names"
 	"github.com/weirlake/weir/table"
 )
@@ -19,39 +17,19 @@ import (
 // deletedField is Hudi's column that turns a row of an upsert into a delete.
 var deletedField = arrow.Field{Name: "_hoodie_is_deleted", Type: arrow.FixedWidthTypes.Boolean, Nullable: true}
 
-// ErrNoKey is returned for deletes from a table without a key.
-var ErrNoKey = errs.BadInput("the table has no key to delete by: use Table.DeleteWhere")
-
-// maxCheckedSchemas bounds the memory of a writer whose callers keep making new ones.
-const maxCheckedSchemas = 64
-
 // shaper makes upserts and deletes the rows of one upsert, in which they keep their
 // order. It gives both the same columns where it can, so that they form one stream.
 type shaper struct {
 	table   *table.Table
-	options table.WriteOptions
+	partial bool
 
 	mu         sync.Mutex
-	checked    []*arrow.Schema // that the table takes
 	lastUpsert *arrow.Schema
 	hadDeletes bool
 }
 
-func newShaper(t *table.Table, options table.WriteOptions) *shaper {
-	options.DryRun, options.Progress = true, nil
-	return &shaper{table: t, options: options}
-}
-
 // shape returns the rows as a commit takes them. The caller releases them.
-func (s *shaper) shape(ctx context.Context, rows arrow.RecordBatch, deletes bool) (arrow.RecordBatch, error) {
-	if deletes {
-		if err := checkDeletes(s.table, rows.Schema()); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.check(ctx, rows.Schema(), deletes); err != nil {
-		return nil, err
-	}
+func (s *shaper) shape(rows arrow.RecordBatch, deletes bool) (arrow.RecordBatch, error) {
 	s.mu.Lock()
 	if !deletes {
 		s.lastUpsert = rows.Schema()
@@ -61,7 +39,7 @@ func (s *shaper) shape(ctx context.Context, rows arrow.RecordBatch, deletes bool
 	s.mu.Unlock()
 
 	switch {
-	case deletes && (like == nil || s.options.Partial):
+	case deletes && (like == nil || s.partial):
 		return s.asDeletes(rows, s.table.Schema())
 	case deletes:
 		return s.asDeletes(rows, like)
@@ -70,57 +48,6 @@ func (s *shaper) shape(ctx context.Context, rows arrow.RecordBatch, deletes bool
 	}
 	rows.Retain()
 	return rows, nil
-}
-
-// checkDeletes refuses the deletes that Table.Delete takes, but that could not be part of an upsert.
-func checkDeletes(t *table.Table, keys *arrow.Schema) error {
-	config := t.Config()
-	if config.Keyless {
-		return ErrNoKey
-	}
-	for _, field := range config.PartitionBy {
-		// An upsert computes a period such as day(at) afresh, and would do so from a null.
-		_, source, isPeriod := strings.Cut(strings.TrimSuffix(field, ")"), "(")
-		column, _, _ := strings.Cut(source, ".")
-		if _, given := names.Columns(keys).Find(column); config.KeysPerPartition && isPeriod && !given {
-			return errs.BadInput("keys are per partition, so a delete needs the column %q", column)
-		}
-	}
-	return nil
-}
-
-// check has the table try a new schema, so that a caller with the wrong columns
-// hears of it at once, and does not fail the commit of the others.
-func (s *shaper) check(ctx context.Context, schema *arrow.Schema, deletes bool) error {
-	if deletes {
-		// One schema can suit a delete and not an upsert, so they are remembered apart.
-		schema = arrow.NewSchema(append(schema.Fields(), arrow.Field{Name: "_weir_keys", Type: arrow.Null}), nil)
-	}
-	s.mu.Lock()
-	known := slices.ContainsFunc(s.checked, schema.Equal)
-	s.mu.Unlock()
-	if known {
-		return nil
-	}
-
-	noRows, err := array.NewRecordReader(schema, nil)
-	if err != nil {
-		return err
-	}
-	defer noRows.Release()
-	if deletes {
-		_, err = s.table.Delete(ctx, noRows, &table.WriteOptions{DryRun: true})
-	} else {
-		_, err = upsertOrAppend(ctx, s.table, []array.RecordReader{noRows}, &s.options)
-	}
-	// During an outage the rows are taken on trust.
-	if err != nil && !mayPass(err) {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.checked = append(s.checked[max(0, len(s.checked)-maxCheckedSchemas):], schema)
-	return nil
 }
 
 // asDeletes gives keys the columns of a schema, with the delete flag set.

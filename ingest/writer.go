@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/table"
 )
@@ -24,6 +27,7 @@ type Writer struct {
 	table     *table.Table
 	options   Options
 	log       *slog.Logger
+	columns   *columnChecker
 	shaper    *shaper
 	committer *committer
 	unheard   unheardRows
@@ -51,7 +55,7 @@ func NewWriter(ctx context.Context, t *table.Table, opts *Options) (*Writer, err
 		table:   t,
 		options: options,
 		log:     t.Options().Logger,
-		shaper:  newShaper(t, options.Write),
+		shaper:  &shaper{table: t, partial: options.Write.Partial},
 		wake:    make(chan struct{}, 1),
 		done:    make(chan struct{}),
 	}
@@ -64,6 +68,7 @@ func NewWriter(ctx context.Context, t *table.Table, opts *Options) (*Writer, err
 			return nil, err
 		}
 	}
+	w.columns = newColumnChecker(t, options.Write, w.uncommittedSchemas)
 	w.committer = newCommitter(t, options, w.log, w.position)
 	w.pending = newBatch(t.Options())
 	ctx, w.abandon = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -143,6 +148,16 @@ func (w *Writer) report() error {
 		return nil
 	}
 	return &report
+}
+
+// uncommittedSchemas returns those of the rows that wait or are committing, in order.
+func (w *Writer) uncommittedSchemas() []*arrow.Schema {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.committing == nil {
+		return slices.Clone(w.pending.schemas)
+	}
+	return slices.Concat(w.committing.schemas, w.pending.schemas)
 }
 
 // makeDue has a batch committed as soon as the one before it is. It needs the lock.

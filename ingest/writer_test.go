@@ -117,6 +117,33 @@ func TestWrongColumnsFailOnlyTheirCaller(t *testing.T) {
 	f.wantRows(row("a", 1))
 }
 
+func TestColumnsThatClashWithWaitingRowsFailOnlyTheirCaller(t *testing.T) {
+	f := newFixture(t, roomy)
+	w := f.start(f.table, Options{})
+	send := func(id string, added arrow.Field, value any) error {
+		columns := arrow.NewSchema(append(withValues.Fields(), added), nil)
+		_, err := f.try(t.Context(), w, columns, Change{}, testrows.Row{id, int64(1), value})
+		return err
+	}
+	must(t, send("a", testrows.Field("x", arrow.FixedWidthTypes.Boolean), true))
+	// This suits the table as it is, but after the row above it looks like a rename of x.
+	err := send("b", testrows.Field("y", arrow.FixedWidthTypes.Boolean), true)
+	if !errors.Is(err, table.ErrBadInput) {
+		t.Errorf("the second caller got %v", err)
+	}
+	must(t, w.Close(t.Context()))
+	f.wantRows(testrows.Row{"a", int64(1), true})
+}
+
+func TestOptionsThatWouldLoseRowsAreRefused(t *testing.T) {
+	f := newFixture(t, roomy)
+	for _, write := range []table.WriteOptions{{DeleteMissing: true}, {DryRun: true}} {
+		if _, err := NewWriter(t.Context(), f.table, &Options{Write: write}); err == nil {
+			t.Errorf("%+v was taken", write)
+		}
+	}
+}
+
 func TestPositionRidesWithTheRows(t *testing.T) {
 	f := newFixture(t, roomy)
 	options := Options{Checkpoint: "source"}
