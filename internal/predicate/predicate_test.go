@@ -2,11 +2,13 @@ package predicate
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"log/slog"
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,6 +46,12 @@ var (
 	}
 )
 
+// shouted is stored by MarshalText, which has a pointer receiver, since it lacks Scan.
+type shouted string
+
+func (s *shouted) MarshalText() ([]byte, error) { return []byte(strings.ToUpper(string(*s))), nil }
+func (s shouted) Value() (driver.Value, error)  { return string(s), nil }
+
 func TestValuesFindTheirRows(t *testing.T) {
 	batch := testrows.Batch(memory.DefaultAllocator, columns, rows)
 	defer batch.Release()
@@ -73,6 +81,9 @@ func TestValuesFindTheirRows(t *testing.T) {
 		{where.Eq("at", new(time.Unix(0, 1999))), []int{0}},
 		{where.Eq("s", slog.LevelWarn), []int{0}},
 		{where.Eq("s", id), []int{1}},
+		{where.Eq("s", shouted("warn")), []int{0}},
+		{where.Eq("s", new(shouted("warn"))), []int{0}},
+		{where.Eq("n", big.NewInt(1)), []int{1}},
 		{where.In[any]("b", id, "01"), []int{0, 1}},
 		{where.Not(where.Eq("ok", true)), []int{0}},
 	} {

@@ -1,6 +1,7 @@
 package predicate
 
 import (
+	"database/sql"
 	"database/sql/driver"
 	"encoding"
 	"encoding/hex"
@@ -48,8 +49,7 @@ func describe(given any) string {
 	return fmt.Sprint(given)
 }
 
-// simplify reduces a value to nil, a bool, a string, bytes, a time, a *big.Rat or a
-// float64. It asks a type's methods in the order that package structs does.
+// simplify reduces a value to nil, a bool, a string, bytes, a time, a *big.Rat or a float64.
 func simplify(given any, t arrow.DataType) (any, error) {
 	v := reflect.ValueOf(given)
 	switch {
@@ -65,31 +65,42 @@ func simplify(given any, t arrow.DataType) (any, error) {
 	switch value := given.(type) {
 	case *big.Rat:
 		return value, nil
-	case *time.Time:
-		return *value, nil
 	case decimal128.Num:
 		if column, ok := t.(*arrow.Decimal128Type); ok {
 			return new(big.Rat).SetFrac(value.BigInt(), scaleFactor(column)), nil
 		}
-	case driver.Valuer:
-		stored, err := value.Value()
+	}
+	if v.Kind() == reflect.Pointer {
+		return simplify(v.Elem().Interface(), t)
+	}
+	return simplifyByMethods(v, t)
+}
+
+// simplifyByMethods asks a type's methods as package structs does, or else a filter
+// would miss the rows that were stored through them.
+func simplifyByMethods(v reflect.Value, t arrow.DataType) (any, error) {
+	receiver := reflect.New(v.Type()) // a pointer has the methods of both kinds of receiver
+	receiver.Elem().Set(v)
+	marshaler, marshals := receiver.Interface().(encoding.TextMarshaler)
+	valuer, hasValue := receiver.Interface().(driver.Valuer)
+	_, scans := receiver.Interface().(sql.Scanner)
+	prefersText := t.ID() == arrow.STRING && (!hasValue || !scans)
+	switch {
+	case marshals && (prefersText || (!hasValue && v.Kind() == reflect.Struct)):
+		text, err := marshaler.MarshalText()
+		return string(text), err
+	case hasValue:
+		stored, err := valuer.Value()
 		if err != nil {
 			return nil, err
 		}
 		return simplify(stored, t)
-	case encoding.TextMarshaler:
-		if t.ID() == arrow.STRING || v.Kind() == reflect.Struct {
-			text, err := value.MarshalText()
-			return string(text), err
-		}
 	}
-	return simplifyByKind(v, t)
+	return simplifyByKind(v)
 }
 
-func simplifyByKind(v reflect.Value, t arrow.DataType) (any, error) {
+func simplifyByKind(v reflect.Value) (any, error) {
 	switch {
-	case v.Kind() == reflect.Pointer:
-		return simplify(v.Elem().Interface(), t)
 	case v.Kind() == reflect.Bool:
 		return v.Bool(), nil
 	case v.Kind() == reflect.String:
