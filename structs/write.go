@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	batchBytes = 512 << 10
+	// A table would copy batches of under 1 MiB together, which costs as much as making them.
+	batchBytes = 1536 << 10
 	// Batches start small, since nothing tells the size of a row before it is converted.
 	firstRows = 16
 	maxRows   = 8192
