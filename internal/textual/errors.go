@@ -21,7 +21,8 @@ var (
 )
 
 // ErrUnknownColumn means that the schema has no place for a value: it lacks a
-// JSON object's member, or has only the null type for it.
+// JSON object's member, has only the null type for it, or needs more room for
+// a number. A survey of the value may give a schema that has.
 var ErrUnknownColumn = errors.New("there is no such column")
 
 // MisfitError is a value that its column cannot give back, though another type can.
@@ -33,7 +34,12 @@ type MisfitError struct {
 	// Style is the column's.
 	Style  Style
 	reason string
+	// widens means that Need is Have with more room.
+	widens bool
 }
+
+// Is makes a value that only needs more room match ErrUnknownColumn.
+func (e *MisfitError) Is(target error) bool { return e.widens && target == ErrUnknownColumn }
 
 func (e *MisfitError) Error() string {
 	return fmt.Sprintf("%s: it needs a column of %s, not %s", e.reason, TypeName(e.Need), TypeName(e.Have))

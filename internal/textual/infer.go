@@ -21,8 +21,9 @@ var (
 )
 
 // Type returns a type that holds every value unchanged, or Arrow's null type if
-// there was none. If the column has a type already, that is returned, with any
-// new fields of its structs. A known null type, at any depth, counts as none.
+// there was none. If the column has a type already, that is returned, with any new
+// fields of its structs and room for its numbers. A known null type, at any
+// depth, counts as none.
 func (s *Survey) Type(known arrow.DataType, style Style) arrow.DataType {
 	switch t := known.(type) {
 	case nil, *arrow.NullType:
@@ -44,7 +45,7 @@ func (s *Survey) Type(known arrow.DataType, style Style) arrow.DataType {
 			return arrow.ListOfField(element)
 		}
 	}
-	return known
+	return s.likelyReading().room.widen(known, style)
 }
 
 func (s *Survey) infer(style Style) arrow.DataType {

@@ -220,10 +220,13 @@ func (n *number) scaled(scale int) (int64, bool) {
 	return low, ok && v.HighBits() == low>>63
 }
 
-// integer refuses an exponent, which is how spreadsheets round long ids.
+// integer takes R's 1e+05. It refuses a code such as 12E3, and an exponent from
+// twelve digits on, which is how spreadsheets round long ids.
 func (n *number) integer() (int64, bool) {
+	const roundedFrom = 100_000_000_000
 	v, ok := n.scaled(0)
-	return v, ok && !n.hasExponent
+	isExact := !n.hasExponent || !n.bareExponent && -roundedFrom < v && v < roundedFrom
+	return v, ok && isExact
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }

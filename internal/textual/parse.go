@@ -195,8 +195,8 @@ func (c *column) parseInteger(text string) error {
 	case isInteger && v == int64(int32(v)):
 		c.append32(uint32(v))
 	case isInteger:
-		return c.misfit("is too large", arrow.PrimitiveTypes.Int64)
-	case (c.number.hasMark || c.number.hasExponent) && c.number.survivesFloat(64):
+		return c.lacksRoom("is too large")
+	case (c.number.hasMark || c.number.hasExponent) && c.number.survivesFloat(64) && !c.style.Key: // no key is a float
 		return c.misfit("is not an integer", arrow.PrimitiveTypes.Float64)
 	default:
 		return c.misfit("is not an integer of 64 bits", arrow.BinaryTypes.String)
@@ -241,12 +241,18 @@ func (c *column) parseDecimal(text string) error {
 		c.appendFixed(arrow.GetBytes([]decimal128.Num{v}))
 		return nil
 	}
-	scale := max(t.Scale, int32(c.number.scale()))
-	whole := max(t.Precision-t.Scale, int32(c.number.whole+c.number.exponent))
-	if whole+scale > maxPrecision {
-		return c.misfit("has too many digits", arrow.BinaryTypes.String)
+	return c.lacksRoom("has too many digits")
+}
+
+// lacksRoom refuses c.number, and names the narrowest type that holds it.
+func (c *column) lacksRoom(reason string) error {
+	wider := c.number.room().widen(c.dataType, Style{})
+	if arrow.TypeEqual(wider, c.dataType) {
+		return c.misfit(reason, arrow.BinaryTypes.String)
 	}
-	return c.misfit("has too many digits", &arrow.Decimal128Type{Precision: whole + scale, Scale: scale})
+	err := c.misfit(reason, wider)
+	err.widens = true
+	return err
 }
 
 func (c *column) parseDate(text string) error {

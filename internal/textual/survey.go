@@ -68,6 +68,7 @@ type reading struct {
 	whole, scale int
 	// lengths has bit n set if some number has n digits before the mark.
 	lengths uint64
+	room    room
 }
 
 // Place is where a value stands, for messages.
@@ -132,20 +133,27 @@ func (s *Survey) classify(text string, at *Place) kinds {
 
 // addPlainNumber is the quick way for the commonest numbers.
 func (s *Survey) addPlainNumber(text string) bool {
-	if _, ok := plainInteger(text); ok {
+	if v, ok := plainInteger(text); ok {
 		digits := len(strings.TrimPrefix(text, "-"))
-		s.point.addInteger(digits)
-		s.comma.addInteger(digits)
+		s.point.addInteger(v, digits)
+		s.comma.addInteger(v, digits)
 		return true
 	}
 	if !s.comma.impossible || s.point.impossible {
 		return false
 	}
 	v, whole, scale, ok := plainFloat(text)
-	if ok {
-		s.point.merge(&reading{hasMark: scale > 0, hasFraction: v != float64(int64(v)), whole: whole, scale: scale})
+	if !ok {
+		return false
 	}
-	return ok
+	seen := reading{hasMark: scale > 0, hasFraction: v != float64(int64(v)), whole: whole, scale: scale}
+	seen.room.scale = len(strings.TrimRight(text[len(text)-scale:], "0"))
+	seen.room.beyondInt32 = !seen.hasFraction && int64(v) != int64(int32(int64(v)))
+	if int64(v) != 0 {
+		seen.room.whole = whole
+	}
+	s.point.merge(&seen)
+	return true
 }
 
 // addNumber returns 0 if a value is no number under the marks that are still possible.
@@ -182,6 +190,7 @@ func (s *Survey) addReading(to *reading, text string, mark byte) kinds {
 		whole:       n.whole + n.exponent,
 		scale:       n.scale(),
 		lengths:     1 << min(n.whole, 63),
+		room:        n.room(),
 	})
 	if n.looksLikeID() {
 		return sawNumber | sawID
@@ -305,7 +314,10 @@ func (s *Survey) isBlank() bool {
 	return s.kinds == 0 && s.occurrences == 0 && (s.element == nil || s.element.isBlank())
 }
 
-func (r *reading) addInteger(digits int) {
+func (r *reading) addInteger(v int64, digits int) {
+	if v != 0 {
+		r.room.merge(room{whole: digits, beyondInt32: v != int64(int32(v))})
+	}
 	r.whole = max(r.whole, digits)
 	r.beyondFloat = r.beyondFloat || digits > float64Digits
 	r.lengths |= 1 << digits
@@ -323,4 +335,5 @@ func (r *reading) merge(other *reading) {
 	r.whole = max(r.whole, other.whole)
 	r.scale = max(r.scale, other.scale)
 	r.lengths |= other.lengths
+	r.room.merge(other.room)
 }

@@ -59,6 +59,13 @@ func TestJSONTypes(t *testing.T) {
 		{"", `"2024-01-25T13:00:04Z"|"2024-01-25T13:00:04.123456789Z"`, "timestamp"},
 		{"", `"25 Jan 2024"`, "string"},
 		{"struct<first_name:string>", `{"First Name":5,"age":5}`, "struct<first_name:string,age:int64>"},
+		{"int32", `2147483647|-2147483648|1.5|1e40`, "int32"},
+		{"int32", `1|2147483648`, "int64"},
+		{"list<int32>", `[3000000000.0]`, "list<int64>"},
+		{"decimal(2,2)", `0|0.500|-0.25|1e-2|0.000`, "decimal(2,2)"},
+		{"decimal(3,1)", `7.125|100`, "decimal(6,3)"},
+		{"decimal(3,1)", `"0.0050"|1e400`, "decimal(5,3)"},
+		{"decimal(38,1)", `0.25`, "decimal(38,1)"},
 	} {
 		var rows textual.Survey
 		var surveyor textual.JSONSurveyor

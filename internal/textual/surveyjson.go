@@ -96,6 +96,10 @@ func (s *Survey) classifyJSON(token, text string, at *Place) kinds {
 	case len(text) >= isoDateLength && text[4] == '-' && text[7] == '-':
 		return s.addMoment(text, at)
 	}
+	// A quoted number stays text in a new column, but may widen one of numbers.
+	if s.number.scan(text, '.') {
+		s.point.room.merge(s.number.room())
+	}
 	// Another spelling stays text in a new column, but may show a column of dates their order.
 	return s.addMoment(text, at) | sawOddTime
 }

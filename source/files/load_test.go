@@ -74,6 +74,19 @@ func TestLateSpellingIsNotMisreadInAKnownColumn(t *testing.T) {
 	}
 }
 
+func TestLateNumbersWidenAKnownColumn(t *testing.T) {
+	schema, _ := files.ParseSchema("id:int64,n:int32,fee:decimal(3,1)")
+	path := saved(t, map[string]string{"a": "id,n,fee\n" + beyondSample("100000,1,1.5") + "2,3000000000,7.125"}) + "/a"
+	var got string
+	err := files.Load(t.Context(), []string{path}, &files.Options{Table: schema}, func(in *files.Input) (err error) {
+		got, err = rowsOf(t.Context(), in)
+		return err
+	})
+	if err != nil || !strings.HasSuffix(got, "{id:2,n:3000000000,fee:7.125}") || got != readAll(path, schema) {
+		t.Errorf("the rows end %s: %v", got[max(0, len(got)-60):], err)
+	}
+}
+
 func BenchmarkLoad(b *testing.B) {
 	for name, format := range map[string]string{
 		"csv": "%d,customer-%d,%d.%02d,2024-01-%02dT10:11:12.345Z,true,a few words about the order\n",

@@ -95,8 +95,8 @@ func (p *plan) chooseTypes(columns *columnSet, s *settings) (err error) {
 		}
 		infers = infers || c.isInferred()
 		hasValues = hasValues || c.values.HasValues()
+		p.guesses = p.guesses || c.isInferred() || !c.declared && textual.MayGrow(c.dataType)
 	}
-	p.guesses = infers
 	allText := !slices.ContainsFunc(p.layouts, func(l *layout) bool { return !l.isText() })
 	if s.Table == nil && infers && !hasValues && allText {
 		return &Error{File: p.layouts[0].name, Err: ErrNoTypes}
