@@ -35,6 +35,9 @@ func (f *alterFlags) addRetype(text string) error {
 		return err
 	}
 	for _, column := range types.Fields() {
+		if textual.IsEpoch(column) {
+			return errors.New("an epoch says how a file spells times: scan the table, and overwrite it with --schema")
+		}
 		if err := setOnce(&f.change.Retype, column.Name, column.Type); err != nil {
 			return err
 		}

@@ -33,6 +33,7 @@ func TestAlterMendsColumns(t *testing.T) {
 	}
 	weir(0, "upsert", dir, "-", "--key=Order ID")
 	weir(2, "alter", dir, "--rename=notes")
+	weir(2, "alter", dir, "--retype=zip:epoch_ms")
 	weir(2, "alter", dir, "--rename=notes=a", "--rename=notes=b")
 	weir(0, "alter", dir, "--rename=Margin %=pct", "--drop=notes", "--retype=zip:string")
 	if got := weir(0, "scan", dir, "--format=jsonl"); got != `{"Order_ID":"a","pct":1.5,"zip":"1234"}` {

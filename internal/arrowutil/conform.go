@@ -194,7 +194,7 @@ func (o ConformOptions) plan(path string, from, to arrow.DataType) (convert conv
 		convert, err = o.planList(path, from, to)
 	default:
 		convert = o.planValue(path, from, to)
-		if convert == nil && o.Retype {
+		if convert == nil && (o.Retype || crossesDecimals(from, to)) {
 			convert = planThroughText(from, to)
 		}
 	}

@@ -21,7 +21,7 @@ var timeLayouts = []string{time.RFC3339, wallClockLayout, time.DateOnly, wallClo
 
 // planThroughText converts between two flat types of a table by spelling each
 // value and reading it back. That is slow, but serves every pair of types, and
-// only a change of a column's type needs it.
+// only a change of a column's type and crossesDecimals need it.
 func planThroughText(from, to arrow.DataType) converter {
 	if from.ID() == arrow.BINARY || to.ID() == arrow.BINARY || arrow.IsNested(to.ID()) {
 		return nil
@@ -50,6 +50,15 @@ func planThroughText(from, to arrow.DataType) converter {
 		defer converted.Release()
 		return relabel(converted.Data(), to), nil
 	}
+}
+
+// crossesDecimals reports whether a decimal goes into another kind of number, or
+// a float into a decimal, as when one export is CSV and the next is Parquet.
+func crossesDecimals(from, to arrow.DataType) bool {
+	if from.ID() == arrow.DECIMAL128 {
+		return arrow.IsInteger(to.ID()) || arrow.IsFloating(to.ID())
+	}
+	return to.ID() == arrow.DECIMAL128 && (from.ID() == arrow.FLOAT32 || from.ID() == arrow.FLOAT64)
 }
 
 func textOf(values arrow.Array, slot int) string {

@@ -56,6 +56,10 @@ func readFooter(source io.ReaderAt, size int64) (*metadata.FileMetaData, error) 
 	}
 	footer.SetSourceFileSize(size)
 	footer.Schema, err = rewrite(footer.Schema, threeLevelList)
+	if err != nil {
+		return nil, err
+	}
+	footer.Schema, err = rewrite(footer.Schema, textAsString)
 	return footer, err
 }
 

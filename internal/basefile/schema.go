@@ -63,3 +63,13 @@ func threeLevelList(node schema.Node) (schema.Node, error) {
 	}
 	return schema.NewGroupNode("list", parquet.Repetitions.Repeated, schema.FieldList{element}, -1)
 }
+
+// textAsString marks JSON and enums as the strings that they are. arrow-go takes them for binary.
+func textAsString(node schema.Node) (schema.Node, error) {
+	switch node.LogicalType().(type) {
+	case schema.JSONLogicalType, schema.EnumLogicalType:
+		return schema.NewPrimitiveNodeLogical(node.Name(), node.RepetitionType(), schema.StringLogicalType{},
+			parquet.Types.ByteArray, -1, node.FieldID())
+	}
+	return node, nil
+}

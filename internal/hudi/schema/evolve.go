@@ -84,7 +84,8 @@ func (r Rules) checkRename(root *field, input []*field) error {
 		return nil
 	}
 	return errs.BadInput("the input lacks the column %q and has an unknown one, %q, which looks like a rename: "+
-		"rename the column with Alter (weir alter --rename) or, to have both, send both or use the Partial option",
+		"rename or drop the column with Alter (weir alter --rename, --drop) or, to have both, "+
+		"send both or use the Partial option (--partial)",
 		root.children[lacking].header, input[unknown].given)
 }
 

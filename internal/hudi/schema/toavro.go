@@ -163,7 +163,7 @@ func newType(f *field, name, namespace string) any {
 	case *arrow.Decimal128Type:
 		return object{
 			"type": "fixed", "name": "fixed", "namespace": join(namespace, name), "logicalType": "decimal",
-			"size": number(arrowutil.DecimalBytes(t.Precision)),
+			"size":      number(arrowutil.DecimalBytes(t.Precision)),
 			"precision": number(t.Precision), "scale": number(t.Scale),
 		}
 	case *arrow.Date32Type:
