@@ -91,7 +91,7 @@ func (s *streamCommand) addDebezium(cmd *cobra.Command) {
 	flags.BoolVar(&s.debezium.TrustDefaults, "trust-defaults", false,
 		"Debezium's converter does not put a column's default in the place of null")
 	flags.BoolVar(&s.debezium.TrustNullArrays, "trust-null-arrays", false,
-		"a null array in an update from PostgreSQL is null, since no array is large")
+		"a null array or shape in an update from PostgreSQL is null, since none is large")
 }
 
 func (s *streamCommand) run(cmd *cobra.Command, args []string) error {

@@ -132,3 +132,28 @@ func TestLongRunOfBadMessages(t *testing.T) {
 	r.mustDrain()
 	r.expect(first, second)
 }
+
+func TestTableRefusesEveryRow(t *testing.T) {
+	tooLong := `{"id":5,"n":5,"zone":"` + strings.Repeat("z", 300) + `"}`
+	r := newZonedRig(t)
+	r.keepDeadLetters()
+	r.send(0, tooLong)
+	r.mustDrain() // one is no run
+
+	other := newRigBeside(r)
+	other.send(0, tooLong, tooLong)
+	other.expectFailure(kafka.ErrAllBad, "2 in a row", "the table refuses")
+	other.options.Checkpoint = "without an end"
+	if err := other.follow()(); !errors.Is(err, kafka.ErrAllBad) {
+		t.Fatalf("without an end, got %v", err)
+	}
+	r.expect(first)
+}
+
+// newRigBeside returns a rig with the same table, and a new topic and checkpoint.
+func newRigBeside(r *rig) *rig {
+	other := *r
+	other.startCluster(1)
+	other.options.Checkpoint = "another"
+	return &other
+}

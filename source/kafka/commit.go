@@ -106,6 +106,7 @@ func (s *session) onBadRow(row ingest.BadRow) error {
 	if err := stream.dead.add(record, cause); err != nil {
 		return err
 	}
+	s.refusals.last = &MessageError{record.Topic, record.Partition, record.Offset, cause}
 	return stream.dead.sync()
 }
 
@@ -116,6 +117,25 @@ func (s *session) onCommit(c ingest.Commit) {
 	}
 	committed, _ := decodeOffsets(c.Position) // which this session encoded
 	s.stream.committed(c.Result, committed, total, c.Took)
+	s.countRefusals(c, committed)
+}
+
+// countRefusals ends the stream if the table takes none of its rows. The consumers
+// cannot tell, since to them those messages were good.
+func (s *session) countRefusals(c ingest.Commit, committed offsets) {
+	if c.Rows > 0 {
+		s.refusals = badRun{everGood: true}
+		return
+	}
+	s.refusals.count += c.BadRows
+	tookNone := s.refusals.onlyBad() && s.stream.allAtEnd(committed)
+	if !tookNone && s.refusals.count < maxBadRun {
+		return
+	}
+	select {
+	case s.allRefused <- s.refusals.err():
+	default: // an earlier commit has ended the stream
+	}
 }
 
 // committed reports a commit.

@@ -94,6 +94,15 @@ func (s *stream) isAtEnd(partition int32, at cursor) bool {
 	return int(partition) >= len(s.ends) || at.Next >= s.ends[partition]
 }
 
+func (s *stream) allAtEnd(o offsets) bool {
+	for partition, at := range o.Partitions {
+		if !s.isAtEnd(int32(partition), at) {
+			return false
+		}
+	}
+	return true
+}
+
 func (s *stream) fetchError(failed kgo.FetchError) error {
 	_, cutBack := errors.AsType[*kgo.ErrDataLoss](failed.Err)
 	switch {

@@ -120,6 +120,32 @@ func TestColumnsComeAndGo(t *testing.T) {
 		`{"id":3,"note":null,"count":5000000000}`)
 }
 
+func TestKeyOutgrowsItsType(t *testing.T) {
+	const wideID = `{"type":"int64","field":"id"}`
+	forEachCut(t, func(t *testing.T, feed func(*rig, ...*kgo.Record)) {
+		r := newChangeRig(t, 1)
+		feed(r, note("c", 1, 1, "a"), note("c", 2, 2, "b"),
+			change("u", 1, postgres(3), noted(1, "c"), wideID, noteField),
+			change("d", 2, postgres(4), noted(2, ""), wideID, noteField))
+		r.expect(noted(1, "c"))
+		r.produce(change("c", 3, postgres(5), noted(5_000_000_000, "d"), wideID, noteField))
+		r.expectFailure(nil, `"id"`)
+		r.expect(noted(1, "c"))
+	})
+}
+
+func TestNullShapeMayBeUnchanged(t *testing.T) {
+	const shape = `{"type":"struct","name":"io.debezium.data.geometry.Geometry","optional":true,"field":"shape",` +
+		`"fields":[{"type":"bytes","field":"wkb"}]}`
+	r := newChangeRig(t, 1)
+	r.produce(change("c", 1, postgres(1), `{"id":1,"shape":{"wkb":"AQ=="}}`, idField, shape),
+		change("u", 1, postgres(2), `{"id":1,"shape":null}`, idField, shape))
+	r.expectFailure(kafka.ErrMaybeUnchanged, `"shape"`, "REPLICA IDENTITY FULL")
+	r.options.Debezium.TrustNullArrays = true
+	r.mustDrain()
+	r.expect(`{"id":1,"shape":null}`)
+}
+
 func TestTruncate(t *testing.T) {
 	for _, c := range []struct {
 		mode       kafka.Truncate

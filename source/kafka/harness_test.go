@@ -40,11 +40,7 @@ type rig struct {
 func newRig(t *testing.T, partitions int32) *rig {
 	t.Parallel()
 	r := &rig{T: t, store: store.NewMemory(time.Now)}
-	var err error
-	r.cluster, err = kfake.NewCluster(kfake.NumBrokers(2), kfake.SeedTopics(partitions, topic))
-	r.must(err)
-	t.Cleanup(r.cluster.Close)
-	r.producer = r.client()
+	r.startCluster(partitions)
 	budget := memory.NewBudget(128 << 20)
 	t.Cleanup(func() {
 		if held := budget.Usage().Input; held != 0 {
@@ -56,6 +52,14 @@ func newRig(t *testing.T, partitions int32) *rig {
 		Table:  &table.Options{Store: r.store, Budget: budget, TempDir: t.TempDir()},
 	}
 	return r
+}
+
+func (r *rig) startCluster(partitions int32) {
+	var err error
+	r.cluster, err = kfake.NewCluster(kfake.NumBrokers(2), kfake.SeedTopics(partitions, topic))
+	r.must(err)
+	r.Cleanup(r.cluster.Close)
+	r.producer = r.client()
 }
 
 func (r *rig) must(err error) {

@@ -105,8 +105,8 @@ type Debezium struct {
 	// TrustDefaults says that a value equal to its column's default is no null that
 	// the converter replaced. A snapshot's events do not always show that.
 	TrustDefaults bool
-	// TrustNullArrays says that a null array in one of PostgreSQL's updates is null,
-	// and not a large array that the log left out.
+	// TrustNullArrays says that a null array or PostGIS shape in one of PostgreSQL's
+	// updates is null, and not a large value that the log left out.
 	TrustNullArrays bool
 }
 

@@ -28,7 +28,12 @@ type session struct {
 	// giveUp ends it, if the store is away when the stream is told to stop.
 	writing context.Context
 	giveUp  func(error)
-	reread  rereader // for the writer's goroutine
+
+	// These belong to the writer's goroutine, which must not wait for mu.
+	reread   rereader
+	refusals badRun // of rows that parsed, and that the table refused
+	// allRefused takes the error that ends the stream if those go on.
+	allRefused chan error
 
 	// mu makes the offsets reach the writer in the order of the rows.
 	mu      sync.Mutex
@@ -39,6 +44,7 @@ type session struct {
 
 func (s *stream) newSession(ctx context.Context) (*session, error) {
 	n := &session{stream: s, refused: s.refused, reread: rereader{source: &s.source}}
+	n.allRefused = make(chan error, 1)
 	var err error
 	if s.table != nil {
 		// The checkpoint comes first, or a rival's commit could put it past the topic's end.
@@ -66,6 +72,7 @@ func (s *stream) newSession(ctx context.Context) (*session, error) {
 	}
 	n.read = n.start
 	n.bad.everGood = n.checkpoint != ""
+	n.refusals.everGood = n.bad.everGood
 	s.metrics.committed(n.start, tally{})
 	return n, nil
 }
@@ -82,6 +89,9 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.closeWriter(); err != nil {
 			return err
 		}
+	}
+	if len(s.allRefused) > 0 {
+		return <-s.allRefused
 	}
 	isLast := errors.Is(cause, errAtEnd) || ctx.Err() != nil
 	if isLast && s.bad.onlyBad() {
@@ -129,6 +139,8 @@ func (s *session) watch(ctx context.Context) error {
 			return nil
 		case <-writerDone:
 			return s.writer.Err()
+		case err := <-s.allRefused:
+			return err
 		case <-ticker.C:
 		}
 		if s.stream.hasChanged(ctx, s.topic) {
@@ -146,12 +158,7 @@ func (s *session) checkNotAllBad() error {
 		return nil // a consumer may be waiting for the writer, which takes only good rows
 	}
 	defer s.mu.Unlock()
-	for partition, at := range s.read.Partitions {
-		if !s.stream.isAtEnd(int32(partition), at) {
-			return nil
-		}
-	}
-	if s.bad.onlyBad() {
+	if s.bad.onlyBad() && s.stream.allAtEnd(s.read) {
 		return s.bad.err()
 	}
 	return nil

@@ -18,7 +18,7 @@ var (
 	// ErrMaybeDefault is an ErrUnsafe that Settings.TrustDefaults overrides.
 	ErrMaybeDefault = unsafe("a null may have been replaced by its column's default")
 	// ErrMaybeUnchanged is an ErrUnsafe that Settings.TrustNullArrays overrides.
-	ErrMaybeUnchanged = unsafe("a null may stand for a large array that did not change")
+	ErrMaybeUnchanged = unsafe("a null may stand for a large array or shape that did not change")
 )
 
 func unsafe(format string, args ...any) error {
@@ -81,7 +81,7 @@ func (r *Reader) checkDefaults(e *event, state *State) error {
 }
 
 // checkNullArrays guards against PostgreSQL's updates, which leave out the large
-// values that did not change. For most types of array Debezium then sends null.
+// values that did not change. For shapes and most types of array Debezium then sends null.
 func (r *Reader) checkNullArrays(e *event, state *State) error {
 	isUpdate := e.op == "u" || e.op == "c" && e.changedKey()
 	if !isUpdate || state.WholeRows || r.settings.TrustNullArrays {
@@ -105,11 +105,17 @@ var placeholderItems = map[[2]string]bool{
 	{"string", "io.debezium.data.Uuid"}: true,
 }
 
+// largeStructs name the structs that can outgrow a row. A struct cannot hold a placeholder.
+var largeStructs = map[string]bool{
+	"io.debezium.data.geometry.Geometry":  true,
+	"io.debezium.data.geometry.Geography": true,
+}
+
 func lacksPlaceholder(column *connect.Column) bool {
 	list, isList := column.Type.(*arrow.ListType)
 	switch {
 	case !isList:
-		return false
+		return column.Schema != nil && largeStructs[column.Schema.Name]
 	case column.Schema == nil: // any number may be a smallint or a time
 		return list.Elem().ID() != arrow.STRING && list.Elem().ID() != arrow.NULL
 	}
