@@ -50,3 +50,25 @@ func (s *Source) findIdentifying(target *table.Table) error {
 	s.identifying, err = fieldsBy(s.fieldsFor(target), stored)
 	return err
 }
+
+// wasRefilled reports whether the source has gained rows below the last run's window.
+//
+// A run that falls between a source's emptying and its reload deletes rows, which
+// then come back with their old watermarks. Only reading every row restores them.
+func (s *Source) wasRefilled(ctx context.Context, last, now position) (refilled bool, err error) {
+	if last.Below == nil {
+		return false, nil
+	}
+	below := now.Below
+	if below == nil || now.Low != last.Low {
+		below, err = s.countBelow(ctx, last.Low)
+	}
+	return err == nil && *below > *last.Below, err
+}
+
+func (s *Source) countBelow(ctx context.Context, watermark any) (*int64, error) {
+	rows := s.compare(everyRow, s.watermark.name, "<", watermark)
+	count := new(int64)
+	err := s.conn.QueryRowContext(ctx, s.selecting("count(*)", rows), rows.args...).Scan(count)
+	return count, err
+}

@@ -67,6 +67,32 @@ func TestWithAWatermarkDeletesAreFoundByKeysAlone(t *testing.T) {
 	})
 }
 
+func TestRowsThatAReloadBringsBackAreImportedAgain(t *testing.T) {
+	for _, newRow := range []bool{false, true} {
+		onEachEngine(t, func(f *fixture) {
+			f.exec("CREATE TABLE t (id int PRIMARY KEY, version int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+			f.imports(mirroring, 3, 0)
+			f.exec("DELETE FROM t WHERE id < 3")
+			_, err := f.try(mirroring)
+			must(f.T, err)
+			f.holds("3|3")
+
+			want := []string{"1|1", "2|2", "3|3"}
+			f.exec("INSERT INTO t VALUES (1, 1), (2, 2)")
+			if newRow {
+				f.exec("INSERT INTO t VALUES (4, 4)")
+				want = append(want, "4|4")
+			}
+			_, err = f.try(mirroring)
+			must(f.T, err)
+			f.holds(want...)
+			if rows := f.open(mirroring).Rows(); rows > 0 {
+				f.Errorf("the run after that reads %d whole rows", rows)
+			}
+		})
+	}
+}
+
 func TestASlowRunDeletesNoRowOfALaterOne(t *testing.T) {
 	onEachEngine(t, func(f *fixture) {
 		f.exec("CREATE TABLE t (id int PRIMARY KEY, version int); INSERT INTO t VALUES (1, 1)")

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -24,6 +25,8 @@ type position struct {
 	Digest string `json:"digest"`
 	// Transaction, if not 0, narrows that to the rows written by it or after it.
 	Transaction int64 `json:"transaction,omitempty"`
+	// Below counts the rows under Low. Only a run that deletes missing keys sets it.
+	Below *int64 `json:"below,omitempty"`
 }
 
 // bottomless reports whether a late row could have any watermark. The window is
@@ -77,12 +80,17 @@ func (s *Source) changed(ctx context.Context, target *table.Table) (rows conditi
 		return rows, fmt.Errorf("the watermark: %w", err)
 	}
 	s.checkpoint.To = string(to)
-	s.standsStill = now.Low == last.Low && now.High == last.High && now.Digest == last.Digest
+	s.standsStill = now.Low == last.Low && now.High == last.High && now.Digest == last.Digest &&
+		reflect.DeepEqual(now.Below, last.Below)
 	switch s.checkpoint.From {
 	case "":
 		return everyRow, nil
 	case s.checkpoint.To:
 		return noRow, nil
+	}
+	refilled, err := s.wasRefilled(ctx, last, now)
+	if err != nil || refilled {
+		return everyRow, err
 	}
 	return s.since(ctx, last, now)
 }
@@ -118,6 +126,12 @@ func (s *Source) position(ctx context.Context, last position) (p position, err e
 	p.Transaction, err = s.db.oldestOpen(ctx)
 	if err != nil || p.bottomless() {
 		return p, err
+	}
+	if s.options.DeleteMissing && p.Low != nil {
+		p.Below, err = s.countBelow(ctx, p.Low)
+		if err != nil {
+			return p, err
+		}
 	}
 	p.Digest, err = s.digest(ctx, p)
 	return p, err
