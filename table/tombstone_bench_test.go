@@ -15,14 +15,14 @@ import (
 )
 
 // manyDeletes yields n deletes of keys that no order has, from the first on.
-func manyDeletes(first, n int) array.RecordReader {
+func manyDeletes(first, n int, ts int64) array.RecordReader {
 	const batchRows = 50_000
 	s := schemaOf(field("id", text), field("ts", int64s))
 	return array.ReaderFromIter(s, func(yield func(arrow.RecordBatch, error) bool) {
 		b := array.NewRecordBuilder(arrowmemory.DefaultAllocator, s)
 		for i := range n {
 			b.Field(0).(*array.StringBuilder).Append(fmt.Sprint("gone-", first+i))
-			b.Field(1).(*array.Int64Builder).Append(1)
+			b.Field(1).(*array.Int64Builder).Append(ts)
 			if ((i+1)%batchRows == 0 || i+1 == n) && !yield(b.NewRecordBatch(), nil) {
 				return
 			}
@@ -30,8 +30,9 @@ func manyDeletes(first, n int) array.RecordReader {
 	})
 }
 
-// BenchmarkTombstones upserts 100,000 rows, half of them new, into two tables of a
-// million in turn. One has ten million tombstones, in four runs. Each upsert opens
+// BenchmarkTombstones upserts 100,000 rows, half of them new, into three tables of a
+// million in turn. Two have ten million tombstones, in four runs: older than the rows,
+// as is usual, and newer, so that each row must be looked up. Each upsert opens
 // its table anew, with a budget of 256 MiB, and is undone by a restore.
 func BenchmarkTombstones(b *testing.B) {
 	const inputRows = 100_000
@@ -41,8 +42,10 @@ func BenchmarkTombstones(b *testing.B) {
 		return reader
 	}
 	stored, input := randomOrders(0, 1), randomOrders(jobRows-inputRows/2, 2).NewSlice(0, inputRows)
-	var dirs, savepoints [2]string
-	for i, runs := range [][]int{nil, {8_000_000, 1_600_000, 340_000, 60_000}} {
+	names, deletedAt := [...]string{"without", "older", "newer"}, [...]int64{0, 1, 3}
+	fourRuns := []int{8_000_000, 1_600_000, 340_000, 60_000}
+	var dirs, savepoints [len(names)]string
+	for i, runs := range [][]int{nil, fourRuns, fourRuns} {
 		dirs[i] = b.TempDir()
 		tbl, err := table.Create(b.Context(), dirs[i], orders, byID,
 			&table.Options{Budget: memory.NewBudget(256 << 20)})
@@ -50,7 +53,7 @@ func BenchmarkTombstones(b *testing.B) {
 		result, err := tbl.Upsert(b.Context(), readerOf(stored), nil)
 		must(b, err)
 		for run, n := range runs {
-			result, err = tbl.Delete(b.Context(), manyDeletes(run*1e7, n), nil)
+			result, err = tbl.Delete(b.Context(), manyDeletes(run*1e7, n, deletedAt[i]), nil)
 			must(b, err)
 		}
 		savepoints[i], err = tbl.Savepoint(b.Context(), result.Instant, "")
@@ -58,8 +61,8 @@ func BenchmarkTombstones(b *testing.B) {
 		must(b, tbl.Close())
 	}
 
-	var times [2][]time.Duration
-	var peaks [2]int64
+	var times [len(names)][]time.Duration
+	var peaks [len(names)]int64
 	for b.Loop() {
 		for i, dir := range dirs {
 			budget, start := memory.NewBudget(256<<20), time.Now()
@@ -74,7 +77,7 @@ func BenchmarkTombstones(b *testing.B) {
 			must(b, tbl.Close())
 		}
 	}
-	for i, name := range []string{"without", "with"} {
+	for i, name := range names {
 		slices.Sort(times[i])
 		b.ReportMetric(times[i][len(times[i])/2].Seconds()*1e3, "median-ms-"+name)
 		b.ReportMetric(float64(peaks[i])/(1<<20), "peak-MiB-"+name)

@@ -25,7 +25,8 @@ type Query struct {
 }
 
 // Lookup adds an entry to found for each input row whose key has a tombstone. The
-// entry has the flag Deletes, and the tombstone's ordering value.
+// entry has the flag Deletes, and the tombstone's ordering value. A tombstone that
+// is below the row's value has no effect on it, and may be left out.
 func (s *Set) Lookup(ctx context.Context, q Query, found *spill.Spool) error {
 	if len(s.liveRuns()) == 0 {
 		return nil
@@ -73,19 +74,17 @@ func (s *Set) MakesLate(ctx context.Context, q Query, earlier *Set) (bool, error
 	return late.Load(), err
 }
 
-// probe is an input row to look up.
-type probe struct {
-	head uint64
-	// data is the digest, and then the spooled key.
-	data []byte
-}
+// probe is an input row to look up: its digest, and then its spooled key.
+type probe []byte
 
-func (p probe) key() keyed.Spooled { return p.data[digestBytes:] }
+func firstProbe(data []byte) probe { return data[:digestBytes+probe(data).key().Size()] }
+
+func (p probe) key() keyed.Spooled { return keyed.Spooled(p[digestBytes:]) }
 
 // batchBytes of keys are looked up at once.
 const batchBytes = 1 << 20
 
-// eachBatch passes the rows that have ordering values to visit, some at a time and
+// eachBatch passes the rows that a tombstone could reach to visit, some at a time and
 // in parallel. A batch covers a narrow range of digests, and is sorted by them.
 func (s *Set) eachBatch(ctx context.Context, q Query, visit func([]probe) error) error {
 	byDigest := spill.NewSpool(s.env.Budget, q.Scratch)
@@ -106,12 +105,18 @@ func (s *Set) eachBatch(ctx context.Context, q Query, visit func([]probe) error)
 }
 
 func (s *Set) sortByDigest(ctx context.Context, q Query, byDigest *spill.Spool) error {
+	var greatest ordering.Value
+	for _, r := range s.liveRuns() {
+		if bytes.Compare(r.greatest, greatest) > 0 {
+			greatest = r.greatest
+		}
+	}
 	shares := s.env.Lane.Workers()
 	return work.ForEach(ctx, shares, shares, func(ctx context.Context, i int) error {
 		return s.env.Reserved(ctx, 4*batchBytes, func() error {
 			staging := new(spill.Staging).Begin(byDigest)
 			err := keyed.Each(q.Keys, i*keyed.Buckets/shares, (i+1)*keyed.Buckets/shares, func(k keyed.Spooled) {
-				if len(k.Ordering()) > 0 {
+				if reaches(greatest, k) {
 					d := q.Digester.of(k)
 					room := staging.Add(bucketOf(d[:]), digestBytes+len(k))
 					copy(room[copy(room, d[:]):], k)
@@ -122,19 +127,18 @@ func (s *Set) sortByDigest(ctx context.Context, q Query, byDigest *spill.Spool) 
 	})
 }
 
+// reaches reports whether tombstones up to some value can bear on a row.
+func reaches(greatest ordering.Value, k keyed.Spooled) bool {
+	value := k.Ordering()
+	return len(value) > 0 && bytes.Compare(value, greatest) <= 0
+}
+
 // visitPass makes several batches of a pass if a key repeats very often.
 func visitPass(byDigest *spill.Spool, lo, hi int, visit func([]probe) error) (failure error) {
 	held := make([]byte, 0, min(byDigest.Size(lo, hi), 2*batchBytes))
 	flush := func() {
-		var probes []probe
-		for rest := held; len(rest) > 0; {
-			size := digestBytes + keyed.Spooled(rest[digestBytes:]).Size()
-			probes = append(probes, probe{head(rest), rest[:size]})
-			rest = rest[size:]
-		}
-		slices.SortFunc(probes, func(a, b probe) int { return cmp.Compare(a.head, b.head) })
 		if failure == nil {
-			failure = visit(probes)
+			failure = visit(sortedProbes(held))
 		}
 		held = held[:0]
 	}
@@ -148,20 +152,39 @@ func visitPass(byDigest *spill.Spool, lo, hi int, visit func([]probe) error) (fa
 	return cmp.Or(err, failure)
 }
 
+// sortedProbes cuts some bytes into probes, and sorts those by their pages.
+func sortedProbes(data []byte) []probe {
+	// Plain numbers sort several times faster than probes, so each is a page and an offset.
+	const offsetBits = 64 - maxPageBits
+	var places []uint64
+	for offset := 0; offset < len(data); offset += len(firstProbe(data[offset:])) {
+		places = append(places, uint64(pageOf(data[offset:], maxPageBits))<<offsetBits|uint64(offset))
+	}
+	slices.Sort(places)
+	probes := make([]probe, len(places))
+	for i, place := range places {
+		probes[i] = firstProbe(data[place%(1<<offsetBits):])
+	}
+	return probes
+}
+
 // find returns the ordering value of each probe's greatest tombstone, or nil.
 func (s *Set) find(probes []probe) ([]ordering.Value, error) {
 	values := make([]ordering.Value, len(probes))
-	all := make([]int, len(probes))
-	for i := range all {
-		all[i] = i
-	}
+	reached := make([]int, 0, len(probes))
 	var entries []entry
 	for _, r := range s.liveRuns() {
+		reached = reached[:0]
+		for i, p := range probes {
+			if reaches(r.greatest, p.key()) {
+				reached = append(reached, i)
+			}
+		}
 		var likely []int
-		err := r.eachProbedPage(fingerprintSection, probes, all, func(data []byte, chosen []int) error {
+		err := r.eachProbedPage(fingerprintSection, probes, reached, func(data []byte, chosen []int) error {
 			fingerprints := unsafecast.Slice[uint32](data)
 			for _, i := range chosen {
-				if _, ok := slices.BinarySearch(fingerprints, fingerprintOf(probes[i].data, r.pageBits)); ok {
+				if hasFingerprint(fingerprints, fingerprintOf(probes[i], r.pageBits)) {
 					likely = append(likely, i)
 				}
 			}
@@ -177,7 +200,7 @@ func (s *Set) find(probes []probe) ([]ordering.Value, error) {
 				return errDamaged
 			}
 			for _, i := range chosen {
-				e := findEntry(entries, probes[i].data[:digestBytes])
+				e := findEntry(entries, probes[i][:digestBytes])
 				if e != nil && e.written() >= s.cutoff && bytes.Compare(e.ordering(), values[i]) > 0 {
 					values[i] = bytes.Clone(e.ordering())
 				}
@@ -191,6 +214,19 @@ func (s *Set) find(probes []probe) ([]ordering.Value, error) {
 	return values, nil
 }
 
+// hasFingerprint searches sorted fingerprints. They are spread evenly, so each lies a
+// few steps from where its value says, which is quicker than a binary search.
+func hasFingerprint(sorted []uint32, wanted uint32) bool {
+	at := int(uint64(wanted) * uint64(len(sorted)) >> 32)
+	for at > 0 && sorted[at-1] >= wanted {
+		at--
+	}
+	for at < len(sorted) && sorted[at] < wanted {
+		at++
+	}
+	return at < len(sorted) && sorted[at] == wanted
+}
+
 func findEntry(entries []entry, d []byte) entry {
 	i, ok := slices.BinarySearchFunc(entries, d, func(e entry, d []byte) int { return bytes.Compare(e.digest(), d) })
 	if !ok {
@@ -202,16 +238,17 @@ func findEntry(entries []entry, d []byte) entry {
 // eachProbedPage visits a section of each page in which some of the chosen probes
 // fall, with those probes.
 func (r *run) eachProbedPage(section int, probes []probe, chosen []int, visit func([]byte, []int) error) error {
-	pages := make([]int, len(chosen))
+	var pages, starts []int // each page's probes begin at its start in chosen
 	for n, i := range chosen {
-		pages[n] = pageOf(probes[i].data, r.pageBits)
-	}
-	next := 0
-	return r.eachPage(section, slices.Compact(slices.Clone(pages)), func(page int, data []byte) error {
-		first := next
-		for next < len(pages) && pages[next] == page {
-			next++
+		page := pageOf(probes[i], r.pageBits)
+		if n == 0 || page != pages[len(pages)-1] {
+			pages, starts = append(pages, page), append(starts, n)
 		}
-		return visit(data, chosen[first:next])
+	}
+	starts = append(starts, len(chosen))
+	return r.eachPage(section, pages, func(_ int, data []byte) error {
+		inPage := chosen[starts[0]:starts[1]]
+		starts = starts[1:]
+		return visit(data, inPage)
 	})
 }

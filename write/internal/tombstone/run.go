@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/ordering"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/write/internal/work"
@@ -19,13 +20,16 @@ import (
 //	entries        page after page
 //	fingerprints   for each entry, the 32 bits of its digest that follow the page's
 //	directory      for each page: end of its entries (8) | checksum (4) | the same of its fingerprints
-//	trailer        newest entry's time (8) | bits of a page number (1) | checksum (4) | magic (4)
+//	greatest       the greatest ordering value
+//	trailer        newest entry's time (8) | length of greatest (2) | bits of a page number (1) |
+//	               checksum (4) | magic (4)
 //
-// The last checksum covers the directory and what precedes it in the trailer. Most keys
-// have no tombstone, and a look-up of those reads only fingerprints.
+// The last checksum covers all from the directory up to itself. Most rows are newer than
+// every tombstone, and a look-up of those reads no page. Most others have no tombstone,
+// and a look-up of those reads only fingerprints.
 const (
 	magic            = "WTS1"
-	trailerBytes     = 8 + 1 + 4 + len(magic)
+	trailerBytes     = 8 + 2 + 1 + 4 + len(magic)
 	fingerprintBytes = 4
 	sliceRefBytes    = 8 + 4
 	pageRefBytes     = sections * sliceRefBytes
@@ -57,6 +61,7 @@ type run struct {
 	budget    *memory.Budget
 	charge    int64
 	newest    int64
+	greatest  ordering.Value
 	pageBits  uint8
 	directory []byte
 	// starts has the offset of each section.
@@ -74,7 +79,7 @@ func openRun(ctx context.Context, env *work.Env, file fileview.StateFile) (*run,
 		r.close()
 		return nil, r.blame(err)
 	}
-	r.charge = 2*int64(len(r.directory)) + min(file.Size, tailBytes)
+	r.charge = 2*int64(len(r.directory)+len(r.greatest)) + min(file.Size, tailBytes)
 	r.budget.Hold(memory.Index, r.charge)
 	return r, nil
 }
@@ -92,22 +97,24 @@ func (r *run) readDirectory() error {
 	if err != nil {
 		return err
 	}
-	r.newest, r.pageBits = int64(le.Uint64(trailer)), trailer[8]
-	if string(trailer[13:]) != magic || r.pageBits > maxPageBits {
+	r.newest, r.pageBits = int64(le.Uint64(trailer)), trailer[10]
+	if string(trailer[15:]) != magic || r.pageBits > maxPageBits {
 		return errDamaged
 	}
-	length := int64(pageRefBytes * r.pages())
+	directoryBytes := pageRefBytes * r.pages()
+	length := int64(directoryBytes) + int64(le.Uint16(trailer[8:]))
 	start := size - int64(trailerBytes) - length
 	if start < 0 {
 		return errDamaged
 	}
-	r.directory, err = r.read(nil, store.Range{Offset: start, Length: length})
+	checked, err := r.read(nil, store.Range{Offset: start, Length: length})
 	if err != nil {
 		return err
 	}
-	if crc32.Update(crc32.Checksum(r.directory, castagnoli), castagnoli, trailer[:9]) != le.Uint32(trailer[9:]) {
+	if crc32.Update(crc32.Checksum(checked, castagnoli), castagnoli, trailer[:11]) != le.Uint32(trailer[11:]) {
 		return errDamaged
 	}
+	r.directory, r.greatest = checked[:directoryBytes], checked[directoryBytes:]
 	return r.checkSections(start)
 }
 
@@ -160,40 +167,71 @@ func (r *run) read(buf []byte, at store.Range) ([]byte, error) {
 	return buf, nil
 }
 
-// loadBytes of pages are fetched from an object store at once.
-const loadBytes = 4 << 20
+const (
+	// loadBytes of pages are fetched from an object store at once.
+	loadBytes = 4 << 20
+	// readBytes of neighbouring pages are read at once, which the processor's cache holds.
+	readBytes = 128 << 10
+)
 
 // eachPage visits a section of some pages, which are in order. The data is valid
 // during the visit.
 func (r *run) eachPage(section int, pages []int, visit func(page int, data []byte) error) error {
 	var buf []byte
 	for len(pages) > 0 {
-		var ranges []store.Range
-		for bytes := int64(0); len(ranges) < len(pages) && bytes < loadBytes; {
-			next := r.rangeOf(section, pages[len(ranges)])
-			ranges = append(ranges, next)
-			bytes += next.Length
-		}
+		ranges := r.firstRanges(section, pages)
 		unload, err := r.bytes.Load(ranges...)
 		if err != nil {
 			return r.blame(err)
 		}
 		for i := 0; i < len(ranges) && err == nil; i++ {
 			buf, err = r.read(buf, ranges[i])
-			if err == nil && crc32.Checksum(buf, castagnoli) != le.Uint32(r.ref(section, pages[i])[8:]) {
-				err = errDamaged
-			}
 			if err == nil {
-				err = visit(pages[i], buf)
+				pages, err = r.visitRange(section, pages, ranges[i], buf, visit)
 			}
 		}
 		unload()
 		if err != nil {
 			return r.blame(err)
 		}
-		pages = pages[len(ranges):]
 	}
 	return nil
+}
+
+// firstRanges returns where the first pages lie, up to about loadBytes of them.
+func (r *run) firstRanges(section int, pages []int) (ranges []store.Range) {
+	var bytes int64
+	for i := 0; i < len(pages) && bytes < loadBytes; i++ {
+		next, last := r.rangeOf(section, pages[i]), len(ranges)-1
+		bytes += next.Length
+		if i > 0 && pages[i] == pages[i-1]+1 && ranges[last].Length < readBytes {
+			ranges[last].Length += next.Length
+		} else {
+			ranges = append(ranges, next)
+		}
+	}
+	return ranges
+}
+
+// visitRange visits the first pages, as far as data holds them, and returns the others.
+func (r *run) visitRange(
+	section int, pages []int, held store.Range, data []byte, visit func(int, []byte) error,
+) (rest []int, err error) {
+	for i, page := range pages {
+		at := r.rangeOf(section, page)
+		start := at.Offset - held.Offset
+		if start+at.Length > held.Length {
+			return pages[i:], nil
+		}
+		content := data[start : start+at.Length]
+		if crc32.Checksum(content, castagnoli) != le.Uint32(r.ref(section, page)[8:]) {
+			return nil, errDamaged
+		}
+		if err := visit(page, content); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
 
 func (r *run) close() {

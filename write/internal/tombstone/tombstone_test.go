@@ -3,6 +3,7 @@ package tombstone
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -24,6 +25,8 @@ type graveyard struct {
 	files []fileview.StateFile
 	now   time.Time
 	named int
+	// probeValue is the ordering value of the rows that are looked up.
+	probeValue byte
 }
 
 var digester = Digester{salts: []uint64{1}}
@@ -69,7 +72,8 @@ func (g *graveyard) values(n int) (map[byte]int, error) {
 	defer s.Close()
 	found, counts := spill.NewSpool(g.env.Budget, nil), map[byte]int{}
 	defer found.Close()
-	if err := s.Lookup(g.t.Context(), Query{Keys: g.keysOf(0, n, 0), Digester: digester}, found); err != nil {
+	query := Query{Keys: g.keysOf(0, n, g.probeValue), Digester: digester}
+	if err := s.Lookup(g.t.Context(), query, found); err != nil {
 		return nil, err
 	}
 	return counts, keyed.Each(found, 0, keyed.Buckets, func(k keyed.Spooled) { counts[k.Ordering()[0]]++ })
@@ -118,4 +122,27 @@ func FuzzRun(f *testing.F) {
 			t.Fatalf("%v, %v", got, err)
 		}
 	})
+}
+
+func TestRowsAboveARunReadNoneOfIt(t *testing.T) {
+	g := &graveyard{t: t, env: stagetest.Env(t, 1<<30), now: time.Unix(1_900_000_000, 0)}
+	g.bury(0, 20_000, 5)
+	g.bury(0, 10, 7)
+	large := g.files[0].Path()
+	data, err := g.env.Store.Get(t.Context(), large)
+	storetest.Must(t, err)
+	clear(data[:len(data)-4096]) // so that reading one of its pages is an error
+	storetest.Must(t, g.env.Store.Put(t.Context(), large, data))
+
+	for value, want := range map[byte]int{8: 0, 7: 10, 6: 10} {
+		g.probeValue = value
+		got, err := g.values(20_000)
+		if err != nil || got[7] != want {
+			t.Errorf("rows at %d find %v, %v", value, got, err)
+		}
+	}
+	g.probeValue = 5
+	if _, err := g.values(20_000); !errors.Is(err, errDamaged) {
+		t.Errorf("rows at the run's greatest value gave %v", err)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/ordering"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/write/internal/keyed"
 )
@@ -170,6 +171,7 @@ type runWriter struct {
 	pageBits uint8
 	out      *bufio.Writer
 	newest   int64
+	greatest ordering.Value
 	// The fingerprints wait in a spool, with a bucket for each page.
 	fingerprints *spill.Spool
 	staging      spill.Staging
@@ -187,6 +189,9 @@ func (w *runWriter) begin(out io.Writer, fingerprints *spill.Spool) {
 func (w *runWriter) add(e entry) {
 	w.endPagesBefore(pageOf(e, w.pageBits))
 	w.newest = max(w.newest, e.written())
+	if bytes.Compare(e.ordering(), w.greatest) > 0 {
+		w.greatest = append(w.greatest[:0], e.ordering()...)
+	}
 	w.page[entrySection] = append(w.page[entrySection], e...)
 	w.page[fingerprintSection] = le.AppendUint32(w.page[fingerprintSection], fingerprintOf(e, w.pageBits))
 }
@@ -218,7 +223,8 @@ func (w *runWriter) end() (int64, error) {
 			return 0, err
 		}
 	}
-	tail := append(le.AppendUint64(w.directory, uint64(w.newest)), w.pageBits)
+	tail := le.AppendUint64(append(w.directory, w.greatest...), uint64(w.newest))
+	tail = append(le.AppendUint16(tail, uint16(len(w.greatest))), w.pageBits)
 	tail = append(le.AppendUint32(tail, crc32.Checksum(tail, castagnoli)), magic...)
 	_, _ = w.out.Write(tail)
 	return w.ends[entrySection] + w.ends[fingerprintSection] + int64(len(tail)), w.out.Flush()
