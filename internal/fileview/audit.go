@@ -54,7 +54,7 @@ func (v *View) Audit(ctx context.Context, t *timeline.Timeline) (Audit, error) {
 	if t.Latest() == "" {
 		return audit, nil
 	}
-	live, err := v.Files(ctx, t, nil)
+	live, err := v.live(ctx, t, nil)
 	if err != nil {
 		return audit, err
 	}
@@ -66,14 +66,23 @@ func (v *View) Audit(ctx context.Context, t *timeline.Timeline) (Audit, error) {
 	if err != nil {
 		return audit, err
 	}
-	seenByHudi := committed(t, t.Latest(), listing.Files)
-	for _, f := range live {
+	seenByHudi, err := v.committed(ctx, t, t.Latest(), listing.Files)
+	if err != nil {
+		return audit, err
+	}
+	listed := make([]entry, len(live))
+	for i, f := range live {
 		audit.check(f, listing, seenByHudi)
+		listed[i] = entry{File: f}
 	}
 	audit.Unmarked = slices.Compact(audit.Unmarked)
-	for _, e := range seenByHudi {
-		i, listed := slices.BinarySearchFunc(live, e.File, compareGroups)
-		if replaced[e.Group()] == "" && (!listed || live[i].Instant < e.Instant) {
+	// What is left of both together, and is not listed, is read by Hudi alone.
+	for _, e := range merge(seenByHudi, listed) {
+		if e.IsLog() && logsNameSlices(t) {
+			continue // failed writes leave their logs behind
+		}
+		own, isListed := find(listed, e.File)
+		if replaced[e.Group()] == "" && (!isListed || own.Instant < e.Instant) {
 			audit.Foreign = append(audit.Foreign, e.File)
 		}
 	}

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/weirlake/weir/timeline"
 )
 
-// An entry is what the list says of one file group: its newest file, or that it
-// has left the table. A slice of entries is sorted by group, and has each once.
+// An entry is one thing that the list says of a file group: its newest base file,
+// that it has left the table, or one of its logs. A slice of entries is sorted by
+// group. A group has at most one entry of the first two kinds, and then the logs
+// that this leaves live.
 type entry struct {
 	File
 	removed bool
@@ -19,12 +22,42 @@ func removal(g Group) entry {
 	return entry{File: File{Partition: g.Partition, ID: g.ID}, removed: true}
 }
 
-func compareEntries(a, b entry) int { return compareGroups(a.File, b.File) }
+func compareEntries(a, b entry) int {
+	order := compareGroups(a.File, b.File)
+	switch {
+	case order != 0 || (!a.IsLog() && !b.IsLog()):
+		return order
+	case !a.IsLog():
+		return -1
+	case !b.IsLog():
+		return 1
+	}
+	return Compare(a.File, b.File)
+}
 
-// prevailing chooses between two entries of one group. A group never returns and
-// its newest file counts, so the order in which entries meet matters only where
-// both describe one version. Then b is believed, unless a knows more.
+// withoutDeadLogs drops, in place, the logs that a later base file has taken in and those of removed groups.
+func withoutDeadLogs(sorted []entry) []entry {
+	kept := sorted[:0]
+	var head entry
+	for _, e := range sorted {
+		if !e.IsLog() {
+			head = e
+		} else if e.Group() == head.Group() && (head.removed || !e.follows(head.Instant)) {
+			continue
+		}
+		kept = append(kept, e)
+	}
+	return kept
+}
+
+// prevailing chooses between two entries that compare as equal.
+// A group never returns and its newest file counts, so the order in which entries
+// meet matters only where both describe one file. Then b is believed, unless a knows more.
 func prevailing(a, b entry) entry {
+	if a.IsLog() {
+		a.Completed = max(a.Completed, b.Completed)
+		b.Completed = a.Completed
+	}
 	switch {
 	case a.removed:
 		return a
@@ -36,7 +69,7 @@ func prevailing(a, b entry) entry {
 	return b
 }
 
-// sortEntries puts entries in order, and keeps one for each group.
+// sortEntries puts entries in order, and keeps those that count.
 func sortEntries(entries []entry) []entry {
 	slices.SortStableFunc(entries, compareEntries)
 	kept := entries[:0]
@@ -47,7 +80,7 @@ func sortEntries(entries []entry) []entry {
 			kept = append(kept, e)
 		}
 	}
-	return kept
+	return withoutDeadLogs(kept)
 }
 
 // merge combines two sorted slices. It changes neither, and may return one of them.
@@ -76,16 +109,22 @@ func merge(a, b []entry) []entry {
 			b = b[1:]
 		}
 	}
-	return append(append(merged, a...), b...)
+	return withoutDeadLogs(append(append(merged, a...), b...))
 }
 
-// find returns the entry of a file's group.
+// find returns the entry of a log, or that of a base file's group.
 func find(entries []entry, f File) (entry, bool) {
 	i, found := slices.BinarySearchFunc(entries, entry{File: f}, compareEntries)
 	if !found {
 		return entry{}, false
 	}
 	return entries[i], true
+}
+
+// hasGroup reports whether any entry is of a file's group.
+func hasGroup(entries []entry, f File) bool {
+	_, found := slices.BinarySearchFunc(entries, f, func(e entry, f File) int { return compareGroups(e.File, f) })
+	return found
 }
 
 // where returns the entries that match, in a new slice.
@@ -119,11 +158,15 @@ func liveFiles(entries []entry) []File {
 }
 
 // appendCommit appends, unsorted, what a commit's body says.
-func appendCommit(entries []entry, body *timeline.CommitBody) []entry {
+func appendCommit(entries []entry, body *timeline.CommitBody, completed string) []entry {
 	for partition, stats := range body.Written {
 		for _, stat := range stats {
 			if f, ok := ParseFile(partition, path.Base(stat.Path), stat.Size); ok {
 				f.Rows = stat.Rows
+				if f.IsLog() {
+					f.Rows += stat.Deleted
+					f.Completed = completed
+				}
 				entries = append(entries, entry{File: f})
 			}
 		}
@@ -134,21 +177,25 @@ func appendCommit(entries []entry, body *timeline.CommitBody) []entry {
 	return entries
 }
 
-func commitEntries(bodies []*timeline.CommitBody) []entry {
+// commitEntries takes commits and their bodies.
+func commitEntries(commits []timeline.Instant, bodies []*timeline.CommitBody) []entry {
 	var entries []entry
-	for _, body := range bodies {
-		entries = appendCommit(entries, body)
+	for i, body := range bodies {
+		entries = appendCommit(entries, body, commits[i].Completion)
 	}
 	return sortEntries(entries)
 }
 
-// WrittenBy returns the files that commits wrote and leave live, sorted.
-func WrittenBy(commits []*timeline.CommitBody) []File { return liveFiles(commitEntries(commits)) }
+// WrittenBy returns the base files and logs that commits wrote and leave live, by group.
+func WrittenBy(commits []*timeline.CommitBody) []File {
+	return liveFiles(commitEntries(make([]timeline.Instant, len(commits)), commits))
+}
 
 // A record is an entry as it is stored, in the ledger or in a run.
 type record struct {
 	Partition string `json:"partition,omitempty" avro:"partition"`
-	// Name is the file's name or, in a removal, the group's id.
+	// Name is the file's name or, in a removal, the group's id. A log's may have
+	// a slash and its time of completion after it.
 	Name    string `json:"name" avro:"name"`
 	Removed bool   `json:"removed,omitempty" avro:"removed"`
 	Size    int64  `json:"size,omitempty" avro:"size"`
@@ -167,6 +214,9 @@ func toRecords(entries []entry) []record {
 		records[i] = record{
 			Partition: e.Partition, Name: e.Name, Size: e.Size, Rows: e.Rows, MinKey: e.Keys.Min, MaxKey: e.Keys.Max,
 		}
+		if e.Completed != "" {
+			records[i].Name += "/" + e.Completed
+		}
 	}
 	return records
 }
@@ -178,10 +228,12 @@ func fromRecords(records []record) ([]entry, error) {
 			entries[i] = removal(Group{Partition: r.Partition, ID: r.Name})
 			continue
 		}
-		f, ok := ParseFile(r.Partition, r.Name, r.Size)
+		name, completed, _ := strings.Cut(r.Name, "/")
+		f, ok := ParseFile(r.Partition, name, r.Size)
 		if !ok {
-			return nil, fmt.Errorf("%q is not the name of a base file", r.Name)
+			return nil, fmt.Errorf("%q is not the name of a base file or a log", r.Name)
 		}
+		f.Completed = completed
 		f.Rows = r.Rows
 		f.Keys = KeyRange{Min: r.MinKey, Max: r.MaxKey}
 		entries[i] = entry{File: f}

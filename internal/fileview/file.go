@@ -22,10 +22,13 @@ const (
 	soleToken = "0-0-0"
 )
 
-// File is one version of a file group.
+// File is one version of a file group, or a log of changes to one.
 type File struct {
 	Partition, ID, Instant, Name string
 	Size                         int64
+	// Completed is when a log's commit completed, which decides its slice. It may be
+	// empty if no base file of the group is dated between Instant and then.
+	Completed string
 	// Rows and Keys spare a reader the footer. They are zero where they are not known.
 	Rows int64
 	Keys KeyRange
@@ -43,6 +46,10 @@ func NewFile(g Group, instant, token string) File {
 
 // Token tells apart the attempts at one version.
 func (f File) Token() string {
+	if f.IsLog() {
+		_, token := f.logSuffix()
+		return token
+	}
 	_, rest, _ := strings.Cut(f.Name, "_")
 	token, _, _ := strings.Cut(rest, "_")
 	return token
@@ -54,15 +61,24 @@ func (f File) Void(t *timeline.Timeline) bool {
 	return t.Dead(f.Instant) || t.Disowned(f.Instant, f.Token())
 }
 
-// ParseFile splits the name of a base file: id, write token and instant.
+// ParseFile splits the name of a base file or a log: id, write token and instant.
 func ParseFile(partition, name string, size int64) (File, bool) {
 	stem, isParquet := strings.CutSuffix(name, extension)
-	if !isParquet || strings.Count(stem, "_") != 2 {
+	if !isParquet {
+		return parseLog(partition, name, size)
+	}
+	if strings.Count(stem, "_") != 2 {
 		return File{}, false
 	}
 	id := stem[:strings.IndexByte(stem, '_')]
 	instant := stem[strings.LastIndexByte(stem, '_')+1:]
 	return File{Partition: partition, ID: id, Instant: instant, Name: name, Size: size}, true
+}
+
+// ParsePath is ParseFile for a file's Path.
+func ParsePath(filePath string) (File, bool) {
+	dir, name := path.Split(filePath)
+	return ParseFile(strings.TrimSuffix(dir, "/"), name, 0)
 }
 
 // Path is the file's name in the store.
@@ -71,12 +87,15 @@ func (f File) Path() string { return path.Join(f.Partition, f.Name) }
 // Group is the group that the file is a version of.
 func (f File) Group() Group { return Group{Partition: f.Partition, ID: f.ID} }
 
-// Compare orders files by partition, id and instant.
+// Compare orders files by partition, id and instant. That is the order in which logs apply.
 func Compare(a, b File) int {
 	if order := compareGroups(a, b); order != 0 {
 		return order
 	}
-	return cmp.Or(strings.Compare(a.Instant, b.Instant), strings.Compare(a.Name, b.Name))
+	if order := strings.Compare(a.Instant, b.Instant); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.LogVersion(), b.LogVersion()), strings.Compare(a.Name, b.Name))
 }
 
 func compareGroups(a, b File) int {

@@ -65,15 +65,22 @@ func (v *View) survey(ctx context.Context, t *timeline.Timeline, moment string, 
 		return survey{}, err
 	}
 
-	found := committed(t, moment, listing.Files)
-	outside := committed(t, moment, listing.Outside)
+	found, err := v.committed(ctx, t, moment, listing.Files)
+	if err != nil {
+		return survey{}, err
+	}
+	if logsNameSlices(t) {
+		// A name does not tell whether such a log is committed, or even whole. The commits do.
+		found = where(found, func(e entry) bool { return !e.IsLog() || e.Instant < past.from })
+	}
+	outside, err := v.committed(ctx, t, moment, listing.Outside)
+	if err != nil {
+		return survey{}, err
+	}
 	if stored.position.Horizon() < past.from {
 		// A commit that is not known may have replaced any group, so one with no file is not lost.
 		present := merge(found, outside)
-		remembered = where(remembered, func(e entry) bool {
-			_, hasFile := find(present, e.File)
-			return hasFile
-		})
+		remembered = where(remembered, func(e entry) bool { return hasGroup(present, e.File) })
 	}
 	known := merge(remembered, within(past.entries, partitions))
 	outside, err = v.inLostPartitions(outside, found, merge(saved, known))
@@ -81,7 +88,10 @@ func (v *View) survey(ctx context.Context, t *timeline.Timeline, moment string, 
 		return survey{}, err
 	}
 	live := merge(merge(within(past.superseded, partitions), merge(found, outside)), known)
-	for _, e := range saved {
+	for _, e := range merge(saved, where(live, func(e entry) bool { return e.removed })) {
+		if e.removed {
+			continue
+		}
 		// Its size is not known, so it cannot wait in the list for a reader to miss it.
 		other, hasOther := find(live, e.File)
 		accountedFor := hasOther && (other.removed || other.Instant >= e.Instant)
@@ -117,14 +127,14 @@ func (v *View) savedAt(ctx context.Context, t *timeline.Timeline, moment string)
 }
 
 // committed applies Hudi's rule to files in storage. It does not know which groups were replaced.
-func committed(t *timeline.Timeline, moment string, files []File) []entry {
-	var entries []entry
-	for _, f := range files {
-		if f.Instant <= moment && t.Committed(f.Instant) && !f.Void(t) {
-			entries = append(entries, entry{File: f})
-		}
+func (v *View) committed(ctx context.Context, t *timeline.Timeline, moment string, files []File) ([]entry, error) {
+	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Instant > moment || !f.counts(t) })
+	err := v.date(ctx, t, files)
+	entries := make([]entry, len(files))
+	for i, f := range files {
+		entries[i] = entry{File: f}
 	}
-	return sortEntries(entries)
+	return sortEntries(entries), err
 }
 
 // standing returns the entries of a list that were written by the moment and have not been undone.
@@ -164,7 +174,7 @@ func (v *View) readHistory(ctx context.Context, t *timeline.Timeline, moment str
 	}
 	for i, body := range bodies {
 		if body != nil {
-			past.add(commits[i].Time, body, moment)
+			past.add(commits[i], body, moment)
 		}
 	}
 	past.entries = sortEntries(past.entries)
@@ -194,7 +204,7 @@ func (v *View) readArchive(ctx context.Context, t *timeline.Timeline, moment str
 		return kept, nil
 	}
 	from, err := v.journal.LatestArchived(ctx, t, archiveBytes, func(commit string, body *timeline.CommitBody) {
-		past.add(commit, body, moment)
+		past.add(timeline.Instant{Time: commit}, body, moment)
 	})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, timeline.ErrBadArchive) {
 		// No row depends on the archive, so the table must stay usable without it.
@@ -224,9 +234,9 @@ func readBodies(
 	})
 }
 
-func (h *history) add(commit string, body *timeline.CommitBody, moment string) {
+func (h *history) add(commit timeline.Instant, body *timeline.CommitBody, moment string) {
 	switch {
-	case commit > moment:
+	case commit.Time > moment:
 		for partition, stats := range body.Written {
 			for _, stat := range stats {
 				if f, ok := ParseFile(partition, path.Base(stat.PrevBaseFile), 0); ok && f.Instant <= moment {
@@ -234,8 +244,8 @@ func (h *history) add(commit string, body *timeline.CommitBody, moment string) {
 				}
 			}
 		}
-	case commit >= h.from:
-		h.entries = appendCommit(h.entries, body)
+	case commit.Time >= h.from:
+		h.entries = appendCommit(h.entries, body, commit.Completion)
 	default:
 		// Commits after it are unknown, and may have replaced what it wrote.
 		for g := range body.ReplacedGroups() {
@@ -293,5 +303,5 @@ func (v *View) AsOf(ctx context.Context, t *timeline.Timeline, moment string, pa
 			return nil, &MissingError{Path: f.Path()}
 		}
 	}
-	return Slices(files), nil
+	return slicesAt(t, moment, files), nil
 }

@@ -38,6 +38,9 @@ func (v *View) Prepare(
 	u := &Update{view: v, instant: delta.Instant, base: base}
 	for _, w := range delta.Written {
 		w.File.Rows = w.Rows
+		if w.File.IsLog() {
+			w.File.Rows += w.Deleted
+		}
 		u.changed = append(u.changed, newEntry(w.File))
 	}
 	for _, f := range delta.Replaced {
@@ -57,6 +60,8 @@ func (v *View) Prepare(
 	return u, u.writeRun(ctx, recent)
 }
 
+// newEntry leaves a log without its time of completion, since a commit of Weir's
+// conflicts with any base file or plan for the group that is dated after it.
 func newEntry(f File) entry {
 	f.Keys = f.Keys.shortened()
 	return entry{File: f}

@@ -71,9 +71,21 @@ func NewView(journal *timeline.Journal, lister Lister, maxRecent int) *View {
 // would fail. It must be called before the view is used.
 func (v *View) ForRepair() { v.repairing = true }
 
-// Files returns the live files of t, sorted. Nil partitions are all of them. It
-// does not check that they exist: a lost one fails whoever opens it.
+// Files returns the base files of Slices.
 func (v *View) Files(ctx context.Context, t *timeline.Timeline, partitions []string) ([]File, error) {
+	files, err := v.live(ctx, t, partitions)
+	return slices.DeleteFunc(files, File.IsLog), err
+}
+
+// Slices returns the live slices of t, sorted. Nil partitions are all of them. It
+// does not check that their files exist: a lost one fails whoever opens it.
+func (v *View) Slices(ctx context.Context, t *timeline.Timeline, partitions []string) ([]Slice, error) {
+	files, err := v.live(ctx, t, partitions)
+	return slicesAt(t, t.Latest(), files), err
+}
+
+// live returns the files of Slices, in the order of entries.
+func (v *View) live(ctx context.Context, t *timeline.Timeline, partitions []string) ([]File, error) {
 	partitions = distinct(partitions)
 	if t.Latest() == "" || (partitions != nil && len(partitions) == 0) {
 		return nil, nil
@@ -168,7 +180,7 @@ func (v *View) advance(ctx context.Context, l *list, t *timeline.Timeline) (*lis
 	if err != nil {
 		return nil, err
 	}
-	return &list{position: t.Position(), runs: l.runs, recent: merge(l.recent, commitEntries(bodies))}, nil
+	return &list{position: t.Position(), runs: l.runs, recent: merge(l.recent, commitEntries(commits, bodies))}, nil
 }
 
 // storedList returns the list in t's ledger. It is not whole if the ledger has

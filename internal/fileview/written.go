@@ -5,12 +5,14 @@ type Target struct {
 	Partition, ID string
 	// Replaces is the group's live base file. It is nil for a new group.
 	Replaces *File
+	// Log asks for a log in the place of a base file.
+	Log bool
 }
 
 // Group is the group that the target names.
 func (t Target) Group() Group { return Group{Partition: t.Partition, ID: t.ID} }
 
-// Written is a base file that has been stored. It is plain data, so that a
+// Written is a base file or a log that has been stored. It is plain data, so that a
 // distributed job can send it from a worker to the process that commits.
 type Written struct {
 	// File has its Size and Keys filled in.
