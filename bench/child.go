@@ -121,7 +121,8 @@ func (c *child) library(ctx context.Context, j job) (r reply, err error) {
 		}
 		defer func() { _ = file.Close() }() // only read
 		if !c.Stream {
-			if rows, err = resident(rows); err != nil {
+			rows, err = resident(rows)
+			if err != nil {
 				return r, err
 			}
 		}
@@ -192,13 +193,22 @@ func (l layout) config() table.Config {
 }
 
 func (c *child) options(ctx context.Context, url string, j job) (*table.Options, error) {
-	options := &table.Options{Compression: j.codec, Budget: c.budget, MinTasks: c.MinTasks, MaxTasks: c.MaxTasks, FileBytes: c.FileBytes}
+	options := &table.Options{
+		Compression: j.codec,
+		Budget:      c.budget,
+		MinTasks:    c.MinTasks,
+		MaxTasks:    c.MaxTasks,
+		FileBytes:   c.FileBytes,
+	}
 	if c.Latency > 0 || c.BytesPerSecond > 0 {
 		disk, err := store.Open(ctx, url)
 		if err != nil {
 			return nil, err
 		}
-		options.Store = storetest.Wrap(disk, storetest.Options{Latency: c.Latency, BytesPerSecond: c.BytesPerSecond, Remote: true})
+		options.Store = storetest.Wrap(
+			disk,
+			storetest.Options{Latency: c.Latency, BytesPerSecond: c.BytesPerSecond, Remote: true},
+		)
 	}
 	return options, nil
 }
@@ -210,7 +220,8 @@ func (c *child) command(ctx context.Context, j job) (reply, error) {
 	if j.op != opDelete {
 		args[0] = "upsert"
 		args = append(args, "--json")
-		for flag, columns := range map[string][]string{"--key": j.Key, "--order-by": j.OrderBy, "--partition-by": j.PartitionBy} {
+		fields := map[string][]string{"--key": j.Key, "--order-by": j.OrderBy, "--partition-by": j.PartitionBy}
+		for flag, columns := range fields {
 			if len(columns) > 0 {
 				args = append(args, flag, strings.Join(columns, ","))
 			}
@@ -224,7 +235,8 @@ func (c *child) command(ctx context.Context, j job) (reply, error) {
 	}
 	r := reply{Seconds: time.Since(began).Seconds()}
 	if runtime.GOOS == "linux" { // elsewhere the unit differs, and no other writer has a figure
-		r.PeakRSS = int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:unconvert // int32 on 32-bit systems
+		usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+		r.PeakRSS = int64(usage.Maxrss) << 10 //nolint:unconvert // int32 on 32-bit systems
 	}
 	return r, nil
 }

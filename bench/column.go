@@ -74,7 +74,10 @@ func int64s(value func(*draw) int64) kind {
 }
 
 func int32s(values int) kind {
-	return scalar[int32, *array.Int32Builder](arrow.PrimitiveTypes.Int32, func(d *draw) int32 { return int32(d.below(values)) })
+	return scalar[int32, *array.Int32Builder](
+		arrow.PrimitiveTypes.Int32,
+		func(d *draw) int32 { return int32(d.below(values)) },
+	)
 }
 
 func floats(values int, divisor float64) kind {
@@ -101,16 +104,25 @@ var (
 	money    = floats(100_000, 100)
 	serial   = strs(func(dst []byte, d *draw) []byte { return appendDigits(dst, d.id, 9) })
 	uuidText = strs(appendUUID)
-	boolean  = scalar[bool, *array.BooleanBuilder](arrow.FixedWidthTypes.Boolean, func(d *draw) bool { return d.below(2) == 0 })
-	unit     = scalar[float32, *array.Float32Builder](arrow.PrimitiveTypes.Float32, func(d *draw) float32 {
+	boolean  = scalar[bool, *array.BooleanBuilder](
+		arrow.FixedWidthTypes.Boolean,
+		func(d *draw) bool { return d.below(2) == 0 },
+	)
+	unit = scalar[float32, *array.Float32Builder](arrow.PrimitiveTypes.Float32, func(d *draw) float32 {
 		return float32(d.below(1<<24)) / (1 << 24)
 	})
-	decimal = scalar[decimal128.Num, *array.Decimal128Builder](&arrow.Decimal128Type{Precision: 7, Scale: 2}, func(d *draw) decimal128.Num {
-		return decimal128.FromI64(int64(d.below(100_000)))
-	})
-	timestamp = scalar[arrow.Timestamp, *array.TimestampBuilder](arrow.FixedWidthTypes.Timestamp_us, func(d *draw) arrow.Timestamp {
-		return epochMicros + arrow.Timestamp(d.below(yearSeconds))*1e6
-	})
+	decimal = scalar[decimal128.Num, *array.Decimal128Builder](
+		&arrow.Decimal128Type{Precision: 7, Scale: 2},
+		func(d *draw) decimal128.Num {
+			return decimal128.FromI64(int64(d.below(100_000)))
+		},
+	)
+	timestamp = scalar[arrow.Timestamp, *array.TimestampBuilder](
+		arrow.FixedWidthTypes.Timestamp_us,
+		func(d *draw) arrow.Timestamp {
+			return epochMicros + arrow.Timestamp(d.below(yearSeconds))*1e6
+		},
+	)
 )
 
 func appendDigits(dst []byte, n, width int) []byte {

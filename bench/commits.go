@@ -14,7 +14,12 @@ import (
 )
 
 func (b *bench) commits(ctx context.Context) error {
-	return b.parts(ctx, part{"age", b.commitAge}, part{"latency", b.commitLatency}, part{"partitions", b.commitPartitions})
+	return b.parts(
+		ctx,
+		part{"age", b.commitAge},
+		part{"latency", b.commitLatency},
+		part{"partitions", b.commitPartitions},
+	)
 }
 
 // A series is many small upserts into one open table, whose requests are counted.
@@ -46,7 +51,13 @@ func (b *bench) runSeries(ctx context.Context, s series) (costs []cost, err erro
 	now := func() time.Time { return time.Now().Add(time.Duration(skipped.Load())) }
 	config := s.config()
 	config.KeysPerPartition, config.Version = s.keysPerPartition, b.version
-	t, err := table.Create(ctx, url, schemaOf(s.columns), config, &table.Options{Compression: b.codec, Store: counted, Now: now})
+	t, err := table.Create(
+		ctx,
+		url,
+		schemaOf(s.columns),
+		config,
+		&table.Options{Compression: b.codec, Store: counted, Now: now},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +85,16 @@ func (b *bench) runSeries(ctx context.Context, s series) (costs []cost, err erro
 // smallTable has 10,000 rows, and 100 of them change in each commit.
 var smallTable = uuidRides.scaled(0.01).updating(100)
 
-var costHeader = []string{"Case", "Median ms", "Time ratio", "Storage calls", "Calls ratio", "Requests", "KiB read", "KiB written"}
+var costHeader = []string{
+	"Case",
+	"Median ms",
+	"Time ratio",
+	"Storage calls",
+	"Calls ratio",
+	"Requests",
+	"KiB read",
+	"KiB written",
+}
 
 // costRow gives means of the counts, so that batched upkeep is in them.
 func costRow(name string, costs, base []cost) []string {
@@ -119,8 +139,16 @@ func (b *bench) commitLatency(ctx context.Context) error {
 		return err
 	}
 	trips := func(c cost) int { return c.RoundTrips }
-	row := append(costRow(fmt.Sprint(len(costs), " commits"), costs, costs), fmt.Sprint(median(costs, trips)), fmt.Sprint(percentile(costs, 0.99, trips)))
-	printTable("100-row upserts, with 30 ms added to each request", slices.Concat(costHeader, []string{"Median round trips", "99th percentile"}), [][]string{row})
+	row := append(
+		costRow(fmt.Sprint(len(costs), " commits"), costs, costs),
+		fmt.Sprint(median(costs, trips)),
+		fmt.Sprint(percentile(costs, 0.99, trips)),
+	)
+	printTable(
+		"100-row upserts, with 30 ms added to each request",
+		slices.Concat(costHeader, []string{"Median round trips", "99th percentile"}),
+		[][]string{row},
+	)
 	return nil
 }
 

@@ -52,11 +52,25 @@ func (b *bench) decayOf(ctx context.Context, s scenario) error {
 	if err != nil {
 		return err
 	}
-	printTable(b.title("Decay of "+s.name, s), []string{"Measure", "Fresh load", "After 200 commits", "Ratio"}, [][]string{
-		{"Upsert seconds", figure("%.3f", fresh.upsertSeconds), figure("%.3f", old.upsertSeconds), ratio(old.upsertSeconds, fresh.upsertSeconds)},
-		{"Live files, MiB", mebibytes(fresh.bytes), mebibytes(old.bytes), ratio(old.bytes, fresh.bytes)},
-		{"DuckDB scan seconds", figure("%.3f", fresh.scanSeconds), figure("%.3f", old.scanSeconds), ratio(old.scanSeconds, fresh.scanSeconds)},
-	})
+	printTable(
+		b.title("Decay of "+s.name, s),
+		[]string{"Measure", "Fresh load", "After 200 commits", "Ratio"},
+		[][]string{
+			{
+				"Upsert seconds",
+				figure("%.3f", fresh.upsertSeconds),
+				figure("%.3f", old.upsertSeconds),
+				ratio(old.upsertSeconds, fresh.upsertSeconds),
+			},
+			{"Live files, MiB", mebibytes(fresh.bytes), mebibytes(old.bytes), ratio(old.bytes, fresh.bytes)},
+			{
+				"DuckDB scan seconds",
+				figure("%.3f", fresh.scanSeconds),
+				figure("%.3f", old.scanSeconds),
+				ratio(old.scanSeconds, fresh.scanSeconds),
+			},
+		},
+	)
 	return nil
 }
 
@@ -80,7 +94,8 @@ func (b *bench) wearAfter(ctx context.Context, h history, name string, build, pr
 		w.bytes += t.files.sizes[name]
 		paths = append(paths, filepath.Join(t.url, name))
 	}
-	if w.scanSeconds, err = b.duckDBScan(ctx, paths); err != nil {
+	w.scanSeconds, err = b.duckDBScan(ctx, paths)
+	if err != nil {
 		return w, err
 	}
 	t.writer, t.steps = weir(name, tuning{}), probes

@@ -57,7 +57,8 @@ func tupleHasher(columns []arrow.Array) (hasher, error) {
 	members := make([]hasher, len(columns))
 	for i, c := range columns {
 		var err error
-		if members[i], err = newHasher(c); err != nil {
+		members[i], err = newHasher(c)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -37,7 +37,8 @@ func (l *listing) update(ctx context.Context, url string, into *sample) (err err
 	before := l.sizes
 	*l = listing{sizes: map[string]int64{}}
 	for _, e := range entries {
-		if l.sizes[e.Name] = e.Size; before[e.Name] == e.Size {
+		l.sizes[e.Name] = e.Size
+		if before[e.Name] == e.Size {
 			continue
 		}
 		into.Written += e.Size
@@ -54,7 +55,8 @@ func (l *listing) update(ctx context.Context, url string, into *sample) (err err
 }
 
 func isDataFile(name string) bool {
-	return strings.HasSuffix(name, ".parquet") && !strings.Contains(name, ".hoodie/") && !strings.Contains(name, "_delta_log/")
+	return strings.HasSuffix(name, ".parquet") && !strings.Contains(name, ".hoodie/") &&
+		!strings.Contains(name, "_delta_log/")
 }
 
 // dataBytes is the compressed size of a Parquet file's columns, less Hudi's own.

@@ -21,7 +21,10 @@ func (b *bench) fromFiles(ctx context.Context) error {
 	}
 	writers := []writer{{name: "weir-cli", tuning: tuning{CLI: filepath.Join(b.scratch, "weir")}}}
 	for _, reader := range []string{"pyarrow", "pyarrow-stream", "duckdb"} {
-		writers = append(writers, writer{name: "delta-rs", mode: reader, role: rival, command: append(b.python(filesPeer), reader)})
+		writers = append(
+			writers,
+			writer{name: "delta-rs", mode: reader, role: rival, command: append(b.python(filesPeer), reader)},
+		)
 	}
 	if err := writers[0].prepare(ctx); err != nil {
 		return err

@@ -68,7 +68,8 @@ func newHistory(root string, s scenario, ops []op) (history, error) {
 			return h, err
 		}
 	}
-	if h.want, err = m.digest(); err != nil {
+	h.want, err = m.digest()
+	if err != nil {
 		return h, err
 	}
 	return h, writeJSON(outcome, h.want)

@@ -26,7 +26,12 @@ type splitting struct{ By string }
 
 func (b *bench) importWriters() []writer {
 	peer := func(reader string) writer {
-		return writer{name: "delta-rs", mode: reader, role: rival, command: append(b.python("bench/peers/run_import.py"), reader)}
+		return writer{
+			name:    "delta-rs",
+			mode:    reader,
+			role:    rival,
+			command: append(b.python("bench/peers/run_import.py"), reader),
+		}
 	}
 	return []writer{
 		weir("", tuning{Import: &splitting{}}), weir("by ctid", tuning{Import: &splitting{"ctid"}}),
@@ -37,7 +42,11 @@ func (b *bench) importWriters() []writer {
 // imports copies a table of PostgreSQL into new tables. The writers take turns,
 // so that all meet the same caches.
 func (b *bench) imports(ctx context.Context) error {
-	writers, err := choose(b.cases, b.importWriters(), func(w writer) string { return strings.ReplaceAll(w.label(), ", ", ":") })
+	writers, err := choose(
+		b.cases,
+		b.importWriters(),
+		func(w writer) string { return strings.ReplaceAll(w.label(), ", ", ":") },
+	)
 	if err != nil {
 		return err
 	}
@@ -95,7 +104,8 @@ func fillPostgres(ctx context.Context, url, file string) (err error) {
 	if err := copyRows(ctx, conn, names, rows); err != nil {
 		return err
 	}
-	for _, statement := range []string{"ALTER TABLE " + importedTable + " ADD PRIMARY KEY (id)", "VACUUM ANALYZE", "CHECKPOINT"} {
+	addKey := "ALTER TABLE " + importedTable + " ADD PRIMARY KEY (id)"
+	for _, statement := range []string{addKey, "VACUUM ANALYZE", "CHECKPOINT"} {
 		if _, err := conn.Exec(ctx, statement); err != nil {
 			return err
 		}
@@ -107,12 +117,17 @@ func copyRows(ctx context.Context, conn *pgx.Conn, names []string, rows array.Re
 	values := make([]any, len(names))
 	for rows.Next() {
 		batch := rows.RecordBatch()
-		_, err := conn.CopyFrom(ctx, pgx.Identifier{importedTable}, names, pgx.CopyFromSlice(int(batch.NumRows()), func(row int) ([]any, error) {
-			for i, column := range batch.Columns() {
-				values[i] = column.GetOneForMarshal(row)
-			}
-			return values, nil
-		}))
+		_, err := conn.CopyFrom(
+			ctx,
+			pgx.Identifier{importedTable},
+			names,
+			pgx.CopyFromSlice(int(batch.NumRows()), func(row int) ([]any, error) {
+				for i, column := range batch.Columns() {
+					values[i] = column.GetOneForMarshal(row)
+				}
+				return values, nil
+			}),
+		)
 		if err != nil {
 			return err
 		}
@@ -133,7 +148,8 @@ func (c *child) importRows(ctx context.Context, j job) (r reply, err error) {
 			return err
 		}
 		defer source.Close()
-		if c.tables[0], err = table.Create(ctx, j.table, source.Schema(), j.config(), &table.Options{Compression: j.codec}); err != nil {
+		c.tables[0], err = table.Create(ctx, j.table, source.Schema(), j.config(), &table.Options{Compression: j.codec})
+		if err != nil {
 			return err
 		}
 		_, err = c.tables[0].UpsertStreams(ctx, source.Streams(ctx), nil)

@@ -122,7 +122,12 @@ func parseFlags(args []string) (s settings, err error) {
 	flags.IntVar(&s.version, "table-version", 0, "the Hudi table version in the commits suite (default 9)")
 	flags.DurationVar(&s.duration, "duration", 2*time.Minute, "how long the stream suite sends messages")
 	flags.BoolVar(&s.minio, "minio", false, "keep tables on a MinIO started on loopback")
-	flags.BoolVar(&s.loadByUpsert, "load-by-upsert", false, "Weir loads with Upsert, which resolves repeated keys, in place of Insert")
+	flags.BoolVar(
+		&s.loadByUpsert,
+		"load-by-upsert",
+		false,
+		"Weir loads with Upsert, which resolves repeated keys, in place of Insert",
+	)
 	flags.StringVar(&s.dir, "dir", os.TempDir(), "where scratch tables go")
 	flags.StringVar(&s.json, "json", "", "save every timed operation to this `file`")
 	flags.StringVar(&s.profiles, "profiles", "", "save CPU profiles of Weir's writes in this `directory`")
@@ -135,10 +140,12 @@ func parseFlags(args []string) (s settings, err error) {
 	case !slices.Contains([]string{"zstd", "snappy", "gzip", "none"}, s.codec):
 		return s, fmt.Errorf("no codec is named %q: see -help", s.codec)
 	}
-	if s.dir, err = filepath.Abs(s.dir); err != nil {
+	s.dir, err = filepath.Abs(s.dir)
+	if err != nil {
 		return s, err
 	}
-	if s.cache = os.Getenv("WEIR_CACHE"); s.cache == "" {
+	s.cache = os.Getenv("WEIR_CACHE")
+	if s.cache == "" {
 		s.cache, err = os.UserHomeDir()
 		s.cache = filepath.Join(s.cache, ".cache", "weir")
 	}
@@ -148,7 +155,8 @@ func parseFlags(args []string) (s settings, err error) {
 func (b *bench) inputs() string { return filepath.Join(b.cache, "inputs") }
 
 func (b *bench) setUp(ctx context.Context) (err error) {
-	if b.scratch, err = os.MkdirTemp(b.dir, "weir-bench-"); err != nil {
+	b.scratch, err = os.MkdirTemp(b.dir, "weir-bench-")
+	if err != nil {
 		return err
 	}
 	b.root = b.scratch

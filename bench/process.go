@@ -67,7 +67,8 @@ func start(ctx context.Context, command []string, env ...string) (*process, erro
 		return nil, err
 	}
 	p.out = bufio.NewScanner(out)
-	if p.in, err = p.cmd.StdinPipe(); err != nil {
+	p.in, err = p.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	return p, p.cmd.Start()

@@ -100,16 +100,52 @@ func printSamples(title string, samples []sample) {
 		summary := summarise(samples, o)
 		for _, s := range summary {
 			first := summary[0]
-			rows = append(rows, []string{string(o), s.Writer,
-				figure("%.3f", s.Seconds), ratio(s.Seconds, first.Seconds), mebibytes(s.PeakRSS), ratio(s.PeakRSS, first.PeakRSS),
-				mebibytes(s.Written), mebibytes(s.Data), figure("%.0f", float64(s.Tasks))})
+			rows = append(rows, []string{
+				string(o),
+				s.Writer,
+				figure(
+					"%.3f",
+					s.Seconds,
+				),
+				ratio(s.Seconds, first.Seconds),
+				mebibytes(s.PeakRSS),
+				ratio(s.PeakRSS, first.PeakRSS),
+				mebibytes(s.Written),
+				mebibytes(s.Data),
+				figure("%.0f", float64(s.Tasks)),
+			})
 		}
 	}
-	printTable(title, []string{"Operation", "Writer", "Seconds", "Time ratio", "Peak RSS MiB", "RSS ratio", "Written MiB", "Data columns MiB", "Tasks"}, rows)
+	printTable(
+		title,
+		[]string{
+			"Operation",
+			"Writer",
+			"Seconds",
+			"Time ratio",
+			"Peak RSS MiB",
+			"RSS ratio",
+			"Written MiB",
+			"Data columns MiB",
+			"Tasks",
+		},
+		rows,
+	)
 }
 
-var standingHeader = []string{"Scenario", "Operation", "Seconds", "Fastest peer", "Its seconds", "Speed-up", "RSS / leanest peer's", "Data / smallest peer's",
-	"Floor", "DuckDB", "Lance"}
+var standingHeader = []string{
+	"Scenario",
+	"Operation",
+	"Seconds",
+	"Fastest peer",
+	"Its seconds",
+	"Speed-up",
+	"RSS / leanest peer's",
+	"Data / smallest peer's",
+	"Floor",
+	"DuckDB",
+	"Lance",
+}
 
 // standing sets Weir against the best copy-on-write peer by each measure, and
 // beside the seconds of the writers that do another job.

@@ -29,7 +29,10 @@ func (b *bench) scan(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		rows = append(rows, []string{b.title(s.name, s), figure("%.3f", ours), figure("%.3f", theirs), ratio(theirs, ours)})
+		rows = append(
+			rows,
+			[]string{b.title(s.name, s), figure("%.3f", ours), figure("%.3f", theirs), ratio(theirs, ours)},
+		)
 	}
 	printTable("Full scan", []string{"Table", "Weir seconds", "hudi-rs seconds", "Speed-up"}, rows)
 	return nil
@@ -51,7 +54,8 @@ func (b *bench) scanSeconds(ctx context.Context, s scenario) (ours, theirs float
 	}
 	times := make([]float64, scanRepeats)
 	for i := range times {
-		if times[i], err = timer.timed(opRead, []func() error{func() error { return t.scanAll(ctx) }}); err != nil {
+		times[i], err = timer.timed(opRead, []func() error{func() error { return t.scanAll(ctx) }})
+		if err != nil {
 			return 0, 0, err
 		}
 	}

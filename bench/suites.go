@@ -85,14 +85,23 @@ func (b *bench) budget(ctx context.Context) error {
 		t.Stream = true
 		free := t
 		free.Budget = unlimited
-		all = append(all, contest{name, s, []op{opLoad, opUpsert}, []writer{weir("no limit", free), weir(fmt.Sprint(t.Budget/mib, " MiB"), t)}})
+		all = append(
+			all,
+			contest{
+				name,
+				s,
+				[]op{opLoad, opUpsert},
+				[]writer{weir("no limit", free), weir(fmt.Sprint(t.Budget/mib, " MiB"), t)},
+			},
+		)
 	}
 	for _, on := range []struct {
 		suffix string
 		cores  int
 	}{{"", 0}, {"-64-cores", 64}} {
 		t := tuning{Budget: 256 * mib, Cores: on.cores}
-		for _, s := range []scenario{uuidRides.scaled(10), half.scaled(10), rag.scaled(10), partitioned("3000-partitions", 3000)} {
+		manyPartitions := partitioned("3000-partitions", 3000)
+		for _, s := range []scenario{uuidRides.scaled(10), half.scaled(10), rag.scaled(10), manyPartitions} {
 			add(s.name+on.suffix, s, t)
 		}
 		t.Tables = 8

@@ -107,7 +107,8 @@ func (t *trial) ask(ctx context.Context, o op, file string) (reply, error) {
 	p := t.running[label]
 	if p == nil || p.stopped {
 		var err error
-		if p, err = t.start(ctx, t.writer, t.name+"-"+label); err != nil {
+		p, err = t.start(ctx, t.writer, t.name+"-"+label)
+		if err != nil {
 			return reply{}, err
 		}
 		t.running[label] = p
@@ -146,7 +147,13 @@ func (t *trial) exportedDigest(ctx context.Context) (d digest, err error) {
 
 func (d digest) expect(got digest, err error) error {
 	if err == nil && got != d {
-		return fmt.Errorf("it has %d rows with checksum %x, and the model has %d with %x", got.Rows, got.Sum, d.Rows, d.Sum)
+		return fmt.Errorf(
+			"it has %d rows with checksum %x, and the model has %d with %x",
+			got.Rows,
+			got.Sum,
+			d.Rows,
+			d.Sum,
+		)
 	}
 	return err
 }

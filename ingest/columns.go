@@ -80,7 +80,10 @@ func (c *columnChecker) check(ctx context.Context, schema *arrow.Schema, deletes
 func (c *columnChecker) knows(schema *arrow.Schema, deletes bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.known, func(k knownSchema) bool { return k.deletes == deletes && k.schema.Equal(schema) })
+	return slices.ContainsFunc(
+		c.known,
+		func(k knownSchema) bool { return k.deletes == deletes && k.schema.Equal(schema) },
+	)
 }
 
 func (c *columnChecker) tryUpserts(ctx context.Context, schemas []*arrow.Schema) error {

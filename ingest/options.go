@@ -90,7 +90,9 @@ func withDefaults(given *Options) (Options, error) {
 	case o.Write.Checkpoint != nil || o.Write.OnBadRow != nil:
 		return o, errors.New("the writer sets Write.Checkpoint and Write.OnBadRow: use its own options of those names")
 	case o.Write.DeleteMissing || len(o.Write.Unchanged) > 0:
-		return o, errors.New("with Write.DeleteMissing, each batch would delete the rows of the others: use Table.Upsert")
+		return o, errors.New(
+			"with Write.DeleteMissing, each batch would delete the rows of the others: use Table.Upsert",
+		)
 	case o.Write.DryRun:
 		return o, errors.New("a writer has no dry run: use Table.Upsert")
 	}

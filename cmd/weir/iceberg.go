@@ -11,7 +11,8 @@ import (
 	"github.com/weirlake/weir/table"
 )
 
-const catalogUsage = "`URL` of the mirror's entry in a catalog: glue://?table=DB.NAME or https://HOST/PATH?table=NS.NAME"
+const catalogUsage = "`URL` of the mirror's entry in a catalog: " +
+	"glue://?table=DB.NAME or https://HOST/PATH?table=NS.NAME"
 
 func newIcebergCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -53,7 +53,8 @@ func apply(ctx context.Context) (err error) {
 			return err
 		}
 		if t == nil {
-			if t, err = table.OpenOrCreate(ctx, p.URL, rows.Schema(), p.Config, &p.Options); err != nil {
+			t, err = table.OpenOrCreate(ctx, p.URL, rows.Schema(), p.Config, &p.Options)
+			if err != nil {
 				return err
 			}
 		}

@@ -27,11 +27,16 @@ func launch(ctx context.Context, url, file string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
-	result, err := t.Distribute(ctx, in.Schema(), &table.JobOptions{Buckets: 2}, func(_ context.Context, job string) error {
-		fmt.Println(job)
-		_, err := io.Copy(io.Discard, os.Stdin)
-		return err
-	})
+	result, err := t.Distribute(
+		ctx,
+		in.Schema(),
+		&table.JobOptions{Buckets: 2},
+		func(_ context.Context, job string) error {
+			fmt.Println(job)
+			_, err := io.Copy(io.Discard, os.Stdin)
+			return err
+		},
+	)
 	if err != nil {
 		return err
 	}
@@ -93,7 +98,8 @@ func (k task) run(ctx context.Context, w *table.Worker, out *taskOutput) (err er
 	switch k.Stage {
 	case "split":
 		var in *files.Input
-		if in, err = files.Open(ctx, []string{k.File}, nil); err == nil {
+		in, err = files.Open(ctx, []string{k.File}, nil)
+		if err == nil {
 			out.Partitions, out.Report, err = w.Split(ctx, int64(k.Number), in.Streams(ctx)[0], emit)
 			err = errors.Join(err, in.Close())
 		}

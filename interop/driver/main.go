@@ -37,5 +37,6 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 3 && args[0] == "work":
 		return work(ctx, args[1], args[2])
 	}
-	return errors.New("usage: driver apply | driver contend URL NAME PAUSE | driver copy FROM TO | driver launch URL FILE | driver work URL JOB")
+	return errors.New("usage: driver apply | driver contend URL NAME PAUSE | driver copy FROM TO | " +
+		"driver launch URL FILE | driver work URL JOB")
 }

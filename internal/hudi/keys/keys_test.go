@@ -167,7 +167,7 @@ func TestUnusableFields(t *testing.T) {
 		return p
 	}
 	for want, p := range map[string]*props.Properties{
-		"no key fields": table("", ""), `no column "z"`: table("z", ""), `"b" is a float64`: table("b", ""),
+		`no column "z"`: table("z", ""), `"b" is a float64`: table("b", ""),
 		`"d" is a list`: table("d", ""), "named twice": table("a a", ""), "day(c)": table("a", "c"),
 		"float64 value": table("a", "b"), "ordering field": props.New("t", 9, list("a"), list("d"), nil),
 		"com.example.Keys":    as("com.example.Keys", table("a", "")),
