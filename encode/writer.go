@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -137,6 +138,7 @@ func (w *Writer) Size() int64 { return w.offset }
 // Close writes the page indexes and the footer, and returns them as OpenFile
 // would, but on no reader.
 func (w *Writer) Close(metadata []KeyValue) (*File, error) {
+	metadata = append(slices.Clip(metadata), gregorianMark)
 	f := footer{Version: 2, Schema: w.schema.elements, RowGroups: w.groups, KeyValues: metadata, CreatedBy: createdBy}
 	for range w.schema.Leaves {
 		f.ColumnOrders = append(f.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
@@ -169,6 +171,10 @@ func (w *Writer) Close(metadata []KeyValue) (*File, error) {
 	}
 	return file, w.write(append(binary.LittleEndian.AppendUint32(nil, uint32(w.offset-start)), magic...))
 }
+
+// gregorianMark tells Spark 3 that dates are in the proleptic Gregorian calendar. Without
+// it, one time before 1900, such as Go's zero time, makes Spark refuse to read the file.
+var gregorianMark = KeyValue{Key: "org.apache.spark.version", Value: []byte("3.1.0")}
 
 type writerFunc func([]byte) error
 

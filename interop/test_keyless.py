@@ -1,5 +1,8 @@
 """Weir and Spark take turns at tables without a key, and agree on what a condition means."""
 
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
 import pytest
 
 from engines import collect, new_table
@@ -47,3 +50,10 @@ def test_conditions_on_the_pages_of_spark(weir, spark, path):
         want = collect(frame.where(condition))
         assert want
         assert_same(condition, weir.rows(path, "--where", condition), want)
+
+
+def test_the_zero_time_of_go(weir, agree, path):
+    """A struct's unset time.Time is in the year 1, where Spark knows two calendars."""
+    rows = pa.table({"id": [1], "at": [datetime(1, 1, 1, tzinfo=UTC)], "day": [date(1, 1, 1)]})
+    weir.write(path, rows, command="append")
+    agree(path, rows_of(rows))
