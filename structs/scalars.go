@@ -125,9 +125,15 @@ type stringCodec struct{}
 func (stringCodec) dataType() arrow.DataType { return arrow.BinaryTypes.String }
 
 func (c stringCodec) newColumn() column {
-	return newTextColumn(c.dataType(), func(data []byte, value unsafe.Pointer) ([]byte, bool) {
-		return append(data, *(*string)(value)...), false
-	})
+	return &stringColumn{textColumn{offsets: newOffsets(), typ: c.dataType()}}
+}
+
+// stringColumn spares the commonest field a call through appendValue.
+type stringColumn struct{ textColumn }
+
+func (c *stringColumn) add(value unsafe.Pointer) error {
+	c.data = append(c.data, *(*string)(value)...)
+	return c.endRow(len(c.data))
 }
 
 func (stringCodec) newReader(stored arrow.Array) (reader, error) {
