@@ -288,7 +288,6 @@ func TestWhereRefusesWhatWouldGoWrong(t *testing.T) {
 		"keep every row":     remove(where.And()),
 		`no column "typo"`:   remove(where.Eq("typo", 1)),
 		"give a number":      remove(where.Eq("ts", "soon")),
-		"repeated a key":     remove(where.Eq("v", "copy")),
 		"do not find":        update("b", map[string]any{"v": "y"}),
 		"identifies a row":   update("a", map[string]any{"id": "c"}),
 		"lower the ordering": update("a", map[string]any{"ts": 4}),
@@ -301,6 +300,9 @@ func TestWhereRefusesWhatWouldGoWrong(t *testing.T) {
 		}
 	}
 	f.want(event("a", 5, "x"), event("b", 5, "x"), event("b", 5, "copy"))
+	// A delete goes by the row's place, so it can take one of two rows with a key.
+	must(t, remove(where.Eq("v", "copy")))
+	f.want(event("a", 5, "x"), event("b", 5, "x"))
 	must(t, update("a", map[string]any{"ts": 6, "V": nil}))
 	must(t, remove(where.Eq("id", "b")))
 	f.want(row{"a", int64(6), nil})

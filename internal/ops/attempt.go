@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/predicate"
 	"github.com/weirlake/weir/write"
 )
 
@@ -28,6 +29,8 @@ type attempt struct {
 	outcome *Outcome
 	// checkCounts, if set, can refuse what the located keys would do.
 	checkCounts func(write.Counts) error
+	// dropping, if set, chooses stored rows to delete, and the input has none.
+	dropping *predicate.Predicate
 }
 
 // attempt checks that the run still applies to a state, and lets the operation try.

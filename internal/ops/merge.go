@@ -27,7 +27,7 @@ func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error 
 	if err := a.input.checkNesting(ctx, a.state, a.input.prepared.Partitions()); err != nil {
 		return err
 	}
-	located, err := a.input.prepared.Locate(ctx, slices, a.tombstones())
+	located, err := a.locate(ctx, slices)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,10 @@ func DeleteWhere(filter *where.Filter) Operation {
 			if err != nil {
 				return err
 			}
-			return a.applyToMatches(ctx, filter, columns, nil)
+			if a.state.Properties.MergeOnRead() { // a log names a row by its key
+				return a.applyToMatches(ctx, filter, columns, nil)
+			}
+			return a.dropMatches(ctx, filter, columns)
 		},
 	}
 }
