@@ -50,6 +50,8 @@ def test_conditions_on_the_pages_of_spark(weir, spark, path):
         want = collect(frame.where(condition))
         assert want
         assert_same(condition, weir.rows(path, "--where", condition), want)
+    weir.run("delete", path, "--where", "id IN (7, 44000)")
+    assert spark.read(path).selectExpr("sum(id)").first()[0] == sum(range(45_000)) - 44_007
 
 
 def test_the_zero_time_of_go(weir, agree, path):
