@@ -30,6 +30,10 @@ type Alteration struct {
 	OrderBy       []string
 	SparkIndex    string
 	SparkUpgrades *bool
+	// Type converts the table. The way back to CopyOnWrite first compacts it, as does a change of
+	// OrderBy in a MergeOnRead table. Both refuse a table with savepoints.
+	Type      Type
+	MaxLogAge time.Duration
 
 	// Rename, Drop and Retype change columns or struct fields, each named as it is
 	// before the change. They make one commit, which rewrites the table's files, and
@@ -119,6 +123,9 @@ func (a Alteration) applyTo(p *props.Properties) error {
 	}
 	if a.Iceberg != nil {
 		p.SetIceberg(*a.Iceberg, p.Catalog())
+	}
+	if err := setType(p, a.Type, a.MaxLogAge); err != nil {
+		return err
 	}
 	if a.SparkUpgrades != nil {
 		p.SetSparkUpgrades(*a.SparkUpgrades)

@@ -18,6 +18,17 @@ import (
 	"github.com/weirlake/weir/internal/mirror"
 )
 
+// Type says how a table stores changes to its rows.
+type Type string
+
+const (
+	// CopyOnWrite writes a new version of each file that has a changed row. Every engine reads such a table.
+	CopyOnWrite Type = "copy-on-write"
+	// MergeOnRead writes the changed rows to logs, which readers merge until a compaction
+	// folds them in. It needs table version 8 or 9, and cannot have an Iceberg mirror.
+	MergeOnRead Type = "merge-on-read"
+)
+
 // Config is what a table stores about itself when it is created; Alter changes
 // some of it later. A field is a column name, or a dotted path into a struct.
 type Config struct {
@@ -36,6 +47,11 @@ type Config struct {
 	// KeysPerPartition makes a key unique only within its partition. By default
 	// it is unique in the table, and a row moves when its partition changes.
 	KeysPerPartition bool `json:"keys_per_partition"`
+	// Type defaults to CopyOnWrite.
+	Type Type `json:"type"`
+	// MaxLogAge is how long a change to a MergeOnRead table may wait in a log, unseen by
+	// engines that read only base files, before it is compacted. The default is an hour.
+	MaxLogAge time.Duration `json:"max_log_age_ns,omitempty"`
 	// Version is the Hudi table version: 9 (the default), 8 or 6.
 	Version int `json:"version"`
 	// TombstoneExpiry is how long the table remembers a delete, so that an older
@@ -88,7 +104,23 @@ func (c Config) properties(url string, s *arrow.Schema) (*props.Properties, erro
 			return nil, err
 		}
 	}
-	return p, nil
+	return p, setType(p, c.Type, c.MaxLogAge)
+}
+
+// setType stores the type and the age of logs, where they are given. It comes
+// after the other settings, which must suit the type.
+func setType(p *props.Properties, t Type, maxLogAge time.Duration) error {
+	switch t {
+	case "":
+	case CopyOnWrite, MergeOnRead:
+		p.SetMergeOnRead(t == MergeOnRead)
+	default:
+		return fmt.Errorf("%q is not a table type: use %s or %s", t, CopyOnWrite, MergeOnRead)
+	}
+	if err := p.CheckType(); err != nil || maxLogAge == 0 {
+		return err
+	}
+	return p.SetMaxLogAge(maxLogAge)
 }
 
 // agreesWith refuses a setting that is given and differs from the table's.
@@ -112,6 +144,8 @@ func (c Config) agreesWith(stored Config) error {
 		{"key", c.Key, stored.Key, len(c.Key) > 0, byNewTable},
 		{"partitioning", c.PartitionBy, stored.PartitionBy, len(c.PartitionBy) > 0, byNewTable},
 		{"version", c.Version, stored.Version, c.Version != 0, byNewTable},
+		{"type", c.Type, stored.Type, c.Type != "", byAltering},
+		{"maximum log age", c.MaxLogAge, stored.MaxLogAge, c.MaxLogAge != 0, byAltering},
 		{"ordering", c.OrderBy, stored.OrderBy, len(c.OrderBy) > 0, byAltering},
 		{"KeysPerPartition", c.KeysPerPartition, stored.KeysPerPartition, c.KeysPerPartition, byAltering},
 		{"tombstone expiry", c.TombstoneExpiry, stored.TombstoneExpiry, c.TombstoneExpiry != 0, byAltering},
@@ -128,7 +162,8 @@ func (c Config) agreesWith(stored Config) error {
 }
 
 func configOf(p *props.Properties) Config {
-	return Config{
+	c := Config{
+		Type:             CopyOnWrite,
 		Name:             p.Name,
 		Key:              slices.Clone(p.KeyFields),
 		Keyless:          p.Keyless(),
@@ -142,4 +177,9 @@ func configOf(p *props.Properties) Config {
 		Iceberg:          p.Iceberg(),
 		Catalog:          p.Catalog(),
 	}
+	if p.MergeOnRead() {
+		c.Type = MergeOnRead
+		c.MaxLogAge = p.MaxLogAge()
+	}
+	return c
 }

@@ -24,7 +24,7 @@ var oneBucket = &table.JobOptions{Buckets: 1}
 func TestJobsLeaveWhatUpsertLeaves(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			local, spread := newHistory(t, seed, seed), newHistory(t, seed, seed+1000)
+			local, spread := newHistory(t, seed, seed, true), newHistory(t, seed, seed+1000, true)
 			for range 4 {
 				local.clock.Add(1)
 				spread.clock.Add(1)

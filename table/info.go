@@ -13,6 +13,8 @@ import (
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/timeline"
 )
 
@@ -31,6 +33,10 @@ type Info struct {
 	Rows  int64 `json:"rows"`
 	Files int   `json:"files"`
 	Bytes int64 `json:"bytes"`
+	// Logs is how many of the files are logs, and OldestLog when the first of those was
+	// written. Engines that read only base files lack changes from then on.
+	Logs      int       `json:"logs,omitempty"`
+	OldestLog time.Time `json:"oldest_log,omitzero"`
 	// Partitions are sorted by path. Without partition fields the one path is "".
 	Partitions  []Partition       `json:"partitions,omitempty"`
 	Checkpoints map[string]string `json:"checkpoints,omitempty"`
@@ -54,11 +60,13 @@ type Partition struct {
 	Files []File `json:"files"`
 }
 
-// File is a base file.
+// File is a base file or a log.
 type File struct {
-	Name  string `json:"name"`
-	Rows  int64  `json:"rows"`
-	Bytes int64  `json:"bytes"`
+	Name string `json:"name"`
+	Log  bool   `json:"log,omitempty"`
+	// Rows are those of the file's group, with its logs applied. They stand by its first file.
+	Rows  int64 `json:"rows"`
+	Bytes int64 `json:"bytes"`
 }
 
 // Instant is one action on a table's timeline.
@@ -66,7 +74,7 @@ type Instant struct {
 	// Instant names the action, and spells the Time when it began.
 	Instant string    `json:"instant"`
 	Time    time.Time `json:"time,omitzero"`
-	// Action is Hudi's: commit, replacecommit, clean, rollback, savepoint and so on.
+	// Action is Hudi's: commit, deltacommit, replacecommit, clean, rollback, savepoint and so on.
 	Action string `json:"action"`
 	// State is requested, inflight or completed.
 	State    string `json:"state"`
@@ -82,9 +90,14 @@ type Instant struct {
 	Bytes     int64  `json:"bytes,omitempty"`
 }
 
-// Info describes the table. It reads the footers of files whose rows no commit has counted.
+// Info describes the table. It reads the footers of files whose rows no commit has
+// counted, and the keys of the file groups that have logs.
 func (t *Table) Info(ctx context.Context) (*Info, error) {
-	snapshot, s, files, err := t.latest(ctx)
+	snapshot, s, err := t.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	live, err := snapshot.Slices(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -101,14 +114,57 @@ func (t *Table) Info(ctx context.Context) (*Info, error) {
 	if refusal != nil {
 		info.Unwritable = refusal.Error()
 	}
-	rows, err := fanout.Map(files, func(f fileview.File) (int64, error) { return t.countRows(ctx, f) })
+	rows, err := fanout.Map(live, func(slice fileview.Slice) (int64, error) {
+		if len(slice.Logs) > 0 {
+			return 0, nil
+		}
+		return t.countRows(ctx, *slice.Base)
+	})
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range files {
-		info.add(f, rows[i])
+	for i, slice := range live {
+		if len(slice.Logs) > 0 { // one at a time, since each takes memory
+			rows[i], err = t.countMerged(ctx, snapshot, s, slice)
+			if err != nil {
+				return nil, err
+			}
+		}
+		info.addSlice(slice, rows[i], snapshot.Properties().Zone())
 	}
 	return info, info.addHistory(ctx, snapshot)
+}
+
+func (info *Info) addSlice(slice fileview.Slice, rows int64, zone *time.Location) {
+	for _, f := range slice.Files() {
+		info.add(f, rows)
+		rows = 0
+	}
+	for _, log := range slice.Logs {
+		info.Logs++
+		written, err := timeline.ParseTime(log.Instant, zone)
+		if err == nil && (info.OldestLog.IsZero() || written.Before(info.OldestLog)) {
+			info.OldestLog = written
+		}
+	}
+}
+
+func (t *Table) countMerged(
+	ctx context.Context, snapshot *engine.Snapshot, s *schema.Schema, slice fileview.Slice,
+) (count int64, err error) {
+	columns, err := schema.Project(s.WithMeta(), []string{schema.RecordKey})
+	if err != nil {
+		return 0, err
+	}
+	rows, err := scan.New(ctx, t.store, []fileview.Slice{slice}, columns, scan.Options{Budget: t.options.Budget})
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Release()
+	for rows.Next() {
+		count += rows.RecordBatch().NumRows()
+	}
+	return count, rows.Err()
 }
 
 func (t *Table) countRows(ctx context.Context, f fileview.File) (int64, error) {
@@ -133,7 +189,7 @@ func (info *Info) add(f fileview.File, rows int64) {
 		info.Partitions = append(info.Partitions, Partition{Path: f.Partition})
 	}
 	p := &info.Partitions[len(info.Partitions)-1]
-	p.Files = append(p.Files, File{Name: f.Name, Rows: rows, Bytes: f.Size})
+	p.Files = append(p.Files, File{Name: f.Name, Log: f.IsLog(), Rows: rows, Bytes: f.Size})
 	p.Rows += rows
 	p.Bytes += f.Size
 	info.Files++

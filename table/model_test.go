@@ -47,8 +47,9 @@ type history struct {
 
 func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
 
-// newHistory takes the table from the seed, and how it is run from runSeed.
-func newHistory(t *testing.T, seed, runSeed uint64) *history {
+// newHistory takes the table from the seed, and how it is run from runSeed. Compaction in
+// the background depends on timing, so a replayable history has none.
+func newHistory(t *testing.T, seed, runSeed uint64, replayable bool) *history {
 	rng, run := testrows.Rand(seed), testrows.Rand(runSeed)
 	h := &history{rng: rng, keys: pick(rng, 5, 200, 1500), model: map[string]row{}, deleted: map[string]int64{}}
 	h.config = table.Config{
@@ -57,6 +58,9 @@ func newHistory(t *testing.T, seed, runSeed uint64) *history {
 		PartitionBy:      pick(rng, nil, []string{"zone"}, []string{"part"}, []string{"zone", "part"}),
 		KeysPerPartition: rng.IntN(3) == 0,
 	}
+	if seed%2 == 1 {
+		h.config.Type, h.config.Version = table.MergeOnRead, 8+int(seed/2%2)
+	}
 	s := testrows.Schema(rng, 1+rng.IntN(3), field("id", text), field("part", int32s), field("ts", int64s),
 		field("zone", text), field("_hoodie_is_deleted", arrow.FixedWidthTypes.Boolean))
 	now := func() time.Time { return time.Unix(1_900_000_000+h.clock.Load(), 0) }
@@ -64,8 +68,9 @@ func newHistory(t *testing.T, seed, runSeed uint64) *history {
 	h.fixture = create(t, s, h.config, table.Options{
 		Compression: pick(rng, "zstd", "snappy", "gzip", "none"),
 		FileBytes:   pick(rng, 40<<10, 0), RowGroupBytes: pick(rng, 4<<10, 32<<10, 0),
-		PageBytes: pick(rng, 128, 1<<10, 0),
-		Now:       now, Rand: rand.NewChaCha8([32]byte{byte(seed)}),
+		PageBytes:    pick(rng, 128, 1<<10, 0),
+		ManualUpkeep: replayable,
+		Now:          now, Rand: rand.NewChaCha8([32]byte{byte(seed)}),
 		MinTasks: tasks, MaxTasks: tasks, Workers: 1 + run.IntN(4),
 		Budget: memory.NewBudget(pick[int64](run, 1, 33<<20, 1<<30)),
 		Store:  storetest.Wrap(store.NewMemory(now), storetest.Options{Remote: run.IntN(2) == 0}),
@@ -73,8 +78,19 @@ func newHistory(t *testing.T, seed, runSeed uint64) *history {
 	return h
 }
 
+// batchRows favours the small changes to a full table that go to logs.
+func (h *history) batchRows() int {
+	switch {
+	case h.config.Type != table.MergeOnRead:
+		return pick(h.rng, 0, 3, h.keys/10, h.keys)
+	case len(h.model) < h.keys/4:
+		return h.keys
+	}
+	return pick(h.rng, 3, h.keys/40, h.keys/20, h.keys/10, h.keys)
+}
+
 func (h *history) randomRows() []row {
-	rows := testrows.Rows(h.rng, h.Schema(), pick(h.rng, 0, 3, h.keys/10, h.keys))
+	rows := testrows.Rows(h.rng, h.Schema(), h.batchRows())
 	deletes := pick(h.rng, 0, 0.1, 0.9)
 	for _, r := range rows {
 		// The prefixes sort otherwise in UTF-16, or make bounds too long to keep.
@@ -248,7 +264,7 @@ func (h *history) step() {
 func TestRandomHistoriesMatchAMap(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			h := newHistory(t, seed, seed+1000)
+			h := newHistory(t, seed, seed+1000, false)
 			for range 7 {
 				h.step()
 				h.want(slices.Collect(maps.Values(h.model))...)
@@ -263,7 +279,7 @@ func TestFilesAreTheSameAtAnyTaskCountAndBudget(t *testing.T) {
 		var first map[string][]byte
 		for run := range uint64(3) {
 			t.Run(fmt.Sprint(seed, "/", run), func(t *testing.T) {
-				h := newHistory(t, seed, 3*seed+run)
+				h := newHistory(t, seed, 3*seed+run, true)
 				for range 6 {
 					h.step()
 				}

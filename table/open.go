@@ -104,9 +104,10 @@ func connect(ctx context.Context, url string, opts *Options, find func(*Table) e
 		}
 	}()
 	t.mirror = &mirror.Follower{Store: t.store}
-	t.engine = engine.New(t.store, t.options.engine(t.mirror))
+	t.ops = &ops.Table{Tracer: t.telemetry.tracer, Rand: t.options.Rand, Now: t.options.Now}
+	t.engine = engine.New(t.store, t.options.engine(t.ops, t.mirror))
 	t.mirror.Engine = t.engine
-	t.ops = &ops.Table{Engine: t.engine, Tracer: t.telemetry.tracer, Rand: t.options.Rand, Now: t.options.Now}
+	t.ops.Engine = t.engine
 	if err := find(t); err != nil {
 		return nil, err
 	}

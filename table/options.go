@@ -60,7 +60,8 @@ type Options struct {
 	// is created with. The default is that, or else 10 commits and 15 minutes.
 	Retention *Retention
 	// ManualUpkeep leaves Rollback, Clean and Archive to the caller. By default
-	// they run in the background, after every tenth commit.
+	// they run in the background, after every tenth commit. It also leaves it to
+	// the caller to Compact a merge-on-read table.
 	ManualUpkeep bool
 
 	// Store replaces the one that the URL names. The caller closes it.
@@ -115,12 +116,13 @@ func (given *Options) withDefaults() (o Options, err error) {
 	return o, nil
 }
 
-func (o Options) engine(followers ...engine.Follower) engine.Options {
+func (o Options) engine(compactor engine.Compactor, followers ...engine.Follower) engine.Options {
 	return engine.Options{
 		Now:          o.Now,
 		Logger:       o.Logger,
 		Retention:    (*engine.Retention)(o.Retention),
 		ManualUpkeep: o.ManualUpkeep,
+		Compactor:    compactor,
 		Followers:    followers,
 	}
 }

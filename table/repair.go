@@ -9,7 +9,8 @@ import (
 
 // Damage lists the files that a table has lost.
 type Damage struct {
-	// Files are base files that are missing or have the wrong size. Repair gives up their rows.
+	// Files are base files and logs that are missing or have the wrong size. Repair gives
+	// up the rows of their file groups.
 	Files []LostFile `json:"files,omitempty"`
 	// Tombstones are lost files of remembered deletes. Without them, a late change
 	// can bring a deleted row back.
@@ -18,7 +19,7 @@ type Damage struct {
 	Rebuildable []string `json:"rebuildable,omitempty"`
 }
 
-// LostFile is a live base file that storage no longer has whole.
+// LostFile is a live base file or log that storage no longer has whole.
 type LostFile struct {
 	Path string `json:"path"`
 	// Rows is 0 if the count is not known.
@@ -35,7 +36,7 @@ func (t *Table) Damage(ctx context.Context) (*Damage, error) {
 }
 
 // Repair accepts the loss of files, after which calls no longer fail with
-// ErrMissingFile. The rows of lost base files leave the table, in one commit that
+// ErrMissingFile. The rows of their file groups leave the table, in one commit that
 // every engine sees. It returns what was lost, or nil.
 func (t *Table) Repair(ctx context.Context) (*Damage, error) {
 	return describeDamage(t.engine.Repair(ctx))

@@ -26,13 +26,16 @@ type Result struct {
 	// Repeated is the input rows beyond the first of each key.
 	Repeated int64 `json:"repeated"`
 
-	// Files is the number of base files written, and BytesWritten their size. Of
+	// Files is the number of files written, and BytesWritten their size. Of
 	// their pages, BytesCopied came unchanged from the old files and BytesEncoded
 	// went through the codec.
 	Files        int   `json:"files"`
 	BytesWritten int64 `json:"bytes_written"`
 	BytesCopied  int64 `json:"bytes_copied"`
 	BytesEncoded int64 `json:"bytes_encoded"`
+	// Logs is how many of the files are logs, and LogsCompacted how many a compaction folded in.
+	Logs          int `json:"logs,omitempty"`
+	LogsCompacted int `json:"logs_compacted,omitempty"`
 	// Replaced is the number of files that an overwrite, a drop or a compaction
 	// took out of the table.
 	Replaced int `json:"replaced,omitempty"`
@@ -66,6 +69,8 @@ type PlannedFile struct {
 	Replaces string `json:"replaces,omitempty"`
 	// Bytes is an estimate of its size.
 	Bytes int64 `json:"bytes"`
+	// Log says that it is a log, which replaces nothing.
+	Log bool `json:"log,omitempty"`
 }
 
 // Round is one measurement of the task pool.
@@ -85,28 +90,30 @@ func (e jsonError) MarshalText() ([]byte, error) { return []byte(e.Error()), nil
 
 func resultOf(o *ops.Outcome) *Result {
 	r := &Result{
-		Instant:      o.Instant,
-		Replayed:     o.Replayed,
-		Inserted:     o.Counts.Inserted,
-		Updated:      o.Counts.Updated,
-		Deleted:      o.Counts.Deleted,
-		Late:         o.Counts.Late,
-		Repeated:     o.Counts.Repeated,
-		Files:        o.Files,
-		BytesWritten: o.BytesWritten,
-		BytesCopied:  o.Costs.Copied,
-		BytesEncoded: o.Costs.Encoded,
-		Replaced:     o.Replaced,
-		BytesSpilled: o.Costs.Spilled,
-		PeakReserved: o.Costs.PeakReserved,
-		Attempts:     o.Attempts,
-		Stages:       Stages(o.Stages),
+		Instant:       o.Instant,
+		Replayed:      o.Replayed,
+		Inserted:      o.Counts.Inserted,
+		Updated:       o.Counts.Updated,
+		Deleted:       o.Counts.Deleted,
+		Late:          o.Counts.Late,
+		Repeated:      o.Counts.Repeated,
+		Files:         o.Files,
+		Logs:          o.Logs,
+		LogsCompacted: o.Folded,
+		BytesWritten:  o.BytesWritten,
+		BytesCopied:   o.Costs.Copied,
+		BytesEncoded:  o.Costs.Encoded,
+		Replaced:      o.Replaced,
+		BytesSpilled:  o.Costs.Spilled,
+		PeakReserved:  o.Costs.PeakReserved,
+		Attempts:      o.Attempts,
+		Stages:        Stages(o.Stages),
 	}
 	if o.MirrorError != nil {
 		r.MirrorError = jsonError{o.MirrorError}
 	}
 	for _, f := range o.Plan {
-		r.Plan = append(r.Plan, PlannedFile{Partition: f.Partition, Replaces: f.Replaces, Bytes: f.Bytes})
+		r.Plan = append(r.Plan, PlannedFile{Partition: f.Partition, Replaces: f.Replaces, Bytes: f.Bytes, Log: f.Log})
 	}
 	for _, round := range o.Costs.Rounds {
 		r.Rounds = append(r.Rounds, Round{Tasks: round.Tasks, Utilisation: round.Utilisation})

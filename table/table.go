@@ -37,12 +37,12 @@ func (t *Table) Config() Config { return configOf(t.ops.Properties()) }
 // that it has filled in.
 func (t *Table) Options() Options { return t.options }
 
-// Close waits for the upkeep that writes have started, and frees the table's cache.
+// Close waits for the upkeep and compaction that writes have started, and frees the table's cache.
 func (t *Table) Close() error {
+	err := t.engine.Close()
 	if t.writer != nil {
 		t.writer.Close()
 	}
-	err := t.engine.Close()
 	if t.options.Store == nil { // a store that the caller gave stays open
 		err = errors.Join(err, t.store.Close())
 	}

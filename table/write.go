@@ -104,7 +104,8 @@ func (t *Table) DropPartitions(ctx context.Context, paths []string, opts *WriteO
 }
 
 // Compact rewrites the small files of each partition as fewer files, in a Hudi
-// clustering commit. The rows keep their commit times.
+// clustering commit. In a merge-on-read table it first folds all logs into base
+// files, in a commit of its own. The rows keep their commit times.
 func (t *Table) Compact(ctx context.Context, opts *WriteOptions) (*Result, error) {
 	return t.run(ctx, ops.Compact(), opts)
 }

@@ -102,10 +102,15 @@ func (p Proposal) CheckPlans(facts *Facts) (compaction string, err error) {
 		}
 		plan, planned := facts.Compacting[g]
 		if planned && plan != p.Time && !u.bears(plan, p.Time) {
-			return plan, fmt.Errorf("%w: compaction %s is rewriting file group %s", ErrConflict, plan, g.ID)
+			return plan, CompactionConflict(plan, g)
 		}
 	}
 	return "", nil
+}
+
+// CompactionConflict is the ErrConflict of a write that a pending compaction of a group stands in the way of.
+func CompactionConflict(plan string, g Group) error {
+	return fmt.Errorf("%w: file group %s is in the pending compaction plan %s", ErrConflict, g.ID, plan)
 }
 
 // Check returns ErrConflict unless the proposal would have come out the same
@@ -116,13 +121,13 @@ func (j *Journal) Check(ctx context.Context, p Proposal, t *Timeline, facts *Fac
 	switch {
 	case !whole:
 		return nil, fmt.Errorf("%w: the table was restored or archived past this write's snapshot", ErrConflict)
-	case !t.props.SameLayout(p.Base.props):
+	case !t.props.SameLayout(p.Base.props) || t.props.MergeOnRead() != p.Base.props.MergeOnRead():
 		return nil, fmt.Errorf("%w: the table's properties changed", ErrConflict)
-	case p.Body.Compacted && p.Body.Schema() == facts.Schema:
+	case p.Body.Compacted && p.Body.Extra[SchemaKey] == facts.Schema:
 		// A change of columns that old files cannot bear rewrites them, and so conflicts below.
 	case facts.Schema != p.Facts.Schema:
 		return nil, fmt.Errorf("%w: the table's schema changed", ErrConflict)
-	case p.Body.Schema() != facts.Schema && t.Latest() > p.Time:
+	case p.Body.Extra[SchemaKey] != facts.Schema && t.Latest() > p.Time:
 		return nil, fmt.Errorf("%w: the later commit %s would hide the new schema", ErrConflict, t.Latest())
 	}
 	if _, err := p.CheckPlans(facts); err != nil {

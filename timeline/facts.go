@@ -149,7 +149,7 @@ func lastCheckpoints(bodies []*CommitBody) map[string]string {
 // and the ledger, so that archival never takes the last copy.
 func (f *Facts) Carry(d *Decision, body *CommitBody, moved map[string]string, state StateChange) {
 	d.Version = ledgerVersion
-	d.Schema = body.Schema()
+	d.Schema = body.Extra[SchemaKey]
 	d.State = f.stateAfter(d.base, d.LastCommit, state)
 	d.Checkpoints = map[string]string{}
 	maps.Copy(d.Checkpoints, f.Checkpoints)

@@ -34,6 +34,7 @@ func newAlterCommand() *cobra.Command {
 			"Other writers may be running.",
 		Example: `  weir alter ./orders --rename town=city --drop notes --retype zip:string
   weir alter ./orders --keep-commits 100 --keep-for 24h
+  weir alter ./orders --type merge-on-read --max-log-age 15m
   weir alter ./orders --key-scope table --spark-index GLOBAL_BLOOM`,
 	}
 	f := &alterFlags{cmd: cmd}
@@ -63,6 +64,8 @@ func (f *alterFlags) addSettings() {
 		"commits for which a replaced file stays; 0 switches this limit off")
 	flags.DurationVar(&f.keep.Age, "keep-for", 0, "time for which a replaced file stays; 0 switches this limit off")
 	flags.DurationVar(&f.change.TombstoneExpiry, "tombstone-expiry", 0, "time for which a delete keeps older rows out")
+	addType(f.cmd, &f.change.Type, "convert the table; copy-on-write first compacts it")
+	addMaxLogAge(f.cmd, &f.change.MaxLogAge)
 	addChoice(f.cmd, &f.keyScope, "key-scope", "where a key is unique; table first checks the keys",
 		tableScope, partitionScope)
 	flags.StringSliceVar(&f.change.OrderBy, "order-by", nil,
@@ -89,6 +92,9 @@ func (f *alterFlags) alteration(stored table.Retention) (table.Alteration, error
 	}
 	if given("tombstone-expiry") && change.TombstoneExpiry <= 0 {
 		return change, errors.New("--tombstone-expiry must be above zero")
+	}
+	if given("max-log-age") && change.MaxLogAge <= 0 {
+		return change, errors.New("--max-log-age must be above zero")
 	}
 	if given("order-by") && len(change.OrderBy) == 0 {
 		return change, errors.New("--order-by needs a column; for none, use --last-write-wins")
@@ -118,6 +124,10 @@ func linesTo(w io.Writer) func(name string, values ...string) {
 func printSettings(w io.Writer, cfg table.Config, keep table.Retention) {
 	line := linesTo(w)
 	line("table", cfg.Name, fmt.Sprint("version ", cfg.Version))
+	line("type", string(cfg.Type))
+	if cfg.Type == table.MergeOnRead {
+		line("max log age", cfg.MaxLogAge.String())
+	}
 	line("key", cfg.Key...)
 	if cfg.KeysPerPartition {
 		line("key scope", partitionScope)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,9 +76,20 @@ func addConfigFlags(cmd *cobra.Command, cfg *table.Config) {
 	flags.StringSliceVar(&cfg.PartitionBy, "partition-by", nil,
 		"`columns` that choose a row's directory, or day(column), with hour, month or year too")
 	flags.BoolVar(&cfg.KeysPerPartition, "keys-per-partition", false, "make a key unique only within its partition")
+	addType(cmd, &cfg.Type, "type of a new table (default copy-on-write)")
+	addMaxLogAge(cmd, &cfg.MaxLogAge)
 	flags.IntVar(&cfg.Version, "table-version", 0, "Hudi table `version` of a new table: 9 (default), 8 or 6")
 	flags.BoolVar(&cfg.Iceberg, "iceberg", false, "publish a new table as an Iceberg table too")
 	flags.StringVar(&cfg.Catalog, "catalog", "", catalogUsage)
+}
+
+func addType(cmd *cobra.Command, to *table.Type, usage string) {
+	addChoice(cmd, (*string)(to), "type", usage, string(table.CopyOnWrite), string(table.MergeOnRead))
+}
+
+func addMaxLogAge(cmd *cobra.Command, to *time.Duration) {
+	cmd.Flags().DurationVar(to, "max-log-age", 0,
+		"time after which a merge-on-read table compacts a change into its base files (default 1h)")
 }
 
 func addDeleteMissing(cmd *cobra.Command, to *bool) {

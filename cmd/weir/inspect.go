@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -102,6 +103,9 @@ func settingsText(info *table.Info) string {
 		printSettings(w, info.Config, info.Retention)
 		line := linesTo(w)
 		line("size", count(info.Rows, "row"), count(info.Files, "file"), size(info.Bytes))
+		if info.Logs > 0 {
+			line("logs", count(info.Logs, "file"), "the oldest from "+info.OldestLog.Format(time.RFC3339))
+		}
 		line("savepoints", info.Savepoints...)
 		for _, name := range slices.Sorted(maps.Keys(info.Checkpoints)) {
 			line("checkpoint", name+" = "+info.Checkpoints[name])

@@ -48,6 +48,9 @@ func summary(r *table.Result, took time.Duration) string {
 	if r.Replaced > 0 {
 		counts += "; " + count(r.Replaced, "file") + " replaced"
 	}
+	if r.LogsCompacted > 0 {
+		counts += "; " + count(r.LogsCompacted, "log") + " compacted"
+	}
 	switch {
 	case r.Replayed:
 		return "nothing to commit: this checkpoint was committed before"
@@ -65,7 +68,9 @@ func planSummary(plan []table.PlannedFile) string {
 	var total int64
 	for _, f := range plan {
 		action := "rewrite " + f.Replaces
-		if f.Replaces == "" {
+		if f.Log {
+			action = "add a log in " + f.Partition + "/"
+		} else if f.Replaces == "" {
 			action = "create a file in " + f.Partition + "/"
 		}
 		fmt.Fprintf(&text, "would %s (about %s)\n", action, size(f.Bytes))

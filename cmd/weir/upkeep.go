@@ -51,7 +51,7 @@ func newDropPartitionCommand() *cobra.Command {
 func newCompactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "compact TABLE",
-		Short:   "Rewrite small files as fewer files",
+		Short:   "Fold logs into base files, and rewrite small files as fewer files",
 		Example: "  weir compact ./orders --dry-run",
 	}
 	job := func(ctx context.Context, t *table.Table, _ []string, opts *table.WriteOptions) (*table.Result, error) {

@@ -19,6 +19,7 @@ const (
 	OpOverwrite      = timeline.OpOverwrite
 	OpOverwriteTable = timeline.OpOverwriteTable
 	OpDropPartition  = timeline.OpDropPartition
+	OpCompact        = timeline.OpCompact
 	OpCluster        = timeline.OpCluster
 )
 
@@ -38,9 +39,9 @@ type Change struct {
 	// Read are files that decided the outcome without being rewritten.
 	Read       []fileview.File
 	Checkpoint *Checkpoint
-	// Rivals gets the live files that others wrote since the snapshot, if there
-	// are any. It returns ErrConflict if they hold one of this write's keys.
-	Rivals func(context.Context, []fileview.File) error
+	// Rivals gets the live slices whose rows others changed since the snapshot, if
+	// there are any. It returns ErrConflict if they hold one of this write's keys.
+	Rivals func(context.Context, []fileview.Slice) error
 
 	// State adds and retires files of Weir's own.
 	State StateChange
@@ -60,7 +61,10 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	if _, err := x.begin(ctx, nil); err != nil {
 		return err
 	}
-	delta := c.delta(x.write.Time, x.snapshot.Schema())
+	delta := c.delta(x.write.Time, x.snapshot)
+	if err := x.checkPlans(ctx, delta); err != nil {
+		return err
+	}
 	if err := x.settleFiles(ctx, c, delta); err != nil {
 		return err
 	}
@@ -90,6 +94,19 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	}
 	x.followErr = x.table.follow(ctx, decided.Result(), delta)
 	return nil
+}
+
+// checkPlans refuses a change that a plan in the attempt's own snapshot rules out.
+func (x *Txn) checkPlans(ctx context.Context, delta fileview.Delta) error {
+	facts := x.snapshot.facts
+	if len(facts.Compacting) == 0 {
+		return nil
+	}
+	plan, err := timeline.Proposal{Time: delta.Instant, Body: commitBody(delta)}.CheckPlans(facts)
+	if plan != "" {
+		return x.blocked(ctx, plan, err)
+	}
+	return err
 }
 
 // settleFiles deletes the marked files that the change leaves out, and turns the

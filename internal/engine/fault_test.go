@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/store"
@@ -16,7 +17,9 @@ import (
 
 // A scenario is a job that takes a table from the rows before to the rows after.
 type scenario struct {
-	name          string
+	name string
+	// kinds default to copy-on-write in the oldest version, and merge-on-read in the newest.
+	kinds         []kind
 	setUp         func(*testing.T, store.Store, *Table)
 	job           func(*Table) error
 	before, after rows
@@ -26,7 +29,7 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{
-		name:   "upsert",
+		name: "upsert", kinds: []kind{{version: 6}, {version: 9}, withLogs},
 		setUp:  func(t *testing.T, _ store.Store, table *Table) { churn(t, table, 1) },
 		job:    func(table *Table) error { _, err := write(table, rows{"a1": "x", "b1": "y"}, false, nil); return err },
 		before: rows{"a1": "1"}, after: rows{"a1": "x", "b1": "y"},
@@ -38,7 +41,7 @@ var scenarios = []scenario{
 		before: rows{"a1": "1"}, after: rows{"a2": "x"},
 	},
 	{
-		name: "upsert with state and runs",
+		name: "upsert with state and runs", kinds: []kind{{version: 9}, withLogs},
 		setUp: func(t *testing.T, s store.Store, _ *Table) {
 			must(t, writeWithNote(open(t, s, withRuns(eager)), rows{"a1": "1", "b1": "1"}, "first"))
 		},
@@ -63,8 +66,12 @@ var scenarios = []scenario{
 		before: rows{"a1": "1"}, after: rows{"a1": "1"},
 	},
 	{
-		name:   "clean",
-		setUp:  func(t *testing.T, _ store.Store, table *Table) { churn(t, table, 4) },
+		name: "clean",
+		setUp: func(t *testing.T, _ store.Store, table *Table) {
+			churn(t, table, 3)
+			must(t, compactNow(table))
+			churn(t, table, 4)
+		},
 		job:    cleanNow,
 		before: rows{"a1": "4"}, after: rows{"a1": "4"},
 	},
@@ -88,6 +95,30 @@ var scenarios = []scenario{
 		},
 		job:    func(table *Table) error { _, err := table.Archive(ctx); return err },
 		before: rows{"a1": "28", "b1": "old"}, after: rows{"a1": "28", "b1": "old"},
+	},
+	{
+		name: "compaction", kinds: []kind{withLogs},
+		setUp:  func(t *testing.T, _ store.Store, table *Table) { churn(t, table, 3) },
+		job:    compactNow,
+		before: rows{"a1": "3"}, after: rows{"a1": "3"},
+	},
+	{
+		name: "dense upsert over logs", kinds: []kind{withLogs},
+		setUp: func(t *testing.T, _ store.Store, table *Table) { churn(t, table, 2) },
+		job: func(table *Table) error {
+			_, err := write(table, rows{"a1": "x", "a2": "x", "a3": "x"}, false, nil)
+			return err
+		},
+		before: rows{"a1": "2"}, after: rows{"a1": "x", "a2": "x", "a3": "x"},
+	},
+	{
+		name: "conversion to copy-on-write", kinds: []kind{withLogs},
+		setUp: func(t *testing.T, _ store.Store, table *Table) {
+			upsert(t, table, rows{"b1": "no logs"})
+			churn(t, table, 2)
+		},
+		job:    func(table *Table) error { return convert(table, false) },
+		before: rows{"a1": "2", "b1": "no logs"}, after: rows{"a1": "2", "b1": "no logs"},
 	},
 	{
 		name: "restore",
@@ -127,11 +158,14 @@ func inTurn(t *testing.T, run func(t *testing.T, hook storetest.Hook) (fired boo
 
 func TestEveryCallFails(t *testing.T) {
 	for _, sc := range scenarios {
-		for _, version := range []int{6, 9} {
-			t.Run(fmt.Sprint(sc.name, "/", version), func(t *testing.T) {
+		if sc.kinds == nil {
+			sc.kinds = []kind{{version: 6}, withLogs}
+		}
+		for _, k := range sc.kinds {
+			t.Run(fmt.Sprint(sc.name, "/", k), func(t *testing.T) {
 				t.Parallel()
 				start := store.NewMemory(nil)
-				synctest.Test(t, func(t *testing.T) { sc.setUp(t, start, create(t, start, version, eager)) })
+				synctest.Test(t, func(t *testing.T) { sc.setUp(t, start, k.create(t, start, eager)) })
 				inTurn(t, func(t *testing.T, hook storetest.Hook) bool { return sc.run(t, clone(t, start), hook) })
 			})
 		}
@@ -167,12 +201,12 @@ func (sc scenario) run(t *testing.T, s store.Store, hook storetest.Hook) (fired 
 		wantRows(t, s, got)
 	}
 
-	next := open(t, s, eager)
-	upsert(t, next, rows{"n1": "next"})
-	wantRows(t, s, got.after(rows{"n1": "next"}, false))
+	next, later := open(t, s, eager), rows{"a1": "next", "n1": "next"}
+	upsert(t, next, later)
+	wantRows(t, s, got.after(later, false))
 	time.Sleep(2 * time.Hour)
 	must(t, next.Upkeep(ctx))
-	wantRows(t, s, got.after(rows{"n1": "next"}, false))
+	wantRows(t, s, got.after(later, false))
 	wantTidy(t, s)
 	if sc.check != nil {
 		sc.check(t, s, got)
@@ -193,8 +227,8 @@ func wantTidy(t *testing.T, s store.Store) {
 	if left := append(objects(t, s, "/.temp/"), objects(t, s, "/.heartbeat/")...); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
-	for _, name := range objects(t, s, "_0-0-0_") {
-		if instant := name[len(name)-25 : len(name)-8]; !tl.Committed(instant) {
+	for _, name := range objects(t, s, "_0-0-0") {
+		if f, ok := fileview.ParsePath(name); ok && !tl.Committed(f.Instant) {
 			t.Errorf("%s was never committed", name)
 		}
 	}

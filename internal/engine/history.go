@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/upkeep/rollback"
 	"github.com/weirlake/weir/internal/upkeep/savepoint"
 	"github.com/weirlake/weir/timeline"
 )
@@ -83,6 +84,9 @@ func (s *Snapshot) schemasAt(ctx context.Context, instant string) (*timeline.Fac
 		facts.OwnSchema = s.OwnSchema()
 	}
 	for _, body := range bodies {
+		if body.Compacted && facts.Schema != "" { // its schema is that of its end, not of its time
+			continue
+		}
 		facts.Schema = cmp.Or(body.Schema(), facts.Schema)
 		if body.ByWeir() {
 			facts.OwnSchema = body.Schema()
@@ -188,6 +192,9 @@ func (t *Table) Savepoint(ctx context.Context, commit, comment string) (string, 
 	if err := t.tidy(ctx); err != nil {
 		return "", err
 	}
+	if err := t.Last().checkLogsFrom(commit); err != nil && commit != "" {
+		return "", err
+	}
 	return savepoint.Create(ctx, t.forUpkeep(), commit, comment, t.now())
 }
 
@@ -208,6 +215,18 @@ func (t *Table) Restore(ctx context.Context, commit string) ([]string, error) {
 	delta, err := savepoint.Restore(ctx, t.forUpkeep(), commit)
 	if len(delta.Undone) > 0 {
 		_ = t.follow(ctx, nil, delta) // it is logged, and the restore stands
+		t.removeDeadPlans(ctx)
 	}
 	return delta.Undone, err
+}
+
+// removeDeadPlans follows a restore, since Spark would run a compaction plan whose logs are gone.
+func (t *Table) removeDeadPlans(ctx context.Context) {
+	compacts := func(in timeline.Instant) bool { return in.Action.Compacts() }
+	if !slices.ContainsFunc(t.journal.Newest().Pending(timeline.Commit), compacts) {
+		return
+	}
+	if _, err := rollback.Run(ctx, t.forUpkeep()); err != nil {
+		t.options.Logger.Warn("a compaction that the restore undid was left for upkeep to roll back", "error", err)
+	}
 }

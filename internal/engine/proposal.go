@@ -51,7 +51,14 @@ func (p *proposal) decide(ctx context.Context, now *timeline.Timeline, d *timeli
 		}
 		moved[checkpoint.Name] = checkpoint.To
 	}
+	// Spark and Weir take the schema from the last commit, which a compaction may become.
+	if p.body.Compacted && facts.Schema != p.txn.snapshot.Schema() && facts.Schema == facts.OwnSchema {
+		p.body.Extra[timeline.SchemaKey] = facts.Schema
+	}
 	if err := p.checkRivals(ctx, now, facts); err != nil {
+		return err
+	}
+	if err := p.txn.checkShadows(ctx, now, facts); err != nil {
 		return err
 	}
 
@@ -79,10 +86,8 @@ func (p *proposal) checkRivals(ctx context.Context, now *timeline.Timeline, fact
 	if err != nil {
 		return err
 	}
-	if files := fileview.WrittenBy(rivals); len(files) > 0 && p.change.Rivals != nil {
-		if err := p.change.Rivals(ctx, files); err != nil {
-			return err
-		}
+	if err := p.checkRivalKeys(ctx, now, rivals); err != nil {
+		return err
 	}
 	if state := x.rivalState(facts); len(state) > 0 && p.change.RivalState != nil {
 		if err := p.change.RivalState(ctx, state); err != nil {
@@ -90,6 +95,30 @@ func (p *proposal) checkRivals(ctx context.Context, now *timeline.Timeline, fact
 		}
 	}
 	return p.keepPartitions(ctx, rivals)
+}
+
+// checkRivalKeys shows the change the slices that rivals have written to.
+func (p *proposal) checkRivalKeys(ctx context.Context, now *timeline.Timeline, rivals []*timeline.CommitBody) error {
+	files := fileview.WrittenBy(rivals)
+	if len(files) == 0 || p.change.Rivals == nil {
+		return nil
+	}
+	if !now.Properties().MergeOnRead() {
+		return p.change.Rivals(ctx, fileview.Slices(files))
+	}
+	// A log means nothing without the files before it.
+	written := map[fileview.Group]bool{}
+	var partitions []string
+	for _, f := range files {
+		written[f.Group()] = true
+		partitions = append(partitions, f.Partition)
+	}
+	live, err := p.txn.table.view.Slices(ctx, now, partitions)
+	live = slices.DeleteFunc(live, func(slice fileview.Slice) bool { return !written[slice.Group] })
+	if err != nil || len(live) == 0 {
+		return err
+	}
+	return p.change.Rivals(ctx, live)
 }
 
 // keepPartitions makes sure of the written partitions in which a rival replaced

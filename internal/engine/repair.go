@@ -107,7 +107,7 @@ func (t *Table) Damage(ctx context.Context) (Damage, error) {
 }
 
 // Repair makes the table whole again without its lost files. Partition files and
-// the list of live files are made anew. A file group whose live file is lost leaves
+// the list of live files are made anew. A file group that has lost a live file leaves
 // the table with all its rows: an older version would bring back deleted rows, and
 // could duplicate keys. It does so in a commit, so that every engine agrees.
 func (t *Table) Repair(ctx context.Context) (damage Damage, err error) {
@@ -125,10 +125,16 @@ func (t *Table) Repair(ctx context.Context) (damage Damage, err error) {
 			return err
 		}
 		change := Change{Operation: OpUpsert, State: StateChange{Retired: damage.State}}
-		for _, loss := range damage.Lost {
-			change.Operation = OpOverwrite
-			change.Replaced = append(change.Replaced, loss.File)
+		live, err := x.snapshot.Slices(ctx, nil)
+		if err != nil {
+			return err
 		}
+		lost := map[fileview.Group]bool{}
+		for _, loss := range damage.Lost {
+			lost[loss.Group()] = true
+			change.Operation = OpOverwrite
+		}
+		change.Replaced = fileview.AllFiles(slices.DeleteFunc(live, func(s fileview.Slice) bool { return !lost[s.Group] }))
 		return x.Commit(ctx, change)
 	})
 	return damage, err

@@ -19,6 +19,11 @@ var ErrEnded = timeline.ErrEnded
 // Share opens the write to other processes, which Join it by its Instant and get
 // job. A shared write that loses a race is not tried again.
 func (x *Txn) Share(ctx context.Context, job []byte) error {
+	// The job writes base files, which cannot go beside a compaction.
+	if err := x.snapshot.checkNotCompacting(ctx); err != nil {
+		x.mustWait.Store(true)
+		return err
+	}
 	if _, err := x.begin(ctx, nil); err != nil {
 		return err
 	}

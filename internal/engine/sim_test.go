@@ -31,7 +31,7 @@ var (
 	traceCalls = flag.Bool("trace-calls", false, "log every storage call of the simulation")
 )
 
-// TestSimulation runs writers and upkeep against faults, crashes, pauses that
+// TestSimulation runs writers, compactions and upkeep against faults, crashes, pauses that
 // outlast the lease, and skewed clocks. The model follows the order of decisions.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -82,7 +82,12 @@ func simulate(t *testing.T, seed uint64) {
 	}
 	sim.options.Retention = &Retention{Commits: random.IntN(4), Age: time.Duration(random.IntN(2)) * time.Minute}
 	sim.options.recentFiles = 1 << random.IntN(4)
-	must(t, create(t, sim, versions[random.IntN(len(versions))], sim.options).Close())
+	sim.options.Compactor = compactor{}
+	k := kind{version: versions[random.IntN(len(versions))], mergeOnRead: seed%4 >= 2}
+	if k.mergeOnRead {
+		k.version = max(k.version, 8)
+	}
+	must(t, k.create(t, sim, sim.options).Close())
 	var writers sync.WaitGroup
 	count := 2 + random.IntN(3)
 	for i := range count {
@@ -109,7 +114,7 @@ func (sim *simulation) PutNew(c context.Context, name string, data []byte) error
 	}
 	now := sim.history[sim.decided]
 	switch path.Ext(d.Completes) {
-	case ".commit", ".replacecommit":
+	case ".commit", ".deltacommit", ".replacecommit":
 		if op := sim.attempts[d.LastCommit]; op != nil {
 			op.commits = append(op.commits, d.LastCommit)
 			now = state{
@@ -144,7 +149,7 @@ func (sim *simulation) process(writer uint64) *storetest.Store {
 		random := rand.New(rand.NewPCG(sim.seed, hash.Sum64()))
 		time.Sleep(time.Duration(1 + random.IntN(int(20*time.Millisecond))))
 		rarity := 500
-		if c.Op == storetest.PutNew || strings.HasSuffix(c.Name, ".parquet") {
+		if c.Op == storetest.PutNew || strings.Contains(c.Name, "_0-0-0") {
 			rarity = 120
 		}
 		fault := storetest.None
@@ -201,6 +206,8 @@ func (sim *simulation) step(table *Table, writer, id string, random *rand.Rand) 
 		return table.Upkeep(ctx)
 	case n == 7 && sim.seed%3 == 0:
 		return sim.rewind(table, time.Second<<random.IntN(8))
+	case n < 10 && table.Last().Properties().MergeOnRead():
+		return compactNow(table)
 	}
 	op := &operation{id: id, writer: writer, edits: rows{}, overwrite: random.IntN(12) == 0}
 	for range 1 + random.IntN(3) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"slices"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/props"
@@ -88,21 +89,24 @@ func (s *Snapshot) Checkpoints() map[string]string { return maps.Clone(s.facts.C
 // Slices returns the live slice of each file group, by partition and id. Nil
 // partitions are all of them. The files of an old snapshot may have been cleaned.
 func (s *Snapshot) Slices(ctx context.Context, partitions []string) ([]fileview.Slice, error) {
-	if s.asOf != "" {
-		return s.table.view.AsOf(ctx, s.timeline, s.asOf, partitions)
+	if s.asOf == "" {
+		return s.table.view.Slices(ctx, s.timeline, partitions)
 	}
-	files, err := s.table.view.Files(ctx, s.timeline, partitions)
-	return fileview.Slices(files), err
+	past, err := s.table.view.AsOf(ctx, s.timeline, s.asOf, partitions)
+	if err == nil && slices.ContainsFunc(past, func(slice fileview.Slice) bool { return len(slice.Logs) > 0 }) {
+		err = s.checkLogsFrom(s.asOf)
+	}
+	return past, err
 }
 
 // Files returns the base files of Slices.
 func (s *Snapshot) Files(ctx context.Context, partitions []string) ([]fileview.File, error) {
-	if s.asOf == "" {
-		return s.table.view.Files(ctx, s.timeline, partitions)
-	}
 	live, err := s.Slices(ctx, partitions)
 	return fileview.BaseFiles(live), err
 }
 
-// Clustering reports whether a file is in a pending clustering plan.
-func (s *Snapshot) Clustering(f fileview.File) bool { return s.facts.Clustering[f.Group()] }
+// Clustering reports whether a group is in another engine's pending clustering plan.
+func (s *Snapshot) Clustering(g fileview.Group) bool { return s.facts.Clustering[g] }
+
+// Compacting reports whether a group is in a pending compaction plan.
+func (s *Snapshot) Compacting(g fileview.Group) bool { return s.facts.Compacting[g] != "" }

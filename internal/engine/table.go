@@ -45,12 +45,14 @@ type Options struct {
 	// Retention says what the cleaner keeps. Create stores it; nil is the stored
 	// one, or DefaultRetention.
 	Retention *Retention
-	// ManualUpkeep leaves rollback, cleaning and archival to explicit calls.
+	// ManualUpkeep leaves compaction, rollback, cleaning and archival to explicit calls.
 	ManualUpkeep bool
 	// Participants and Followers hear of every change. Each sees from the table's
 	// properties whether it has anything to do.
 	Participants []Participant
 	Followers    []Follower
+	// Compactor is needed to alter a merge-on-read table, and for its automatic compaction.
+	Compactor Compactor
 
 	// recentFiles replaces the constant, so that small tests write runs.
 	recentFiles int
@@ -65,8 +67,9 @@ type Table struct {
 	view    *fileview.View
 	last    atomic.Pointer[Snapshot]
 	// vetted is set once storage has been searched for unsupported features.
-	vetted atomic.Bool
-	upkeep runner
+	vetted      atomic.Bool
+	upkeep      runner
+	compactions schedule
 }
 
 // New returns the table in s, which need not exist yet. It reads nothing.
@@ -141,11 +144,11 @@ func createProperties(ctx context.Context, s store.Store, p *props.Properties) e
 // firstCommit makes an empty commit if s has none, and returns a snapshot with
 // one. Spark takes the files of a failed write that precedes every commit for data.
 func (t *Table) firstCommit(ctx context.Context, s *Snapshot) (*Snapshot, error) {
-	if s.Instant() != "" {
+	if s.hasCommit() {
 		return s, nil
 	}
 	err := t.retry(ctx, s, func(ctx context.Context, x *Txn) error {
-		if x.snapshot.Instant() != "" {
+		if x.snapshot.hasCommit() {
 			return nil
 		}
 		return x.Commit(ctx, Change{Operation: OpInsert})
@@ -154,6 +157,13 @@ func (t *Table) firstCommit(ctx context.Context, s *Snapshot) (*Snapshot, error)
 		return nil, err
 	}
 	return t.Snapshot(ctx)
+}
+
+// hasCommit reports whether Spark sees the last commit. It ignores the deltacommits of a
+// table that has become copy-on-write.
+func (s *Snapshot) hasCommit() bool {
+	last, found := s.timeline.Find(timeline.Commit, s.Instant())
+	return found && (last.Action != timeline.DeltaCommit || s.Properties().MergeOnRead())
 }
 
 // Open opens a table, or returns ErrNotFound.
@@ -165,50 +175,13 @@ func Open(ctx context.Context, s store.Store, o Options) (*Table, error) {
 	return t, nil
 }
 
-// Alter changes the table's stored settings. change gets the table as it is
-// under the lock, and returns the new settings, or nil to keep the old ones.
-func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
-	if err := t.replaceSettings(ctx, change); err != nil {
-		return err
-	}
-	// A writer that was paused and lost the lock may have read the old settings.
-	// This decision takes the number that it would claim, so it reads them again.
-	if err := t.journal.Decide(ctx, func(*timeline.Timeline, *timeline.Decision) error { return nil }); err != nil {
-		return err
-	}
-	_, err := t.Snapshot(ctx)
-	return err
-}
-
-func (t *Table) replaceSettings(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
-	unlock, err := t.journal.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	s, err := t.Snapshot(ctx)
-	if err != nil {
-		return err
-	}
-	if err := refuseFeatures(s.timeline.Ledger()); err != nil {
-		return err
-	}
-	if err := s.Recover(ctx); err != nil {
-		return err
-	}
-	changed, err := change(s)
-	if err != nil || changed == nil {
-		return err
-	}
-	return props.Replace(ctx, t.store, changed)
-}
-
 // Last returns the snapshot that was read last, or nil if none was. Later
 // commits are not in it, not even this table's own.
 func (t *Table) Last() *Snapshot { return t.last.Load() }
 
 // Close waits for upkeep and other background work. It leaves the store open.
 func (t *Table) Close() error {
+	t.compactions.close()
 	t.upkeep.wait()
 	t.journal.Wait()
 	return nil

@@ -29,12 +29,19 @@ type Txn struct {
 	refusal    error    // why write, though open, must not go on
 	partitions sync.Map // those that this attempt has made sure of
 
+	// logged has the start of the slice of each group that gets a log.
+	logged map[fileview.Group]string
+	// shadowed is shared by the attempts of a write.
+	shadowed map[fileview.Group]bool
+
 	// ended says that the write committed, or perhaps did: nothing may be deleted.
 	ended bool
 	// retryIsFutile says that another attempt would meet the same conflict.
 	retryIsFutile atomic.Bool
-	upkeepDue     bool
-	followErr     error
+	// mustWait says that it would, until the running compactions have ended.
+	mustWait  atomic.Bool
+	upkeepDue bool
+	followErr error
 }
 
 // Snapshot is the table that the attempt starts from.
@@ -57,11 +64,7 @@ func (x *Txn) FollowErr() error { return x.followErr }
 // It is safe for concurrent use.
 func (x *Txn) Mark(ctx context.Context, targets []fileview.Target) ([]fileview.File, error) {
 	for _, target := range targets {
-		if target.ID == "" || strings.ContainsAny(target.ID, "_/") {
-			return nil, fmt.Errorf("%q cannot be a file id", target.ID)
-		}
-		if err := x.snapshot.facts.Unplanned(target.Group()); err != nil {
-			x.retryIsFutile.Store(true)
+		if err := x.admit(ctx, target); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +73,10 @@ func (x *Txn) Mark(ctx context.Context, targets []fileview.Target) ([]fileview.F
 		markers := make([]timeline.Marker, len(targets))
 		for i, target := range targets {
 			files[i] = fileview.NewFile(target.Group(), instant, x.token)
-			markers[i] = timeline.Marker{Path: files[i].Path(), Merge: target.Replaces != nil}
+			if target.Log {
+				files[i] = fileview.NewLog(target.Group(), instant, x.token)
+			}
+			markers[i] = timeline.Marker{Path: files[i].Path(), Merge: target.Replaces != nil && !target.Log}
 		}
 		return markers
 	}
@@ -86,6 +92,38 @@ func (x *Txn) Mark(ctx context.Context, targets []fileview.Target) ([]fileview.F
 		return nil, err
 	}
 	return files, x.createPartitions(ctx, unsure)
+}
+
+// admit refuses a file that the snapshot already shows to be in vain, and notes a log.
+func (x *Txn) admit(ctx context.Context, target fileview.Target) error {
+	g := target.Group()
+	if target.ID == "" || strings.ContainsAny(target.ID, "_/") {
+		return fmt.Errorf("%q cannot be a file id", target.ID)
+	}
+	if err := x.snapshot.facts.Unplanned(g); err != nil {
+		x.retryIsFutile.Store(true)
+		return err
+	}
+	if !target.Log {
+		// A worker's snapshot is not the job's, which is checked when it commits.
+		if plan := x.snapshot.facts.Compacting[g]; plan != "" && x.token == "" {
+			return x.blocked(ctx, plan, timeline.CompactionConflict(plan, g))
+		}
+		return nil
+	}
+	if !x.snapshot.Properties().MergeOnRead() {
+		return errors.New("a copy-on-write table cannot take a log")
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.logged == nil {
+		x.logged = map[fileview.Group]string{}
+	}
+	x.logged[g] = ""
+	if target.Replaces != nil {
+		x.logged[g] = target.Replaces.Instant
+	}
+	return nil
 }
 
 // begin opens the instant with its first markers, unless it is open.
@@ -110,7 +148,7 @@ func (x *Txn) begin(ctx context.Context, markers func(string) []timeline.Marker)
 func (x *Txn) unsurePartitions(ctx context.Context, targets []fileview.Target) ([]string, error) {
 	var unsure []string
 	for _, target := range targets {
-		if target.Replaces == nil {
+		if target.Replaces == nil && !target.Log {
 			unsure = append(unsure, target.Partition)
 		}
 	}

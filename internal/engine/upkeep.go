@@ -29,7 +29,7 @@ func upkeepDue(t *timeline.Timeline) bool {
 	// A write that has been pending for long may be dead. This write is pending too,
 	// and so tells the store's time. Plans may rightly wait, and are left out.
 	pending := t.Select(func(in timeline.Instant) bool {
-		return in.Action == timeline.Commit && in.State != timeline.Completed
+		return in.Action.Plain() && in.State != timeline.Completed
 	})
 	if len(pending) < 2 {
 		return false
@@ -40,10 +40,15 @@ func upkeepDue(t *timeline.Timeline) bool {
 	return newest.Sub(oldest) > timeline.DeadAfter
 }
 
-func (t *Table) upkeepSoon(ctx context.Context) {
+// upkeepSoon runs Upkeep in the background. A regular round also joins small files.
+func (t *Table) upkeepSoon(ctx context.Context, regular bool) {
 	ctx = context.WithoutCancel(ctx)
 	t.upkeep.start(func() {
-		if err := t.Upkeep(ctx); err != nil {
+		err := t.Upkeep(ctx)
+		if regular {
+			err = errors.Join(err, t.joinSmallFiles(ctx))
+		}
+		if err != nil {
 			t.options.Logger.Warn("upkeep failed and will be tried again after later commits", "error", err)
 		}
 	})

@@ -183,7 +183,7 @@ func TestForeignClusteringIsSpared(t *testing.T) {
 		time.Sleep(time.Hour)
 		must(t, table.Upkeep(ctx))
 		_, err = write(table, rows{"a1": "2"}, false, nil)
-		if !snapshot(t, table).Clustering(files[0]) || !errors.Is(err, ErrConflict) {
+		if !snapshot(t, table).Clustering(files[0].Group()) || !errors.Is(err, ErrConflict) {
 			t.Errorf("a write into a planned group gave %v", err)
 		}
 	})

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"time"
+
+	"github.com/weirlake/weir/internal/fileview"
 )
 
 const (
@@ -30,12 +32,17 @@ func (t *Table) Write(ctx context.Context, first *Snapshot, attempt func(context
 	if err != nil {
 		return err
 	}
-	return t.retry(ctx, first, attempt)
+	if err := t.retry(ctx, first, attempt); err != nil {
+		return err
+	}
+	t.compactSoon(ctx)
+	return nil
 }
 
 func (t *Table) retry(ctx context.Context, s *Snapshot, attempt func(context.Context, *Txn) error) error {
+	shadowed := map[fileview.Group]bool{}
 	for n := 1; ; n++ {
-		x := &Txn{table: t, snapshot: s, locked: n > freeAttempts}
+		x := &Txn{table: t, snapshot: s, locked: n > freeAttempts, shadowed: shadowed}
 		err := x.run(ctx, attempt)
 		if err == nil {
 			return nil
@@ -47,12 +54,27 @@ func (t *Table) retry(ctx context.Context, s *Snapshot, attempt func(context.Con
 			return err
 		}
 		t.options.Logger.Debug("the write lost to a rival and starts again", "attempt", n, "cause", err)
-		select {
-		case <-time.After(rand.N(backoff << min(n, 5))):
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
+		if waitErr := x.pause(ctx, n); waitErr != nil {
+			return errors.Join(waitErr, err)
 		}
 		s = nil
+	}
+}
+
+// pause waits for as long as makes sense after the nth lost attempt.
+func (x *Txn) pause(ctx context.Context, n int) error {
+	if x.mustWait.Load() {
+		return x.table.awaitCompactions(ctx)
+	}
+	return sleep(ctx, rand.N(backoff<<min(n, 5)))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -92,7 +114,7 @@ func (x *Txn) end(ctx context.Context) {
 	}
 	late := t.journal.WasLate()
 	if (late || x.upkeepDue) && !t.options.ManualUpkeep {
-		t.upkeepSoon(ctx)
+		t.upkeepSoon(ctx, x.upkeepDue)
 	}
 }
 

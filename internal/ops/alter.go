@@ -34,13 +34,16 @@ func AlterColumns(change schema.Alteration) Operation {
 	}}
 }
 
-// rewriteOtherFiles adds to the change a new version of each live file that it
-// leaves alone, if other engines could not read those under the new schema.
+// rewriteOtherFiles adds to the change a new base file for each live slice that it
+// leaves alone, if other engines could not read that under the new schema.
 func (a *attempt) rewriteOtherFiles(ctx context.Context) error {
-	if a.dryRun() || a.schema.ReadsFilesOf(a.state.Schema) {
+	all := !a.schema.ReadsFilesOf(a.state.Schema)
+	// hudi-rs cannot merge logs in a slice that has only the narrow type of a column.
+	withLogs := a.state.Properties.MergeOnRead() && !a.schema.KeepsTypesOf(a.state.Schema)
+	if a.dryRun() || (!all && !withLogs) {
 		return nil
 	}
-	files, err := a.state.files(ctx, nil)
+	live, err := a.state.slices(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -51,18 +54,34 @@ func (a *attempt) rewriteOtherFiles(ctx context.Context) error {
 	for _, written := range a.change.Written {
 		changed[written.File.Group()] = true
 	}
-	files = slices.DeleteFunc(slices.Clone(files), func(f fileview.File) bool { return changed[f.Group()] })
+	readable := func(s fileview.Slice) bool { return !all && len(s.Logs) == 0 }
+	live = slices.DeleteFunc(live, func(s fileview.Slice) bool { return changed[s.Group] || readable(s) })
+	if err := a.rewrite(ctx, live); err != nil {
+		return err
+	}
+	checkKeys := a.change.Rivals
+	a.change.Rivals = func(ctx context.Context, written []fileview.Slice) error {
+		for _, slice := range written {
+			if !readable(slice) {
+				return fmt.Errorf("%w: another writer wrote to file group %s with the old columns",
+					engine.ErrConflict, slice.ID)
+			}
+		}
+		if checkKeys == nil {
+			return nil
+		}
+		return checkKeys(ctx, written)
+	}
+	return nil
+}
+
+// rewrite adds to the change a new base file for each slice, with the same rows.
+func (a *attempt) rewrite(ctx context.Context, live []fileview.Slice) error {
 	layout, err := a.run.table.Layout(ctx, a.state, a.schema)
 	if err != nil {
 		return err
 	}
-	written, err := a.writer.Rewrite(ctx, layout, a.conversion, fileview.Slices(files), a.txn, a.run.meter)
-	if err != nil {
-		return err
-	}
+	written, err := a.writer.Rewrite(ctx, layout, a.conversion, live, a.txn, a.run.meter)
 	a.change.Written = append(a.change.Written, written...)
-	a.change.Rivals = func(_ context.Context, files []fileview.File) error {
-		return fmt.Errorf("%w: another writer stored %s with the old columns", engine.ErrConflict, files[0].Path())
-	}
-	return nil
+	return err
 }

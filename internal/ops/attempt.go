@@ -72,10 +72,19 @@ func (a *attempt) prepare(ctx context.Context, streams ...array.RecordReader) er
 	return a.run.prepare(ctx, a.state, in)
 }
 
-// planOptions seed the ids of new files, and keep inserts out of frozen ones.
+// planOptions seed the ids of new files, and say what each file group may get.
 func (a *attempt) planOptions() (write.PlanOptions, error) {
 	seed, err := a.run.table.seed()
-	return write.PlanOptions{Seed: seed, Frozen: a.state.frozen}, err
+	options := write.PlanOptions{Seed: seed, Frozen: a.state.frozen}
+	// Logs would leave in place the base files that the new columns need rewritten.
+	if a.state.Snapshot != nil && a.state.Properties.MergeOnRead() && a.schema.ReadsFilesOf(a.state.Schema) {
+		options.Logs = true
+		options.Compacting = a.state.Snapshot.Compacting
+	}
+	if !a.dryRun() {
+		options.Shadowed = a.txn.Shadowed
+	}
+	return options, err
 }
 
 // commit publishes the change, unless it is empty or this is a dry run.
@@ -93,8 +102,12 @@ func (a *attempt) commit(ctx context.Context) error {
 	outcome.Files = len(a.change.Written)
 	outcome.Replaced = len(a.change.Replaced)
 	outcome.BytesWritten = 0
+	outcome.Logs = 0
 	for _, written := range a.change.Written {
 		outcome.BytesWritten += written.File.Size
+		if written.File.IsLog() {
+			outcome.Logs++
+		}
 	}
 	if (isEmpty(a.change) && a.conversion == nil) || a.dryRun() {
 		return nil
@@ -108,7 +121,9 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 	outcome.Instant = a.txn.Instant()
 	outcome.MirrorError = a.txn.FollowErr()
-	a.run.table.remember(a.schema)
+	if !a.run.op.keepsRows {
+		a.run.table.remember(a.schema)
+	}
 	return nil
 }
 

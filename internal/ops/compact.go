@@ -9,19 +9,32 @@ import (
 	"github.com/weirlake/weir/write"
 )
 
-// Compact rewrites the small files of each partition as fewer files. Hudi calls
-// that clustering.
+// Compact folds the logs of a merge-on-read table into its base files. It then rewrites
+// the small files of each partition as fewer files, which Hudi calls clustering.
 func Compact() Operation {
-	return Operation{name: engine.OpCluster, attempt: cluster}
+	op := clustering((*write.Writer).Compactable)
+	op.before = foldAllLogs
+	return op
 }
 
-func cluster(ctx context.Context, a *attempt) error {
-	files, err := a.state.files(ctx, nil)
+// A grouping picks, for each partition, the slices to rewrite together.
+type grouping func(w *write.Writer, live []fileview.Slice, frozen func(fileview.Group) bool) [][]fileview.Slice
+
+func clustering(pick grouping) Operation {
+	return Operation{
+		name:      engine.OpCluster,
+		keepsRows: true,
+		attempt:   func(ctx context.Context, a *attempt) error { return cluster(ctx, a, pick) },
+	}
+}
+
+func cluster(ctx context.Context, a *attempt, pick grouping) error {
+	live, err := a.state.slices(ctx, nil)
 	if err != nil {
 		return err
 	}
-	groups := a.writer.Compactable(fileview.Slices(files), a.state.frozen)
-	a.change.Replaced = fileview.BaseFiles(slices.Concat(groups...))
+	groups := pick(a.writer, live, a.state.frozen)
+	a.change.Replaced = fileview.AllFiles(slices.Concat(groups...))
 	if a.dryRun() {
 		a.outcome.Plan = planClustering(groups, a.writer.FileBytes)
 		return a.commit(ctx)

@@ -19,7 +19,7 @@ func DropPartitions(paths []string) Operation {
 }
 
 func dropPartitions(ctx context.Context, a *attempt, paths []string) error {
-	files, err := a.state.files(ctx, nil)
+	files, err := a.state.files(ctx)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func (a *attempt) dropMatches(ctx context.Context, filter *where.Filter, keyPath
 	if err != nil {
 		return err
 	}
-	live, err := a.state.files(ctx, nil)
+	live, err := a.state.slices(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -31,10 +31,10 @@ func (a *attempt) dropMatches(ctx context.Context, filter *where.Filter, keyPath
 	if err := a.prepare(ctx, noRows); err != nil {
 		return err
 	}
-	a.change.Rivals = func(ctx context.Context, written []fileview.File) error {
+	a.change.Rivals = func(ctx context.Context, written []fileview.Slice) error {
 		return a.checkNoMatch(ctx, a.inScope(written, a.dropping), a.dropping)
 	}
-	return a.mergeInto(ctx, fileview.Slices(a.inScope(live, a.dropping)))
+	return a.mergeInto(ctx, a.inScope(live, a.dropping))
 }
 
 // locate decides what becomes of the input's rows, and of the stored ones.

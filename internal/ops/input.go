@@ -123,7 +123,7 @@ func (in *input) checkNesting(ctx context.Context, state State, partitions []str
 	if !in.request.Layout.Keys.MayNest() {
 		return nil
 	}
-	files, err := state.files(ctx, nil)
+	files, err := state.files(ctx)
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,7 @@ func shareJob(ctx context.Context, a *attempt, buckets int) ([]fileview.Slice, e
 	if err != nil {
 		return nil, err
 	}
+	options.Logs = false
 	job, err := a.writer.NewJob(&a.input.request, write.JobOptions{
 		Slices: live, Stored: a.state.Schema.Arrow(), Tombstones: a.tombstones(),
 		Buckets: buckets, Plan: options,
@@ -78,13 +79,13 @@ func commitJob(ctx context.Context, a *attempt, live []fileview.Slice) error {
 	// The input is not at hand, so any file that may hold one of its keys is taken to.
 	mayHold := a.input.request.Layout.MayHold(done.Partitions)
 	a.change.Written = done.Written
-	for _, f := range fileview.BaseFiles(live) {
+	for _, f := range fileview.AllFiles(live) {
 		if mayHold(f.Partition) {
 			a.change.Read = append(a.change.Read, f)
 		}
 	}
-	a.change.Rivals = func(_ context.Context, files []fileview.File) error {
-		for _, f := range files {
+	a.change.Rivals = func(_ context.Context, changed []fileview.Slice) error {
+		for _, f := range fileview.AllFiles(changed) {
 			if mayHold(f.Partition) {
 				return fmt.Errorf("%w: another writer may have stored one of these keys in %s: "+
 					"pause it, and run the job again", engine.ErrConflict, f.Path())

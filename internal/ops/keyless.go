@@ -46,14 +46,14 @@ func (op Operation) withoutKey() (Operation, error) {
 // appendRows adds rows to the small files of their partitions, and then to new ones.
 func appendRows(ctx context.Context, a *attempt) error {
 	rows := a.input.prepared
-	var files []fileview.File
+	var small []fileview.Slice
 	if rows.Rows() > 0 {
-		all, err := a.state.files(ctx, rows.Partitions())
+		all, err := a.state.slices(ctx, rows.Partitions())
 		if err != nil {
 			return err
 		}
-		isFull := func(f fileview.File) bool { return f.Size >= a.writer.FileBytes*3/4 }
-		files = slices.DeleteFunc(slices.Clone(all), isFull)
+		isFull := func(s fileview.Slice) bool { return s.Base == nil || s.Base.Size >= a.writer.FileBytes*3/4 }
+		small = slices.DeleteFunc(all, isFull)
 	}
 	a.checkCounts = func(counts write.Counts) error {
 		if counts.Inserted != rows.Rows() {
@@ -62,8 +62,8 @@ func appendRows(ctx context.Context, a *attempt) error {
 		return nil
 	}
 	// No rival can have stored a key that this write has made up.
-	a.change.Rivals = func(context.Context, []fileview.File) error { return nil }
-	return a.mergeInto(ctx, fileview.Slices(files))
+	a.change.Rivals = func(context.Context, []fileview.Slice) error { return nil }
+	return a.mergeInto(ctx, small)
 }
 
 // withGeneratedKeys gives each row a key of Hudi's form: a time, a task and a row number.

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
-	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
@@ -117,7 +116,7 @@ func (t *Table) readContents(ctx context.Context, state State, path string) (sch
 func (t *Table) scanColumns(
 	ctx context.Context, state State, columns *schema.Schema, paths []string,
 ) (array.RecordReader, error) {
-	files, err := state.files(ctx, nil)
+	live, err := state.slices(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +125,7 @@ func (t *Table) scanColumns(
 		return nil, err
 	}
 	options := scan.Options{Budget: t.Writer.Budget, Workers: 1}
-	return scan.New(ctx, t.Writer.Store, fileview.Slices(files), wanted, options)
+	return scan.New(ctx, t.Writer.Store, live, wanted, options)
 }
 
 // without keeps the columns that steer a write from becoming the table's.

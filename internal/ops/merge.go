@@ -63,7 +63,7 @@ func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error 
 		return err
 	}
 	a.outcome.Counts.Updated -= plan.Unchanged()
-	a.change.Read = append(a.change.Read, fileview.BaseFiles(located.Hits())...)
+	a.change.Read = append(a.change.Read, fileview.AllFiles(located.Hits())...)
 	a.change.Described = located.Described()
 	if a.change.Rivals == nil {
 		a.change.Rivals = a.checkRivals
@@ -77,17 +77,13 @@ func (a *attempt) mergeInto(ctx context.Context, slices []fileview.Slice) error 
 
 // checkRivals finds the conflict that file ids do not show: another writer has
 // stored one of our keys, in one of the files that it wrote since the snapshot.
-func (a *attempt) checkRivals(ctx context.Context, files []fileview.File) error {
-	slices := make([]fileview.Slice, len(files))
-	for i := range files {
-		slices[i] = fileview.Slice{Group: files[i].Group(), Base: &files[i]}
-	}
+func (a *attempt) checkRivals(ctx context.Context, slices []fileview.Slice) error {
 	hits, err := a.input.prepared.Hits(ctx, slices)
 	if err != nil {
 		return err
 	}
 	if len(hits) > 0 {
-		return fmt.Errorf("%w: another writer stored one of these keys in %s", engine.ErrConflict, hits[0].Base.Path())
+		return fmt.Errorf("%w: another writer stored one of these keys in file group %s", engine.ErrConflict, hits[0].ID)
 	}
 	return nil
 }

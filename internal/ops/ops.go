@@ -13,6 +13,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -41,6 +42,11 @@ type Operation struct {
 	// overwrites says that the rows are stored however old they are, even where a
 	// tombstone would make them late.
 	overwrites bool
+	// keepsRows says that the operation only moves rows between files. It may run in the
+	// background, and so end after a write that changed the table's columns.
+	keepsRows bool
+	// before runs ahead of the attempts, and may make commits of its own. It returns the state after those.
+	before func(ctx context.Context, r *run, state State) (State, error)
 	// attempt makes the change on one snapshot. It ends with a.commit.
 	attempt func(ctx context.Context, a *attempt) error
 }
@@ -88,7 +94,19 @@ type Outcome struct {
 	Files        int
 	BytesWritten int64
 	Replaced     int
+	Logs, Folded int
 	Plan         []write.Planned
+}
+
+// add counts in the files of an earlier commit of the same run.
+func (o *Outcome) add(earlier Outcome) {
+	o.Instant = cmp.Or(o.Instant, earlier.Instant)
+	o.Files += earlier.Files
+	o.BytesWritten += earlier.BytesWritten
+	o.Folded += earlier.Folded
+	o.Plan = append(earlier.Plan, o.Plan...)
+	o.Stages.Merge += earlier.Stages.Merge
+	o.Stages.Commit += earlier.Stages.Commit
 }
 
 // Stages is the time that a run spent on each step, over all its attempts.

@@ -24,7 +24,7 @@ func Overwrite(streams []array.RecordReader) Operation {
 }
 
 func overwriteTable(ctx context.Context, a *attempt) (err error) {
-	a.change.Replaced, err = a.state.files(ctx, nil)
+	a.change.Replaced, err = a.state.files(ctx)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func overwritePartitions(ctx context.Context, a *attempt) error {
 	var kept []fileview.Slice
 	for _, slice := range slices {
 		if a.input.prepared.HasPartition(slice.Partition) {
-			a.change.Replaced = append(a.change.Replaced, *slice.Base)
+			a.change.Replaced = append(a.change.Replaced, slice.Files()...)
 		} else {
 			kept = append(kept, slice)
 		}

@@ -28,6 +28,8 @@ type run struct {
 	meter   *write.Meter
 	clock   stopwatch
 	outcome Outcome
+	// earlier is what the operation did before its attempts.
+	earlier Outcome
 	// input is the caller's streams. It is nil if the operation takes none.
 	input *input
 }
@@ -37,13 +39,7 @@ func (t *Table) Run(ctx context.Context, op Operation, options Options) (*Outcom
 	if err := op.check(options); err != nil {
 		return nil, err
 	}
-	r := &run{
-		table:   t,
-		op:      op,
-		options: options,
-		meter:   &write.Meter{Progress: options.Progress},
-		clock:   stopwatch{tracer: t.Tracer, last: time.Now()},
-	}
+	r := t.newRun(op, options)
 	err := r.run(ctx)
 	switch {
 	case errors.Is(err, errReplayed):
@@ -55,7 +51,18 @@ func (t *Table) Run(ctx context.Context, op Operation, options Options) (*Outcom
 		return nil, err
 	}
 	r.outcome.Costs = r.meter.Costs()
+	r.outcome.add(r.earlier)
 	return &r.outcome, nil
+}
+
+func (t *Table) newRun(op Operation, options Options) *run {
+	return &run{
+		table:   t,
+		op:      op,
+		options: options,
+		meter:   &write.Meter{Progress: options.Progress},
+		clock:   t.newStopwatch(),
+	}
 }
 
 // check refuses the calls that are wrong whatever the table holds.
@@ -80,6 +87,12 @@ func (r *run) run(ctx context.Context) error {
 	}
 	if state.Properties.Keyless() {
 		r.op, err = r.op.withoutKey()
+		if err != nil {
+			return err
+		}
+	}
+	if r.op.before != nil && state.Snapshot != nil {
+		state, err = r.op.before(ctx, r, state)
 		if err != nil {
 			return err
 		}

@@ -20,3 +20,5 @@ func (s *stopwatch) lap(ctx context.Context, name string, stage *time.Duration) 
 	*stage += now.Sub(s.last)
 	s.last = now
 }
+
+func (t *Table) newStopwatch() stopwatch { return stopwatch{tracer: t.Tracer, last: time.Now()} }

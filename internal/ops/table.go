@@ -71,12 +71,10 @@ func (s State) Checkpoint(name string) string {
 	return position
 }
 
-// files returns the live base files of some partitions, nil being all of them.
-func (s State) files(ctx context.Context, partitions []string) ([]fileview.File, error) {
-	if s.Snapshot == nil {
-		return nil, nil
-	}
-	return s.Snapshot.Files(ctx, partitions)
+// files returns all live base files and logs.
+func (s State) files(ctx context.Context) ([]fileview.File, error) {
+	live, err := s.slices(ctx, nil)
+	return fileview.AllFiles(live), err
 }
 
 // slices returns the live file groups of some partitions, nil being all of them.
@@ -87,9 +85,9 @@ func (s State) slices(ctx context.Context, partitions []string) ([]fileview.Slic
 	return s.Snapshot.Slices(ctx, partitions)
 }
 
-// frozen reports whether another engine's clustering plan has claimed a file.
+// frozen reports whether a pending plan has claimed a file group, which then takes no inserts.
 func (s State) frozen(g fileview.Group) bool {
-	return s.Snapshot != nil && s.Snapshot.Clustering(fileview.File{Partition: g.Partition, ID: g.ID})
+	return s.Snapshot != nil && (s.Snapshot.Clustering(g) || s.Snapshot.Compacting(g))
 }
 
 // CreateLater leaves it to the first write that has read good input to create

@@ -58,12 +58,12 @@ func (a *attempt) applyToMatches(ctx context.Context, filter *where.Filter, path
 	if err != nil {
 		return err
 	}
-	files, err := a.state.files(ctx, nil)
+	live, err := a.state.slices(ctx, nil)
 	if err != nil {
 		return err
 	}
-	files = a.inScope(files, matching)
-	stored, err := a.scanMatches(ctx, files, matching, wholeColumns(a.state.Schema.WithMeta(), paths, set))
+	live = a.inScope(live, matching)
+	stored, err := a.scanMatches(ctx, live, matching, wholeColumns(a.state.Schema.WithMeta(), paths, set))
 	if err != nil {
 		return err
 	}
@@ -75,21 +75,21 @@ func (a *attempt) applyToMatches(ctx context.Context, filter *where.Filter, path
 	}
 	matched := a.input.prepared.Rows()
 	if matched == 0 {
-		files = nil
+		live = nil
 	}
 	a.checkCounts = func(counts write.Counts) error { return checkOnlyMatches(counts, matched, set != nil) }
 	// A rival that changed a matching row conflicts by its file. One that made a row
 	// match is found here.
-	a.change.Rivals = func(ctx context.Context, written []fileview.File) error {
+	a.change.Rivals = func(ctx context.Context, written []fileview.Slice) error {
 		return a.checkNoMatch(ctx, a.inScope(written, matching), matching)
 	}
-	return a.mergeInto(ctx, fileview.Slices(files))
+	return a.mergeInto(ctx, live)
 }
 
-// inScope drops the files of the partitions that cannot hold a match.
-func (a *attempt) inScope(files []fileview.File, matching *predicate.Predicate) []fileview.File {
+// inScope drops the slices of the partitions that cannot hold a match.
+func (a *attempt) inScope(live []fileview.Slice, matching *predicate.Predicate) []fileview.Slice {
 	mayMatch := scan.PartitionMayMatch(a.state.Properties, matching)
-	return slices.DeleteFunc(slices.Clone(files), func(f fileview.File) bool { return !mayMatch(f.Partition) })
+	return slices.DeleteFunc(slices.Clone(live), func(s fileview.Slice) bool { return !mayMatch(s.Partition) })
 }
 
 // wholeColumns returns the top-level columns that hold some paths, without those that are assigned.
@@ -108,9 +108,9 @@ func topLevel(path string) string {
 }
 
 func (a *attempt) scanMatches(
-	ctx context.Context, files []fileview.File, matching *predicate.Predicate, columns *arrow.Schema,
+	ctx context.Context, live []fileview.Slice, matching *predicate.Predicate, columns *arrow.Schema,
 ) (array.RecordReader, error) {
-	return scan.New(ctx, a.writer.Store, fileview.Slices(files), columns, scan.Options{
+	return scan.New(ctx, a.writer.Store, live, columns, scan.Options{
 		Allocator: a.writer.Allocator,
 		Budget:    a.writer.Budget,
 		Workers:   a.writer.Workers,
@@ -118,9 +118,9 @@ func (a *attempt) scanMatches(
 	})
 }
 
-func (a *attempt) checkNoMatch(ctx context.Context, files []fileview.File, matching *predicate.Predicate) error {
+func (a *attempt) checkNoMatch(ctx context.Context, live []fileview.Slice, matching *predicate.Predicate) error {
 	anyColumn := wholeColumns(a.state.Schema.WithMeta(), []string{schema.CommitTime}, nil)
-	rows, err := a.scanMatches(ctx, files, matching, anyColumn)
+	rows, err := a.scanMatches(ctx, live, matching, anyColumn)
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func (p *Properties) Zone() *time.Location {
 
 // SameLayout reports whether rows are keyed, placed and merged alike under both.
 func (p *Properties) SameLayout(q *Properties) bool {
-	return p.Version == q.Version && p.MergeOnRead() == q.MergeOnRead() && p.KeyGenerator == q.KeyGenerator &&
+	return p.Version == q.Version && p.KeyGenerator == q.KeyGenerator &&
 		p.HiveStyle == q.HiveStyle && p.URLEncode == q.URLEncode && p.GlobalKeys == q.GlobalKeys &&
 		slices.Equal(p.KeyFields, q.KeyFields) && slices.Equal(p.OrderingFields, q.OrderingFields) &&
 		slices.Equal(p.PartitionFields, q.PartitionFields)
@@ -199,7 +199,7 @@ func (p *Properties) checkNew() error {
 	case p.Keyless() && !p.is(keylessKey):
 		return errors.New("a table needs at least one key field")
 	}
-	return cmp.Or(checkVersion(p.Version), p.checkOrdering(p.OrderingFields), p.checkType())
+	return cmp.Or(checkVersion(p.Version), p.checkOrdering(p.OrderingFields), p.CheckType())
 }
 
 // versionedKeys returns the keys of a new table that differ between versions.

@@ -69,7 +69,7 @@ func (p *Properties) RequireMetaColumns() error { return p.require(forMetaColumn
 // Writable returns an error that names the setting, if any, under which Weir
 // would write the table wrongly.
 func (p *Properties) Writable() error {
-	err := cmp.Or(p.Readable(), p.RequireMetaColumns(), p.require(forWriting), p.requireStandardMerge(), p.checkType())
+	err := cmp.Or(p.Readable(), p.RequireMetaColumns(), p.require(forWriting), p.requireStandardMerge(), p.CheckType())
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package props
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -32,8 +33,8 @@ func (p *Properties) SetMergeOnRead(on bool) {
 	}
 }
 
-// checkType refuses the merge-on-read tables that Weir must not write.
-func (p *Properties) checkType() error {
+// CheckType refuses the merge-on-read tables that Weir must not write.
+func (p *Properties) CheckType() error {
 	switch {
 	case !p.MergeOnRead():
 		return nil
@@ -55,6 +56,9 @@ func (p *Properties) MaxLogAge() time.Duration {
 
 // SetMaxLogAge stores how long a change may wait in a log.
 func (p *Properties) SetMaxLogAge(age time.Duration) error {
+	if !p.MergeOnRead() {
+		return errors.New("a maximum log age is for merge-on-read tables only")
+	}
 	if age <= 0 {
 		return fmt.Errorf("a maximum log age of %v: it must be above zero", age)
 	}

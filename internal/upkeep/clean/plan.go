@@ -113,39 +113,52 @@ func obsolete(
 	if err != nil {
 		return nil, nil, err
 	}
+	doomed, err = unseenFrom(ctx, table, retain, t, stored, replaced)
+	if err != nil {
+		return nil, nil, err
+	}
+	doomed = slices.DeleteFunc(doomed, func(f fileview.File) bool { return saved[f.Path()] })
+	losses := map[string]int{}
+	for _, f := range doomed {
+		losses[f.Partition]++
+	}
 	for _, files := range fileview.ByPartition(stored) {
-		unseen := unseenFrom(retain, t, files, replaced)
-		unseen = slices.DeleteFunc(unseen, func(f fileview.File) bool { return saved[f.Path()] })
-		doomed = append(doomed, unseen...)
-		if len(unseen) == len(files) && files[0].Partition != "" {
-			emptied = append(emptied, files[0].Partition)
+		if partition := files[0].Partition; losses[partition] == len(files) && partition != "" {
+			emptied = append(emptied, partition)
 		}
 	}
 	return doomed, emptied, nil
 }
 
 // unseenFrom picks, from sorted files, those that no commit from retain on can see.
+// A slice goes as a whole, once a later base file is old enough to stand in for it.
 func unseenFrom(
-	retain string, t *timeline.Timeline, files []fileview.File, replaced map[fileview.Group]string,
-) []fileview.File {
-	var unseen []fileview.File
-	superseded := map[fileview.Group]bool{}
-	for _, slice := range slices.Backward(fileview.Slices(files)) {
-		replacedAt, isReplaced := replaced[slice.Group]
-		hidden := superseded[slice.Group] || (isReplaced && replacedAt < retain)
-		for _, f := range slice.Files() {
-			switch {
-			case f.Void(t):
-				unseen = append(unseen, f)
-			case slice.Instant() < retain && t.Committed(f.Instant):
-				superseded[slice.Group] = true
-				if hidden {
-					unseen = append(unseen, f)
-				}
-			}
+	ctx context.Context, table upkeep.Table, retain string, t *timeline.Timeline,
+	files []fileview.File, replaced map[fileview.Group]string,
+) ([]fileview.File, error) {
+	var unseen, committed []fileview.File
+	for _, f := range files {
+		if f.Void(t) {
+			unseen = append(unseen, f)
+		} else if t.Committed(f.Instant) {
+			committed = append(committed, f)
 		}
 	}
-	return unseen
+	versions, err := table.View.Versions(ctx, t, committed)
+	superseded := map[fileview.Group]bool{}
+	for _, slice := range slices.Backward(versions) {
+		if slice.Instant() >= retain {
+			continue
+		}
+		replacedAt, isReplaced := replaced[slice.Group]
+		if superseded[slice.Group] || (isReplaced && replacedAt < retain) {
+			unseen = append(unseen, slice.Files()...)
+		}
+		if slice.Base != nil {
+			superseded[slice.Group] = true
+		}
+	}
+	return unseen, err
 }
 
 // savedFiles returns the path of every file in a savepoint.

@@ -3,9 +3,7 @@ package rollback
 
 import (
 	"context"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weirlake/weir/internal/fileview"
@@ -155,8 +153,7 @@ func (v victim) deleteFiles(ctx context.Context, table upkeep.Table, trace timel
 	}
 	// No listing shows a file that was still being written. Deleting its name removes it.
 	unfinished := slices.DeleteFunc(slices.Clone(trace.Marked), func(marked string) bool {
-		dir, name := path.Split(marked)
-		f, ok := fileview.ParseFile(strings.TrimSuffix(dir, "/"), name, 0)
+		f, ok := fileview.ParsePath(marked)
 		_, deleted := slices.BinarySearchFunc(files, f, fileview.Compare)
 		return !ok || f.Instant != v.Time || deleted
 	})
@@ -183,6 +180,10 @@ func (v victim) record(
 	if !v.unsettled(t) {
 		return timeline.ErrNothingToDo
 	}
+	write, found := t.Find(timeline.Commit, v.Time)
+	if found {
+		v.Action = write.Action
+	}
 	if v.rollback == "" {
 		plan := &timeline.RollbackPlan{Target: v.InstantInfo, Requests: []timeline.RollbackRequest{}}
 		for _, f := range files {
@@ -196,7 +197,7 @@ func (v victim) record(
 			return err
 		}
 	}
-	if write, found := t.Find(timeline.Commit, v.Time); found {
+	if found {
 		d.Remove(write)
 	}
 	delta := fileview.Delta{Action: timeline.Rollback, Instant: v.rollback, Deleted: files, Undone: []string{v.Time}}
