@@ -11,8 +11,8 @@ import (
 
 const (
 	// programBytes is what the code, the runtime and the pooled buffers keep resident.
-	programBytes = 48 << 20
-	leastMemory  = 96 << 20
+	programBytes = 72 << 20
+	leastMemory  = 120 << 20
 )
 
 // tuneCollector trades memory for fewer collections. The limit keeps that safe.

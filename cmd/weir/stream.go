@@ -179,7 +179,9 @@ func (s *streamCommand) fitMemory() {
 	if s.memory.bytes == 0 {
 		return
 	}
-	s.stream.Table.Budget = memory.NewBudget(s.memory.usable() * 5 / 8)
+	half := s.memory.usable() / 2 // most of the budget's bytes are outside the Go heap
+	s.stream.Table.Budget = memory.NewBudget(half)
+	debug.SetMemoryLimit(half)
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(60)
 	}
