@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -75,6 +76,8 @@ type buffer[T any] struct {
 	*encoder[T]
 	// ordering has the path to each ordering field that a delete may leave out.
 	ordering [][]*member
+	// locating is an ordering field that also tells in which partition a key is, or "".
+	locating string
 	// What the columns are told about the row that is being added:
 	deleting, byKeyAlone bool
 	bytes                int
@@ -92,6 +95,9 @@ func newBuffer[T any](cfg table.Config) (*buffer[T], error) {
 			b.ordering = append(b.ordering, steps)
 			field := steps[len(steps)-1]
 			field.codec = orderingCodec{codec: field.codec, leftOut: &b.byKeyAlone}
+			if locatesKeys(cfg, path) {
+				b.locating = path
+			}
 		}
 	}
 	own := slices.IndexFunc(row.members, func(m member) bool { return m.name == schema.IsDeleted })
@@ -108,6 +114,12 @@ func newBuffer[T any](cfg table.Config) (*buffer[T], error) {
 	return b, nil
 }
 
+// locatesKeys reports whether a field, or a period of it, tells in which partition a key is.
+func locatesKeys(cfg table.Config, path string) bool {
+	usesPath := func(field string) bool { return field == path || strings.HasSuffix(field, "("+path+")") }
+	return cfg.KeysPerPartition && slices.ContainsFunc(cfg.PartitionBy, usesPath)
+}
+
 // add appends all rows of a change or none, and returns their number and size.
 func (b *buffer[T]) add(change Change[T]) (rows int, bytes int64, err error) {
 	rowsBefore := b.columns.rows
@@ -115,8 +127,7 @@ func (b *buffer[T]) add(change Change[T]) (rows int, bytes int64, err error) {
 	err = b.encoder.add(change.Upserts, 0)
 	b.deleting = true
 	for i := 0; err == nil && i < len(change.Deletes); i++ {
-		b.byKeyAlone = b.orderingIsZero(&change.Deletes[i])
-		err = b.encoder.add(change.Deletes[i:i+1], int64(len(change.Upserts)+i))
+		err = b.addDelete(change.Deletes[i:i+1], int64(len(change.Upserts)+i))
 	}
 	if err != nil {
 		b.columns.truncate(rowsBefore)
@@ -126,6 +137,18 @@ func (b *buffer[T]) add(change Change[T]) (rows int, bytes int64, err error) {
 	b.bytes = b.columns.bytes()
 	return b.columns.rows - rowsBefore, int64(b.bytes - bytesBefore), nil
 }
+
+// addDelete takes a slice of one row, and that row's number in its change.
+func (b *buffer[T]) addDelete(row []T, number int64) error {
+	b.byKeyAlone = b.orderingIsZero(&row[0])
+	if b.byKeyAlone && b.locating != "" {
+		// It would look in the partition of nulls, and leave its row in silence.
+		return &table.RowError{Row: number, Column: b.locating, Err: errNoPartition}
+	}
+	return b.encoder.add(row, number)
+}
+
+var errNoPartition = errors.New("keys are per partition, so a delete needs this field: set it, or use Table.DeleteWhere")
 
 // Take returns the rows that were added, and starts afresh.
 func (b *buffer[T]) Take() arrow.RecordBatch {

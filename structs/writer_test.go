@@ -143,3 +143,24 @@ func TestWriterAppendsToATableWithoutAKey(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
+
+func TestWriterRefusesADeleteThatCannotFindItsPartition(t *testing.T) {
+	type visit struct {
+		ID int
+		At time.Time
+	}
+	config := table.Config{
+		Key: []string{"id"}, OrderBy: []string{"at"}, PartitionBy: []string{"day(at)"}, KeysPerPartition: true,
+	}
+	tbl, err := structs.Open[visit](t.Context(), t.TempDir(), config, nil)
+	must(t, err)
+	defer func() { must(t, tbl.Close()) }()
+	w, err := structs.NewWriter[visit](t.Context(), tbl, nil)
+	must(t, err)
+	stored := visit{ID: 1, At: time.Unix(1e9, 0)}
+	_, err = w.Write(t.Context(), structs.Change[visit]{Upserts: []visit{stored}, Deletes: []visit{stored}})
+	must(t, err)
+	_, err = w.Delete(t.Context(), visit{ID: 1})
+	must(t, w.Close(t.Context()))
+	wantError(t, err, "a delete needs this field")
+}
