@@ -140,12 +140,12 @@ func (a Alteration) applyTo(p *props.Properties) error {
 }
 
 func (t *Table) checkUniqueKeys(ctx context.Context, snapshot *engine.Snapshot, columns *schema.Schema) error {
-	files, err := snapshot.Files(ctx, nil)
+	live, err := snapshot.Slices(ctx, nil)
 	if err != nil {
 		return err
 	}
 	options := verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir}
-	if err := verify.UniqueKeys(ctx, t.store, files, columns, options); err != nil {
+	if err := verify.UniqueKeys(ctx, t.store, live, snapshot.Properties(), columns, options); err != nil {
 		return fmt.Errorf("keys can become table-wide only when each has one row: %w", err)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/timeline"
@@ -156,7 +157,8 @@ func (t *Table) countMerged(
 	if err != nil {
 		return 0, err
 	}
-	rows, err := scan.New(ctx, t.store, []fileview.Slice{slice}, columns, scan.Options{Budget: t.options.Budget})
+	options := scan.Options{Budget: t.options.Budget, Rule: fold.NewRule(snapshot.Properties(), s)}
+	rows, err := scan.New(ctx, t.store, []fileview.Slice{slice}, columns, options)
 	if err != nil {
 		return 0, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/ops"
@@ -78,6 +79,7 @@ func (t *Table) Scan(ctx context.Context, opts *ScanOptions) (array.RecordReader
 		Budget:    t.options.Budget,
 		Workers:   t.options.Workers,
 		AnyOrder:  true,
+		Rule:      fold.NewRule(snapshot.Properties(), s),
 	}
 	o.Keys, err = t.recordKeys(ctx, snapshot, s, opts.Keys)
 	if err != nil {
@@ -220,7 +222,11 @@ func (o *ScanOptions) project(s *schema.Schema) (*arrow.Schema, error) {
 // its size, that keys are unique, that statistics, key ranges and bloom filters
 // are true, and that no dictionary keeps a deleted value.
 func (t *Table) Verify(ctx context.Context) error {
-	snapshot, s, files, err := t.latest(ctx)
+	snapshot, s, err := t.current(ctx)
+	if err != nil {
+		return err
+	}
+	live, err := snapshot.Slices(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -228,15 +234,5 @@ func (t *Table) Verify(ctx context.Context) error {
 		return err
 	}
 	options := verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir}
-	return verify.Table(ctx, t.store, fileview.Slices(files), snapshot.Properties(), s, options)
-}
-
-// latest is current, with the table's live files.
-func (t *Table) latest(ctx context.Context) (*engine.Snapshot, *schema.Schema, []fileview.File, error) {
-	snapshot, s, err := t.current(ctx)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	files, err := snapshot.Files(ctx, nil)
-	return snapshot, s, files, err
+	return verify.Table(ctx, t.store, live, snapshot.Properties(), s, options)
 }

@@ -50,6 +50,17 @@ func (r *Reader) Window(want *arrow.Schema, group int, from, to int64) (*Reader,
 	return &narrowed, nil
 }
 
+// FirstRow is the number, in the whole file, of the first row that Rows gives of a group.
+func (r *Reader) FirstRow(group int) (row int64) {
+	for _, earlier := range r.footer.RowGroups[:group] {
+		row += earlier.NumRows
+	}
+	if r.window != nil {
+		row += r.window.from
+	}
+	return row
+}
+
 func choosePages(chunk store.Range, pages []format.PageLocation, from, to int64) (_ []store.Range, firstRow int64) {
 	if len(pages) == 0 {
 		return []store.Range{chunk}, 0

@@ -31,6 +31,18 @@ func (e *MissingError) Is(target error) bool {
 	return target == ErrMissingFile || target == fs.ErrNotExist
 }
 
+// Blame names the file in an error from reading it.
+func (f File) Blame(err error) error {
+	var named *MissingError
+	switch {
+	case err == nil || errors.As(err, &named):
+		return err
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w (or it was cleaned during this read: then read again)", &MissingError{Path: f.Path()})
+	}
+	return fmt.Errorf("read %s: %w", f.Path(), err)
+}
+
 // Audit is how storage differs from the list of live files.
 type Audit struct {
 	Lost []Loss

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weirlake/weir/internal/arrowutil"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/scan"
@@ -124,7 +125,7 @@ func (t *Table) scanColumns(
 	if err != nil {
 		return nil, err
 	}
-	options := scan.Options{Budget: t.Writer.Budget, Workers: 1}
+	options := scan.Options{Budget: t.Writer.Budget, Workers: 1, Rule: fold.NewRule(state.Properties, columns)}
 	return scan.New(ctx, t.Writer.Store, live, wanted, options)
 }
 

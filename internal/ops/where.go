@@ -12,6 +12,7 @@ import (
 	"github.com/weirlake/weir/internal/engine"
 	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/predicate"
@@ -115,6 +116,7 @@ func (a *attempt) scanMatches(
 		Budget:    a.writer.Budget,
 		Workers:   a.writer.Workers,
 		Where:     matching,
+		Rule:      fold.NewRule(a.state.Properties, a.state.Schema),
 	})
 }
 

@@ -1,28 +1,30 @@
 package scan
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
 	"sync/atomic"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/store"
 )
 
-// openFile is a file whose footer is read, or being read.
+// openFile is a slice whose footer and logs are read, or being read.
 type openFile struct {
-	fileview.File
-	users atomic.Int32  // the planner, and the tasks of its row groups
-	ready chan struct{} // closed once the fields below are set
+	fileview.File               // the base file; zero if there is none
+	users         atomic.Int32  // the planner, and the tasks of its row groups
+	ready         chan struct{} // closed once the fields below are set
 
-	source store.File
-	reader *basefile.Reader
-	groups []int // that may hold wanted rows
-	unload func()
-	err    error
+	source  store.File
+	reader  *basefile.Reader
+	groups  []int // that may hold wanted rows
+	unload  func()
+	changes *fold.Changes // nil without logs
+	err     error
 }
 
 // footerBytes estimates a footer, most of which is the bloom filter. A small file
@@ -30,8 +32,8 @@ type openFile struct {
 func footerBytes(f fileview.File) int64 { return min(f.Size, max(f.Size/16, 256<<10)) }
 
 // plan opens files ahead and starts a task for each row group, in order.
-func (s *scanner) plan(files []fileview.File) error {
-	files = s.filter.files(files)
+func (s *scanner) plan(files []fileview.Slice) error {
+	files = s.filter.slices(files)
 	var ahead []*openFile
 	defer func() {
 		for _, f := range ahead {
@@ -42,7 +44,7 @@ func (s *scanner) plan(files []fileview.File) error {
 	for len(files)+len(ahead) > 0 {
 		for len(files) > 0 && len(ahead) < s.tasks {
 			needed := len(ahead) == 0
-			if !s.queue.charge(footerBytes(files[0]), needed) {
+			if !s.queue.charge(footerBytes(baseOf(files[0])), needed) {
 				break
 			}
 			ahead = append(ahead, s.open(files[0]))
@@ -51,18 +53,32 @@ func (s *scanner) plan(files []fileview.File) error {
 		if err := s.startGroups(ahead[0]); err != nil {
 			return err
 		}
+		s.startLogs(ahead[0])
 		s.leave(ahead[0])
 		ahead = slices.Delete(ahead, 0, 1)
 	}
 	return nil
 }
 
-func (s *scanner) open(file fileview.File) *openFile {
-	f := &openFile{File: file, ready: make(chan struct{}), unload: func() {}}
+func baseOf(slice fileview.Slice) fileview.File {
+	if slice.Base == nil {
+		return fileview.File{}
+	}
+	return *slice.Base
+}
+
+func (s *scanner) open(slice fileview.Slice) *openFile {
+	f := &openFile{File: baseOf(slice), ready: make(chan struct{}), unload: func() {}}
 	f.users.Store(1)
 	s.running.Go(func() {
 		defer close(f.ready)
-		f.err = f.wrap(s.readFooter(f))
+		if slice.Base != nil {
+			f.err = f.Blame(s.readFooter(f))
+		}
+		if f.err == nil && len(slice.Logs) > 0 {
+			options := fold.Options{Rule: s.options.Rule, Budget: s.options.Budget, Keep: s.filter.keepsKey}
+			f.changes, f.err = fold.Resolve(s.ctx, s.store, slice, f.reader, options)
+		}
 	})
 	return f
 }
@@ -81,21 +97,10 @@ func (s *scanner) readFooter(f *openFile) error {
 		f.unload = unload
 	}
 	f.reader, err = basefile.Open(source, f.Size)
-	if err == nil {
+	if err == nil && f.Instant >= s.filter.from {
 		f.groups = s.filter.groups(f.reader)
 	}
 	return err
-}
-
-func (f *openFile) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w (or it was cleaned during this read: then read again)",
-			&fileview.MissingError{Path: f.Path()})
-	}
-	return fmt.Errorf("read %s: %w", f.Path(), err)
 }
 
 func (s *scanner) leave(f *openFile) {
@@ -103,6 +108,9 @@ func (s *scanner) leave(f *openFile) {
 		return
 	}
 	f.unload()
+	if f.changes != nil {
+		f.changes.Close()
+	}
 	if f.source != nil {
 		_ = f.source.Close() // nothing was written
 	}
@@ -138,18 +146,18 @@ func (s *scanner) startGroups(f *openFile) error {
 		reader := f.reader.Tuned(s.options.Workers, buffers, s.filter.read)
 		f.users.Add(1)
 		s.running.Go(func() {
-			err := s.readGroup(out, f.source, ranges, reader, group)
+			err := s.readGroup(out, f, ranges, reader, group)
 			s.leave(f)
-			s.queue.finish(out, bytes, f.wrap(err))
+			s.queue.finish(out, bytes, f.Blame(err))
 		})
 	}
 	return s.ctx.Err()
 }
 
 func (s *scanner) readGroup(
-	out *output, source store.File, load []store.Range, reader *basefile.Reader, group int,
+	out *output, f *openFile, load []store.Range, reader *basefile.Reader, group int,
 ) error {
-	parts, err := s.narrow(source, reader, group)
+	parts, err := s.narrow(f.source, reader, group)
 	if err != nil {
 		return err
 	}
@@ -158,34 +166,66 @@ func (s *scanner) readGroup(
 		for _, part := range parts {
 			load = append(load, part.Ranges(s.filter.read, group)...)
 		}
-		unload, err := source.Load(load...)
+		unload, err := f.source.Load(load...)
 		if err != nil {
 			return err
 		}
 		defer unload()
 	}
 	for _, part := range parts {
-		if err := s.readRows(out, part, group); err != nil {
+		if err := s.readRows(out, f, part, group); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *scanner) readRows(out *output, reader *basefile.Reader, group int) error {
+func (s *scanner) readRows(out *output, f *openFile, reader *basefile.Reader, group int) error {
 	rows, err := reader.Rows(s.ctx, s.options.Allocator, s.filter.read, []int{group})
 	if err != nil {
 		return err
 	}
 	defer rows.Release()
-	for rows.Next() {
-		kept, err := s.filter.apply(s.options.Allocator, rows.RecordBatch())
-		if err != nil {
-			return err
+	var visible []arrowutil.Span
+	for position := reader.FirstRow(group); rows.Next(); position += rows.RecordBatch().NumRows() {
+		batch := rows.RecordBatch()
+		if f.changes == nil {
+			visible = allOf(batch)
+		} else {
+			visible = f.changes.AppendVisible(visible[:0], position, batch.NumRows())
 		}
-		if kept != nil && !s.queue.push(out, kept) {
-			return s.ctx.Err()
+		if err := s.deliver(out, batch, visible); err != nil {
+			return err
 		}
 	}
 	return rows.Err()
+}
+
+func allOf(b arrow.RecordBatch) []arrowutil.Span { return []arrowutil.Span{{Hi: int32(b.NumRows())}} }
+
+// deliver queues those of a batch's visible rows that pass the filter.
+func (s *scanner) deliver(out *output, batch arrow.RecordBatch, visible []arrowutil.Span) error {
+	kept, err := s.filter.apply(s.options.Allocator, batch, visible)
+	if kept != nil && !s.queue.push(out, kept) {
+		return s.ctx.Err()
+	}
+	return err
+}
+
+// startLogs starts the task that reads a slice's logged rows.
+func (s *scanner) startLogs(f *openFile) {
+	if f.changes == nil {
+		return
+	}
+	out, bytes := s.queue.open(s.tasks, f.changes.Footprint(), f.changes.Footprint())
+	if out == nil {
+		return
+	}
+	f.users.Add(1)
+	s.running.Go(func() {
+		deliver := func(batch arrow.RecordBatch) error { return s.deliver(out, batch, allOf(batch)) }
+		err := f.changes.EachBatch(s.ctx, s.options.Allocator, s.filter.read, s.filter.from, deliver)
+		s.leave(f)
+		s.queue.finish(out, bytes, err)
+	})
 }

@@ -23,6 +23,8 @@ type filter struct {
 	from  string   // no wanted row is older
 	keys  []string // sorted; nil if any will do
 	where *predicate.Predicate
+	// keepsKey is nil if any key will do.
+	keepsKey func(key []byte) bool
 }
 
 // test judges a meta column.
@@ -44,6 +46,7 @@ func newFilter(want *arrow.Schema, o Options) *filter {
 			set[key] = true
 		}
 		f.add(schema.RecordKey, func(key string) bool { return set[key] })
+		f.keepsKey = func(key []byte) bool { return set[string(key)] }
 	}
 	return f
 }
@@ -56,9 +59,9 @@ func (f *filter) add(name string, passes func(string) bool) {
 	f.tests = append(f.tests, test{f.read.FieldIndices(name)[0], passes})
 }
 
-// files drops the files that need not be opened. None holds a row later than its
-// own instant, or a key outside its range.
-func (f *filter) files(all []fileview.File) []fileview.File {
+// slices drops the slices that need not be opened. No file holds a row later than
+// its own instant, or a key outside its range.
+func (f *filter) slices(all []fileview.Slice) []fileview.Slice {
 	if f.keys != nil && len(f.keys) == 0 {
 		return nil
 	}
@@ -67,8 +70,9 @@ func (f *filter) files(all []fileview.File) []fileview.File {
 		keys[i] = []byte(key)
 	}
 	slices.SortFunc(keys, bloom.CompareUTF16)
-	return slices.DeleteFunc(slices.Clone(all), func(file fileview.File) bool {
-		return file.Instant < f.from || (f.keys != nil && file.Keys.Known() && !anyInRange(keys, file.Keys))
+	mayHaveKey := func(file fileview.File) bool { return !file.Keys.Known() || anyInRange(keys, file.Keys) }
+	return slices.DeleteFunc(slices.Clone(all), func(slice fileview.Slice) bool {
+		return slice.LastWritten() < f.from || (f.keys != nil && !slices.ContainsFunc(slice.Files(), mayHaveKey))
 	})
 }
 
@@ -119,30 +123,41 @@ func possibleKeys(r *basefile.Reader, keys []string) []string {
 	return slices.DeleteFunc(possible, func(key string) bool { return !index.MayContain([]byte(key)) })
 }
 
-// apply returns the kept rows of b in the schema want, or nil if there are none.
-func (f *filter) apply(mem memory.Allocator, b arrow.RecordBatch) (arrow.RecordBatch, error) {
-	if len(f.tests) == 0 && f.where == nil {
+// apply returns the kept ones among some rows of b in the schema want, or nil if there are none.
+func (f *filter) apply(mem memory.Allocator, b arrow.RecordBatch, rows []arrowutil.Span) (arrow.RecordBatch, error) {
+	if len(f.tests) > 0 || f.where != nil {
+		var err error
+		rows, err = f.passing(b, rows)
+		if err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case len(rows) == 0:
+		return nil, nil
+	case f.read == f.want && slices.Equal(rows, allOf(b)):
 		b.Retain()
 		return b, nil
 	}
+	return arrowutil.Gather(mem, f.want, []arrow.RecordBatch{b}, rows)
+}
+
+func (f *filter) passing(b arrow.RecordBatch, rows []arrowutil.Span) (passed []arrowutil.Span, err error) {
 	var matches []bool
 	if f.where != nil {
-		var err error
 		matches, err = f.where.Matches(b)
 		if err != nil {
 			return nil, err
 		}
 	}
-	var spans []arrowutil.Span
-	for row := range int32(b.NumRows()) {
-		if (matches == nil || matches[row]) && f.keeps(b, int(row)) {
-			spans = arrowutil.AppendSpan(spans, arrowutil.Span{Lo: row, Hi: row + 1})
+	for _, span := range rows {
+		for row := span.Lo; row < span.Hi; row++ {
+			if (matches == nil || matches[row]) && f.keeps(b, int(row)) {
+				passed = arrowutil.AppendSpan(passed, arrowutil.Span{Lo: row, Hi: row + 1})
+			}
 		}
 	}
-	if len(spans) == 0 {
-		return nil, nil
-	}
-	return arrowutil.Gather(mem, f.want, []arrow.RecordBatch{b}, spans)
+	return passed, nil
 }
 
 func (f *filter) keeps(b arrow.RecordBatch, row int) bool {

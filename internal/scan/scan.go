@@ -1,5 +1,5 @@
-// Package scan streams the rows of many base files in order, decoding row groups
-// in parallel within a memory budget.
+// Package scan streams the rows of many slices in order, decoding row groups in
+// parallel within a memory budget. A slice's logged rows follow those of its base file.
 package scan
 
 import (
@@ -15,6 +15,7 @@ import (
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/predicate"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
@@ -43,6 +44,8 @@ type Options struct {
 	Keys []string
 	// Where, unless nil, keeps the rows that match.
 	Where *predicate.Predicate
+	// Rule merges logs. Only a scan of slices without any can do without.
+	Rule *fold.Rule
 }
 
 // Commits is a set of instants.
@@ -58,10 +61,6 @@ type Commits struct {
 func New(
 	ctx context.Context, st store.Store, live []fileview.Slice, want *arrow.Schema, o Options,
 ) (array.RecordReader, error) {
-	files, err := fileview.OnlyBaseFiles(live)
-	if err != nil {
-		return nil, err
-	}
 	if o.Workers < 0 {
 		return nil, errors.New("a scan's Workers must not be negative")
 	}
@@ -84,7 +83,7 @@ func New(
 		<-s.ctx.Done()
 		s.queue.stop(context.Cause(s.ctx))
 	})
-	s.running.Go(func() { s.queue.end(s.plan(files)) })
+	s.running.Go(func() { s.queue.end(s.plan(live)) })
 	return s, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
@@ -30,7 +31,7 @@ func (b baseFile) checkRows(ctx context.Context, p *props.Properties, all *arrow
 	// Without a generator, for a table that Weir can only read, keys and paths are taken as stored.
 	generator, _ := keys.NewGenerator(p, all)
 	err = b.eachBatch(ctx, all, func(batch arrow.RecordBatch, firstRow int64) (err error) {
-		err = cmp.Or(b.checkMeta(batch, firstRow), index.add(textColumn(batch, schema.RecordKey)))
+		err = cmp.Or(checkMeta(b.file, b.file.Instant, batch, firstRow), index.add(textColumn(batch, schema.RecordKey)))
 		if err != nil || generator == nil {
 			return err
 		}
@@ -43,7 +44,7 @@ func (b baseFile) checkRows(ctx context.Context, p *props.Properties, all *arrow
 				return nil
 			}
 		}
-		return cmp.Or(generator.CheckStored(batch), b.checkPartition(generator, batch, firstRow))
+		return cmp.Or(generator.CheckStored(batch), checkPartition(b.file, generator, batch, firstRow))
 	})
 	if err != nil {
 		return err
@@ -55,18 +56,19 @@ func textColumn(batch arrow.RecordBatch, name string) *array.String {
 	return batch.Column(batch.Schema().FieldIndices(name)[0]).(*array.String)
 }
 
-func (b baseFile) checkMeta(batch arrow.RecordBatch, firstRow int64) error {
+// checkMeta takes the latest time that a row of the file can have.
+func checkMeta(f fileview.File, latest string, batch arrow.RecordBatch, firstRow int64) error {
 	for _, rule := range []struct {
 		column, want string
 		holds        func(string) bool
 	}{
 		{schema.CommitTime, "an instant up to the file's", func(v string) bool {
-			return v != "" && v <= b.file.Instant
+			return v != "" && v <= latest
 		}},
 		{schema.CommitSeqno, "a sequence number", func(v string) bool { return v != "" }},
 		{schema.RecordKey, "a key", func(v string) bool { return v != "" }},
-		{schema.PartitionPath, "the file's partition", func(v string) bool { return v == b.file.Partition }},
-		{schema.FileName, "the file's name", func(v string) bool { return v == b.file.Name }},
+		{schema.PartitionPath, "the file's partition", func(v string) bool { return v == f.Partition }},
+		{schema.FileName, "the file's name", func(v string) bool { return v == f.Name || f.IsLog() }},
 	} {
 		column := textColumn(batch, rule.column)
 		for row := range column.Len() {
@@ -79,13 +81,13 @@ func (b baseFile) checkMeta(batch arrow.RecordBatch, firstRow int64) error {
 	return nil
 }
 
-func (b baseFile) checkPartition(generator *keys.Generator, batch arrow.RecordBatch, firstRow int64) error {
+func checkPartition(f fileview.File, generator *keys.Generator, batch arrow.RecordBatch, firstRow int64) error {
 	paths, ofRow, err := generator.Partitions(batch, firstRow)
 	if err != nil {
 		return err
 	}
 	for i, path := range paths {
-		if path != b.file.Partition {
+		if path != f.Partition {
 			row := max(slices.Index(ofRow, int32(i)), 0)
 			return fmt.Errorf("row %d belongs in partition %q", firstRow+int64(row), path)
 		}

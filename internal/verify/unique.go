@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/schema"
+	"github.com/weirlake/weir/internal/scan"
 	"github.com/weirlake/weir/internal/spill"
 )
 
@@ -25,13 +26,13 @@ const (
 )
 
 // checkUnique finds equal fingerprints, then compares the keys behind them.
-func (a auditor) checkUnique(ctx context.Context, files []fileview.File, buckets int) error {
+func (a auditor) checkUnique(ctx context.Context, live []fileview.Slice, buckets int) error {
 	file := spill.NewFile(a.TempDir)
 	defer file.Close()
 	spool := spill.NewSpool(a.Budget, file)
 	defer spool.Close()
 	seed, staging := maphash.MakeSeed(), new(spill.Staging).Begin(spool)
-	err := a.eachKey(ctx, files, func(key string, _ *fileview.File) error {
+	err := a.eachKey(ctx, live, func(key string, _ *fileview.File) error {
 		fingerprint := maphash.String(seed, key)
 		binary.LittleEndian.PutUint64(staging.Add(int(fingerprint%uint64(buckets)), fingerprintBytes), fingerprint)
 		return nil
@@ -48,7 +49,7 @@ func (a auditor) checkUnique(ctx context.Context, files []fileview.File, buckets
 		})
 		for suspects := range slices.Chunk(repeated(prints), suspectsPerPass) {
 			if err == nil {
-				err = a.confirm(ctx, files, seed, suspects)
+				err = a.confirm(ctx, live, seed, suspects)
 			}
 		}
 	}
@@ -67,9 +68,9 @@ func repeated(values []uint64) []uint64 {
 	return slices.Compact(twice)
 }
 
-func (a auditor) confirm(ctx context.Context, files []fileview.File, seed maphash.Seed, suspects []uint64) error {
+func (a auditor) confirm(ctx context.Context, live []fileview.Slice, seed maphash.Seed, suspects []uint64) error {
 	seen := map[string]*fileview.File{}
-	return a.eachKey(ctx, files, func(key string, f *fileview.File) error {
+	return a.eachKey(ctx, live, func(key string, f *fileview.File) error {
 		if _, suspect := slices.BinarySearch(suspects, maphash.String(seed, key)); !suspect {
 			return nil
 		}
@@ -82,19 +83,32 @@ func (a auditor) confirm(ctx context.Context, files []fileview.File, seed maphas
 }
 
 func (a auditor) eachKey(
-	ctx context.Context, files []fileview.File, visit func(key string, f *fileview.File) error,
+	ctx context.Context, live []fileview.Slice, visit func(key string, f *fileview.File) error,
 ) error {
 	want, err := schema.Project(a.schema.WithMeta(), []string{schema.RecordKey})
-	for i := 0; i < len(files) && err == nil; i++ {
-		err = a.withFile(ctx, files[i], func(b baseFile) error {
-			return b.eachBatch(ctx, want, func(batch arrow.RecordBatch, _ int64) (err error) {
-				column := textColumn(batch, schema.RecordKey)
-				for row := 0; row < column.Len() && err == nil; row++ {
-					err = visit(column.Value(row), &files[i])
-				}
-				return err
-			})
-		})
+	for i := 0; i < len(live) && err == nil; i++ {
+		err = a.eachKeyOf(ctx, live[i], want, visit)
 	}
 	return err
+}
+
+// eachKeyOf passes visit the slice's first file with each key.
+func (a auditor) eachKeyOf(
+	ctx context.Context, slice fileview.Slice, want *arrow.Schema, visit func(key string, f *fileview.File) error,
+) error {
+	rows, err := scan.New(ctx, a.store, []fileview.Slice{slice}, want, scan.Options{Budget: a.Budget, Rule: a.rule})
+	if err != nil {
+		return err
+	}
+	defer rows.Release()
+	file := &slice.Files()[0]
+	for rows.Next() {
+		column := textColumn(rows.RecordBatch(), schema.RecordKey)
+		for row := range column.Len() {
+			if err := visit(column.Value(row), file); err != nil {
+				return fmt.Errorf("%s: %w", file.Path(), err)
+			}
+		}
+	}
+	return rows.Err()
 }

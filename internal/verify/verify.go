@@ -1,8 +1,9 @@
-// Package verify audits a table's base files. It reads them through arrow-go
-// alone, so that it shares no code with the encoder that it judges.
+// Package verify audits a table's base files and logs. It reads Parquet through
+// arrow-go alone, so that it shares no code with the encoder that it judges.
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	weirmemory "github.com/weirlake/weir/memory"
@@ -40,62 +42,71 @@ type Options struct {
 func Table(
 	ctx context.Context, st store.Store, live []fileview.Slice, p *props.Properties, s *schema.Schema, o Options,
 ) error {
-	files, err := fileview.OnlyBaseFiles(live)
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(files, fileview.Compare)
-	a := auditor{st, s, o}
-	partitions := fileview.ByPartition(files)
-	for _, partition := range partitions {
+	live = slices.Clone(live)
+	slices.SortFunc(live, func(a, b fileview.Slice) int { return fileview.Compare(a.Files()[0], b.Files()[0]) })
+	a := auditor{st, s, fold.NewRule(p, s), o}
+	for _, partition := range fileview.ByPartition(fileview.AllFiles(live)) {
 		if err := a.checkSizes(ctx, partition); err != nil {
 			return err
 		}
 	}
-	rows := make([]int64, len(files))
+	rows := make([]int64, len(live))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range files {
+	for i, slice := range live {
 		group.Go(func() error {
 			release, err := o.Budget.Reserve(groupCtx, fileBytes)
 			if err != nil {
 				return err
 			}
 			defer release()
-			return a.withFile(groupCtx, f, func(b baseFile) error {
-				rows[i] = b.Footer().NumRows
-				if err := b.checkChunks(groupCtx); err != nil {
-					return err
-				}
-				return b.checkRows(groupCtx, p, s.WithMeta())
-			})
+			rows[i], err = a.checkSlice(groupCtx, slice, p)
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if p.GlobalKeys {
-		partitions = [][]fileview.File{files}
-	}
-	for _, scope := range partitions {
-		if err := a.checkUnique(ctx, scope, 1+int(sum(rows[:len(scope)])/bucketKeys)); err != nil {
+	// Keys are unique within a run of slices: a partition, or the whole table.
+	var start int
+	var scopeRows int64
+	for i, slice := range live {
+		scopeRows += rows[i]
+		if i+1 < len(live) && (p.GlobalKeys || live[i+1].Partition == slice.Partition) {
+			continue
+		}
+		if err := a.checkUnique(ctx, live[start:i+1], 1+int(scopeRows/bucketKeys)); err != nil {
 			return err
 		}
-		rows = rows[len(scope):]
+		start, scopeRows = i+1, 0
 	}
 	return nil
 }
 
-func sum(values []int64) (total int64) {
-	for _, v := range values {
-		total += v
+// checkSlice returns the number of rows in the slice's files.
+func (a auditor) checkSlice(ctx context.Context, slice fileview.Slice, p *props.Properties) (rows int64, err error) {
+	if slice.Base == nil {
+		return a.checkLogs(ctx, slice, nil, p)
 	}
-	return total
+	var logsErr error
+	err = a.withFile(ctx, *slice.Base, func(b baseFile) error {
+		if err := b.checkChunks(ctx); err != nil {
+			return err
+		}
+		if err := b.checkRows(ctx, p, a.schema.WithMeta()); err != nil {
+			return err
+		}
+		rows, logsErr = a.checkLogs(ctx, slice, b.Reader, p)
+		rows += b.Footer().NumRows
+		return nil
+	})
+	return rows, cmp.Or(err, logsErr)
 }
 
 type auditor struct {
 	store  store.Store
 	schema *schema.Schema
+	rule   *fold.Rule
 	Options
 }
 

@@ -243,7 +243,7 @@ func TestLongBounds(t *testing.T) {
 	long, yes, no := []byte(strings.Repeat("é", 50)), true, false
 	d := newDraft("a", 0)
 	st, files := put(t, d)
-	must(0, auditor{st, columns, spilling}.withFile(t.Context(), files[0], func(b baseFile) error {
+	must(0, auditor{st, columns, nil, spilling}.withFile(t.Context(), files[0], func(b baseFile) error {
 		c := chunk{baseFile: b, column: b.Footer().Schema.Column(note), compare: bytes.Compare}
 		wantError(t, c.checkBound(long, bound{long[:66], &no}, lower), "")
 		wantError(t, c.checkBound(long, bound{slices.Concat(long[:64], []byte("ê")), &no}, upper), "")
@@ -260,7 +260,8 @@ func TestKeysAreUniqueInTheirScope(t *testing.T) {
 	wantError(t, check(t, true, newDraft("a", 0), newDraft("b", 39)), `duplicate key "k39"`)
 	wantError(t, check(t, false, newDraft("b", 0), newDraft("a", 0), newDraft("b", 39)), `duplicate key "k39"`)
 	st, files := put(t, newDraft("a", 0), newDraft("a", 39))
-	wantError(t, auditor{st, columns, spilling}.checkUnique(t.Context(), files, 7), `duplicate key "k39"`)
+	a := auditor{st, columns, nil, spilling}
+	wantError(t, a.checkUnique(t.Context(), fileview.Slices(files), 7), `duplicate key "k39"`)
 }
 
 func TestAnotherWritersRandomFilesPass(t *testing.T) {

@@ -49,8 +49,17 @@ const (
 	CommandType Key = 3
 	// CompactedTimes lists the commits whose blocks this one replaces.
 	CompactedTimes Key = 4
+	// Positions has the rows of a base file that the block's entries belong to.
+	Positions Key = 5
+	// Identifier means nothing to Hudi's readers.
+	Identifier Key = 6
 	// IsPartial is "true" if the rows have only some of the table's columns.
 	IsPartial Key = 7
+	// PositionsBase is the instant of the base file that Positions are of.
+	PositionsBase Key = 8
+
+	// LastKey is the greatest key that Hudi has defined.
+	LastKey = PositionsBase
 )
 
 // Header describes a block's content.
@@ -59,21 +68,33 @@ type Header map[Key]string
 // AppendBlock appends a whole block to dst.
 func AppendBlock(dst []byte, blockType Type, header Header, content []byte) []byte {
 	start := len(dst)
+	dst, _ = appendHead(dst, blockType, header)
+	return appendTail(append(dst, content...), start, len(dst))
+}
+
+// appendHead appends what comes before the content, and tells where each header's text is.
+func appendHead(dst []byte, blockType Type, header Header) (_ []byte, offsets map[Key]int) {
 	dst = append(dst, magic...)
-	lengthAt := len(dst)
 	dst = binary.BigEndian.AppendUint64(dst, 0)
 	dst = binary.BigEndian.AppendUint32(dst, formatVersion)
 	dst = binary.BigEndian.AppendUint32(dst, uint32(blockType))
 	dst = binary.BigEndian.AppendUint32(dst, uint32(len(header)))
+	offsets = map[Key]int{}
 	for _, key := range slices.Sorted(maps.Keys(header)) {
 		dst = binary.BigEndian.AppendUint32(dst, uint32(key))
 		dst = appendSized(dst, []byte(header[key]))
+		offsets[key] = len(dst) - len(header[key])
 	}
-	dst = binary.BigEndian.AppendUint64(dst, uint64(len(content)))
-	dst = append(dst, content...)
+	return binary.BigEndian.AppendUint64(dst, 0), offsets
+}
+
+// appendTail ends the block that begins at start, and fills in the lengths of its head.
+func appendTail(dst []byte, start, contentAt int) []byte {
+	binary.BigEndian.PutUint64(dst[contentAt-8:], uint64(len(dst)-contentAt))
 	const footerEntries = 0
 	dst = binary.BigEndian.AppendUint32(dst, footerEntries)
 	dst = binary.BigEndian.AppendUint64(dst, uint64(len(dst)-start))
+	lengthAt := start + len(magic)
 	binary.BigEndian.PutUint64(dst[lengthAt:], uint64(len(dst)-lengthAt-8))
 	return dst
 }

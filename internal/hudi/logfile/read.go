@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/weirlake/weir/internal/hudi/props"
 )
 
 // ErrDamaged marks a log file that is cut short or does not parse. Hudi's own
 // readers skip such a block, and so lose its rows.
 var ErrDamaged = errors.New("the log file is damaged")
+
+// ErrUnsupported marks a block that is whole, but of a kind that Weir cannot read.
+var ErrUnsupported = props.ErrUnsupported
 
 // Block is a block whose content has not been read yet.
 type Block struct {
@@ -21,12 +26,23 @@ type Block struct {
 // Bytes reads the whole content.
 func (b Block) Bytes() ([]byte, error) {
 	content := make([]byte, b.Content.Size())
-	_, err := io.ReadFull(io.NewSectionReader(b.Content, 0, b.Content.Size()), content)
-	return content, err
+	return content, readAt(b.Content, content, 0)
 }
 
-// ReadBlocks finds the blocks of a file, and checks their frames. It makes a few
-// small reads for each block.
+// readAt fills p. A file that ends early is shorter than it was when committed.
+func readAt(file io.ReaderAt, p []byte, offset int64) error {
+	n, err := file.ReadAt(p, offset)
+	switch {
+	case n == len(p):
+		return nil
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: it is cut short", ErrDamaged)
+	}
+	return err
+}
+
+// ReadBlocks finds the blocks of a file, and checks their frames. It makes about one
+// small read for each block.
 func ReadBlocks(file io.ReaderAt, size int64) ([]Block, error) {
 	var blocks []Block
 	for c := (&cursor{file: file, end: size}); c.offset < size; {
@@ -45,7 +61,12 @@ type cursor struct {
 	file        io.ReaderAt
 	offset, end int64
 	err         error
+	// ahead is what has been read from aheadAt on.
+	ahead   []byte
+	aheadAt int64
 }
+
+const readAhead = 8 << 10
 
 func (c *cursor) block() Block {
 	start := c.offset
@@ -59,6 +80,7 @@ func (c *cursor) block() Block {
 	c.header() // the footer holds nothing that a reader needs
 	lengthSoFar := uint64(c.offset - start)
 	c.expect(c.uint64() == lengthSoFar && length == uint64(c.offset-restStart), "its lengths disagree")
+	c.expect(block.headerIntact(), "its header fails its checksum")
 	return block
 }
 
@@ -89,10 +111,16 @@ func (c *cursor) section(length uint64) *io.SectionReader {
 }
 
 func (c *cursor) bytes(length uint64) []byte {
-	data, err := Block{Content: c.section(length)}.Bytes()
-	if c.err == nil {
-		c.err = err
+	c.expect(length <= uint64(c.end-c.offset), "it is cut short")
+	if c.err == nil && c.offset+int64(length) > c.aheadAt+int64(len(c.ahead)) {
+		c.ahead, c.aheadAt = make([]byte, min(int64(length)+readAhead, c.end-c.offset)), c.offset
+		c.err = readAt(c.file, c.ahead, c.offset)
 	}
+	if c.err != nil {
+		return nil
+	}
+	data := c.ahead[c.offset-c.aheadAt:][:length]
+	c.offset += int64(length)
 	return data
 }
 

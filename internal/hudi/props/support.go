@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"testing"
 )
 
 // SchemaHistoryDir has files only under Hudi's schema-on-read.
@@ -56,7 +55,7 @@ func (p *Properties) require(all []requirement) error {
 // Readable returns an error that names the setting, if any, under which the
 // latest slices, merged by Hudi's two standard rules, are not the table's rows.
 func (p *Properties) Readable() error {
-	if p.MergeOnRead() && testing.Testing() { // only in tests, until scans merge logs
+	if p.MergeOnRead() {
 		return cmp.Or(p.require(forReading), p.RequireMetaColumns(), p.requireStandardMerge())
 	}
 	return cmp.Or(p.require(copyOnWriteOnly), p.require(forReading))
