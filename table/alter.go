@@ -69,7 +69,10 @@ func (t *Table) Alter(ctx context.Context, change Alteration) error {
 
 func (t *Table) alterSettings(ctx context.Context, change Alteration) error {
 	return t.engine.Alter(ctx, func(snapshot *engine.Snapshot) (*props.Properties, error) {
-		if err := snapshot.Properties().Writable(); err != nil {
+		// A mirror must not keep itself from being switched off, if the type was changed by other means.
+		unmirrored := snapshot.Properties().Clone()
+		unmirrored.SetIceberg(false, "")
+		if err := unmirrored.Writable(); err != nil {
 			return nil, err
 		}
 		columns, err := schema.FromCommits(snapshot.Schema(), snapshot.OwnSchema())

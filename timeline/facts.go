@@ -32,6 +32,8 @@ type Facts struct {
 	Clustering map[Group]bool
 	// Compacting holds the groups in any engine's pending compaction plans, with the time of the plan.
 	Compacting map[Group]string
+	// OwnCompactions are the times of the plans that Weir writers are running, or died running.
+	OwnCompactions []string
 	// Foreign says that the last commit is another engine's.
 	Foreign bool
 

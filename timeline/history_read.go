@@ -20,8 +20,8 @@ func (j *Journal) historyFiles(ctx context.Context, t *Timeline) ([]historyFile,
 	return m.Files, err
 }
 
-// Archived returns the archived instants, by time.
-func (j *Journal) Archived(ctx context.Context, t *Timeline) ([]Instant, error) {
+// Archived returns the archived instants, by time. It may leave out those before from.
+func (j *Journal) Archived(ctx context.Context, t *Timeline, from string) ([]Instant, error) {
 	type header struct {
 		Time       string `parquet:"instantTime,optional"`
 		Completion string `parquet:"completionTime,optional"`
@@ -40,6 +40,9 @@ func (j *Journal) Archived(ctx context.Context, t *Timeline) ([]Instant, error) 
 		return nil, err
 	}
 	for _, f := range files {
+		if _, last, _ := f.parts(); last < from {
+			continue
+		}
 		if err := readHistory(ctx, j, t, f, collect); err != nil {
 			return nil, err
 		}

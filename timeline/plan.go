@@ -69,6 +69,9 @@ func (j *Journal) readPlans(ctx context.Context, t *Timeline, f *Facts) error {
 		if err != nil {
 			return err
 		}
+		if in.Action.Compacts() && !claim.Foreign && len(claim.Groups) > 0 {
+			f.OwnCompactions = append(f.OwnCompactions, in.Time)
+		}
 		for _, g := range claim.Groups {
 			if in.Action.Compacts() {
 				f.Compacting[g] = in.Time

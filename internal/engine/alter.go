@@ -94,13 +94,9 @@ func (a *alteration) mustFold(s *Snapshot, slice fileview.Slice) bool {
 // foldRest compacts, with the lock held, what writers have added since the first compaction.
 func (a *alteration) foldRest(ctx context.Context, s *Snapshot) error {
 	if saved := s.timeline.Of(timeline.Savepoint); len(saved) > 0 {
-		return fmt.Errorf("the logs of savepoint %s could not be read after this change: delete it first", saved[0].Time)
+		return fmt.Errorf("savepoint %s could not be restored after this change: delete it first", saved[0].Time)
 	}
-	running, err := s.ownCompactions(ctx)
-	if err != nil {
-		return err
-	}
-	if !a.folded || len(running) > 0 {
+	if !a.folded || len(s.facts.OwnCompactions) > 0 {
 		return errFoldFirst
 	}
 	if len(s.facts.Compacting)+len(s.facts.Clustering) > 0 {

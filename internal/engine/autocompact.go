@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -81,33 +82,36 @@ func (t *Table) compactSoon(ctx context.Context) {
 		return
 	}
 	ctx = context.WithoutCancel(ctx)
-	c, err := t.planIfDue(ctx)
-	if c == nil {
-		t.afterCompaction(ctx, err)
+	// Finding that nothing is due takes no storage call.
+	s, live, err := t.newestSlices(ctx)
+	if err != nil || len(s.due(s.unclaimed(live))) == 0 {
+		t.rest(ctx, s, live, err)
 		return
 	}
-	go func() { t.afterCompaction(ctx, c.run(ctx, t.options.Compactor.Fold)) }()
+	c, err := t.planCompaction(ctx, t.chooseDue)
+	if c == nil {
+		t.rest(ctx, s, live, err)
+		return
+	}
+	go func() {
+		runErr := c.run(ctx, t.options.Compactor.Fold)
+		s, live, err := t.newestSlices(ctx)
+		t.rest(ctx, s, live, cmp.Or(runErr, err))
+	}()
 }
 
 func (t *Table) compactsByItself() bool {
 	return !t.options.ManualUpkeep && t.options.Compactor != nil && t.journal.Newest().Properties().MergeOnRead()
 }
 
-// planIfDue needs no storage call to find that nothing is due.
-func (t *Table) planIfDue(ctx context.Context) (*compaction, error) {
-	s, live, err := t.newestSlices(ctx)
-	if err != nil || len(s.due(s.unclaimed(live))) == 0 {
+// chooseDue lets a write that is under way go first, since that would have to start again.
+func (t *Table) chooseDue(ctx context.Context, s *Snapshot, free []fileview.Slice) ([]fileview.Slice, error) {
+	pending, err := t.pendingWrites(ctx, s.timeline, "")
+	if err != nil || pending.shared {
 		return nil, err
 	}
-	return t.planCompaction(ctx, func(ctx context.Context, s *Snapshot, free []fileview.Slice) ([]fileview.Slice, error) {
-		// A write that is under way goes first, since it would have to start again.
-		pending, err := t.pendingWrites(ctx, s.timeline, "")
-		if err != nil || pending.shared {
-			return nil, err
-		}
-		isBusy := func(slice fileview.Slice) bool { return len(pending.files[slice.Group]) > 0 }
-		return s.due(slices.DeleteFunc(free, isBusy)), nil
-	})
+	isBusy := func(slice fileview.Slice) bool { return len(pending.files[slice.Group]) > 0 }
+	return s.due(slices.DeleteFunc(free, isBusy)), nil
 }
 
 func (t *Table) newestSlices(ctx context.Context) (*Snapshot, []fileview.Slice, error) {
@@ -157,11 +161,11 @@ func (s *Snapshot) oldestLog(live []fileview.Slice) time.Duration {
 	return max(0, s.table.now().Sub(written))
 }
 
-// afterCompaction sets the timer that bounds the age of logs when no more writes come.
-func (t *Table) afterCompaction(ctx context.Context, err error) {
+// rest gives the schedule back. Its timer bounds the age of logs when no more writes come.
+func (t *Table) rest(ctx context.Context, s *Snapshot, live []fileview.Slice, err error) {
 	wait := compactionPause
 	if err == nil {
-		wait, err = t.untilOverdue(ctx)
+		wait = s.untilOverdue(live)
 	}
 	failed := err != nil && !errors.Is(err, ErrConflict)
 	if failed {
@@ -170,20 +174,16 @@ func (t *Table) afterCompaction(ctx context.Context, err error) {
 	t.compactions.release(failed, wait, func() { t.compactSoon(ctx) })
 }
 
-// untilOverdue is negative if the table has no logs.
-func (t *Table) untilOverdue(ctx context.Context) (time.Duration, error) {
-	s, live, err := t.newestSlices(ctx)
-	if err != nil {
-		return compactionPause, err
-	}
+// untilOverdue is negative if the slices have no logs.
+func (s *Snapshot) untilOverdue(live []fileview.Slice) time.Duration {
 	age, limit := s.oldestLog(live), s.Properties().MaxLogAge()
 	switch {
 	case age < 0:
-		return -1, nil
-	case age >= limit:
-		return min(limit, compactionPause), nil
+		return -1
+	case age >= limit: // something is in the way
+		return min(max(limit, time.Second), compactionPause)
 	}
-	return limit - age, nil
+	return limit - age
 }
 
 // joinSmallFiles is a part of automatic upkeep. A distributed job would lose to it, and cannot try again.

@@ -88,7 +88,7 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	if err != nil {
 		return err
 	}
-	x.upkeepDue = upkeepDue(followed)
+	x.upkeepDue = upkeepDue(followed, x.snapshot.facts.OwnCompactions)
 	if decided.Result() != nil {
 		delta.Before = followed.Version()
 	}

@@ -43,8 +43,9 @@ func (t *Table) Compact(ctx context.Context, fold Fold) error {
 }
 
 func (t *Table) compact(ctx context.Context, fold Fold, wanted func(*Snapshot, fileview.Slice) bool) (err error) {
-	choose := func(ctx context.Context, s *Snapshot, free []fileview.Slice) ([]fileview.Slice, error) {
-		return slices.DeleteFunc(free, func(slice fileview.Slice) bool { return !wanted(s, slice) }), s.checkNotCompacting(ctx)
+	choose := func(_ context.Context, s *Snapshot, free []fileview.Slice) ([]fileview.Slice, error) {
+		unwanted := func(slice fileview.Slice) bool { return !wanted(s, slice) }
+		return slices.DeleteFunc(free, unwanted), s.checkNotCompacting()
 	}
 	for range maxAttempts {
 		if err := t.awaitCompactions(ctx); err != nil {
@@ -120,6 +121,9 @@ func (c *compaction) run(ctx context.Context, fold Fold) error {
 	if missing := c.txn.table.explainMissing(ctx, err); missing != nil {
 		return missing
 	}
+	if err == nil {
+		c.txn.table.options.Logger.Debug("compacted", "instant", c.txn.Instant(), "groups", len(c.planned))
+	}
 	return err
 }
 
@@ -156,30 +160,12 @@ func compactionPlan(planned, live []fileview.Slice) *timeline.CompactionPlan {
 	return plan
 }
 
-// ownCompactions returns the times of the pending compactions that a Weir writer is running.
-func (s *Snapshot) ownCompactions(ctx context.Context) (times []string, err error) {
-	for _, in := range s.timeline.Pending(timeline.Commit) {
-		if !in.Action.Compacts() {
-			continue
-		}
-		claim, err := s.table.journal.Claim(ctx, s.timeline, in)
-		if err != nil {
-			return nil, err
-		}
-		if !claim.Foreign && len(claim.Groups) > 0 {
-			times = append(times, in.Time)
-		}
-	}
-	return times, nil
-}
-
 // checkNotCompacting returns ErrConflict if a Weir writer is running a compaction.
-func (s *Snapshot) checkNotCompacting(ctx context.Context) error {
-	running, err := s.ownCompactions(ctx)
-	if len(running) > 0 {
+func (s *Snapshot) checkNotCompacting() error {
+	if running := s.facts.OwnCompactions; len(running) > 0 {
 		return fmt.Errorf("%w: compaction %s is running", ErrConflict, running[0])
 	}
-	return err
+	return nil
 }
 
 // awaitCompactions returns when Weir's compactions that are pending now have ended.
@@ -189,11 +175,10 @@ func (t *Table) awaitCompactions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	awaited, err := s.ownCompactions(ctx)
-	if err != nil || len(awaited) == 0 {
-		return err
+	awaited := slices.Clone(s.facts.OwnCompactions)
+	if len(awaited) > 0 {
+		t.options.Logger.Info("waiting for a compaction to end, or for two minutes if it has crashed", "plans", awaited)
 	}
-	t.options.Logger.Info("waiting for a compaction to end, or for two minutes if it has crashed", "instant", awaited[0])
 	for pause := backoff; len(awaited) > 0; pause = min(2*pause, slowestPoll) {
 		if pause == backoff || pause == slowestPoll {
 			if _, err := rollback.Run(ctx, t.forUpkeep()); err != nil {
@@ -218,17 +203,16 @@ func (t *Table) awaitCompactions(ctx context.Context) error {
 // blocked notes that the attempt cannot succeed while a compaction in its own
 // snapshot is pending, and returns the conflict. Weir's own is waited for.
 func (x *Txn) blocked(ctx context.Context, plan string, conflict error) error {
-	own, err := x.snapshot.ownCompactions(ctx)
-	if err != nil {
-		return err
-	}
 	x.mustWait.Store(true)
+	if slices.Contains(x.snapshot.facts.OwnCompactions, plan) {
+		return conflict
+	}
 	now, err := x.table.journal.Load(ctx)
 	if err != nil {
 		return err
 	}
 	in, found := now.Find(timeline.Commit, plan)
-	if slices.Contains(own, plan) || !found || in.State == timeline.Completed {
+	if !found || in.State == timeline.Completed {
 		return conflict
 	}
 	x.retryIsFutile.Store(true)

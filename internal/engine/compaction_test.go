@@ -143,6 +143,19 @@ func TestACrashedCompactionIsRolledBack(t *testing.T) {
 	})
 }
 
+func TestAShortLivedWriterRemovesACrashedCompaction(t *testing.T) {
+	logged(t, func(t *testing.T, s store.Store, _ *Table) {
+		crashCompaction(t, s)
+		time.Sleep(time.Hour)
+		for _, value := range []string{"2", "3"} {
+			table := open(t, s, Options{Compactor: compactor{}})
+			upsert(t, table, rows{"a1": value})
+			must(t, table.Close())
+		}
+		wantLogs(t, open(t, s, eager), 0)
+	})
+}
+
 func TestAnotherEnginesPlanIsRespected(t *testing.T) {
 	logged(t, func(t *testing.T, s store.Store, table *Table) {
 		planAsSpark(t, table)

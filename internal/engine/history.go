@@ -17,7 +17,7 @@ import (
 // those are asked for. The archive of table version 6 is not read.
 func (s *Snapshot) Instants(ctx context.Context, archived bool) (all []timeline.Instant, err error) {
 	if archived {
-		all, err = s.table.journal.Archived(ctx, s.timeline)
+		all, err = s.table.journal.Archived(ctx, s.timeline, "")
 	}
 	return append(all, s.timeline.Instants()...), err
 }
@@ -164,7 +164,7 @@ func (s *Snapshot) completionsFrom(ctx context.Context, instant string) (map[str
 	if !archiveReadable || (afterWeirsArchive && onlyWeirArchived) {
 		return completions, nil
 	}
-	archived, err := s.table.journal.Archived(ctx, tl)
+	archived, err := s.table.journal.Archived(ctx, tl, "")
 	for _, in := range archived {
 		if in.Action.Writes() {
 			completions[in.Time] = in.Completion

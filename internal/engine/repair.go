@@ -18,6 +18,32 @@ type Damage struct {
 	fileview.Audit
 	// State are the files of Weir's own that are missing or damaged.
 	State []fileview.StateFile
+
+	// doomed are the live files of the groups that have lost one.
+	doomed []fileview.File
+}
+
+// findGroups fills in doomed. A lost log costs the rows of its whole group, and its
+// base file is what remains of those.
+func (d *Damage) findGroups(ctx context.Context, s *Snapshot) error {
+	live, err := s.Slices(ctx, nil)
+	byGroup := map[fileview.Group]fileview.Slice{}
+	for _, slice := range live {
+		byGroup[slice.Group] = slice
+	}
+	for i := range d.Lost {
+		loss := &d.Lost[i]
+		slice := byGroup[loss.Group()]
+		delete(byGroup, loss.Group()) // its rows count once
+		d.doomed = append(d.doomed, slice.Files()...)
+		if loss.IsLog() {
+			loss.Rows, loss.Older = 0, slice.Base
+			if slice.Base != nil {
+				loss.Rows = slice.Base.Rows
+			}
+		}
+	}
+	return err
 }
 
 // Err returns the first finding, or nil.
@@ -39,6 +65,9 @@ func (s *Snapshot) CheckFiles(ctx context.Context) error {
 
 func (s *Snapshot) damage(ctx context.Context) (d Damage, err error) {
 	d.Audit, err = s.table.view.Audit(ctx, s.timeline)
+	if err == nil && len(d.Lost) > 0 {
+		err = d.findGroups(ctx, s)
+	}
 	state := s.facts.State()
 	if err != nil || len(state) == 0 {
 		return d, err
@@ -124,17 +153,10 @@ func (t *Table) Repair(ctx context.Context) (damage Damage, err error) {
 		if err != nil || len(damage.Lost)+len(damage.State) == 0 {
 			return err
 		}
-		change := Change{Operation: OpUpsert, State: StateChange{Retired: damage.State}}
-		live, err := x.snapshot.Slices(ctx, nil)
-		if err != nil {
-			return err
-		}
-		lost := map[fileview.Group]bool{}
-		for _, loss := range damage.Lost {
-			lost[loss.Group()] = true
+		change := Change{Operation: OpUpsert, Replaced: damage.doomed, State: StateChange{Retired: damage.State}}
+		if len(damage.doomed) > 0 {
 			change.Operation = OpOverwrite
 		}
-		change.Replaced = fileview.AllFiles(slices.DeleteFunc(live, func(s fileview.Slice) bool { return !lost[s.Group] }))
 		return x.Commit(ctx, change)
 	})
 	return damage, err

@@ -68,7 +68,8 @@ func (x *Txn) checkShadows(ctx context.Context, now *timeline.Timeline, facts *t
 		for _, f := range others.files[g] {
 			if !f.IsLog() && f.Instant > max(start, facts.Compacting[g]) {
 				x.shadowed[g] = true
-				err = fmt.Errorf("%w: write %s has an uncommitted base file in file group %s", ErrConflict, f.Instant, g.ID)
+				err = fmt.Errorf("%w: write %s has an uncommitted base file in file group %s",
+					ErrConflict, f.Instant, g.ID)
 			}
 		}
 	}

@@ -20,7 +20,7 @@ var ErrEnded = timeline.ErrEnded
 // job. A shared write that loses a race is not tried again.
 func (x *Txn) Share(ctx context.Context, job []byte) error {
 	// The job writes base files, which cannot go beside a compaction.
-	if err := x.snapshot.checkNotCompacting(ctx); err != nil {
+	if err := x.snapshot.checkNotCompacting(); err != nil {
 		x.mustWait.Store(true)
 		return err
 	}

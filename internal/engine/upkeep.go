@@ -22,14 +22,14 @@ const stalledCommits = 500
 
 // upkeepDue reports whether to run upkeep after the commit that follows t. The
 // count is stored in the table, so short-lived processes also trigger it.
-func upkeepDue(t *timeline.Timeline) bool {
+func upkeepDue(t *timeline.Timeline, ownCompactions []string) bool {
 	if (t.Ledger().Commits+1)%upkeepEvery == 0 {
 		return true
 	}
 	// A write that has been pending for long may be dead. This write is pending too,
-	// and so tells the store's time. Plans may rightly wait, and are left out.
+	// and so tells the store's time. Other engines' plans may rightly wait, and are left out.
 	pending := t.Select(func(in timeline.Instant) bool {
-		return in.Action.Plain() && in.State != timeline.Completed
+		return (in.Action.Plain() || slices.Contains(ownCompactions, in.Time)) && in.State != timeline.Completed
 	})
 	if len(pending) < 2 {
 		return false

@@ -92,7 +92,7 @@ func (v *View) date(ctx context.Context, t *timeline.Timeline, files []File) err
 		}
 		if archived == nil {
 			var err error
-			archived, err = v.archivedCompletions(ctx, t)
+			archived, err = v.archivedCompletions(ctx, t, earliestLog(files))
 			if err != nil {
 				return err
 			}
@@ -102,11 +102,20 @@ func (v *View) date(ctx context.Context, t *timeline.Timeline, files []File) err
 	return nil
 }
 
-// archivedCompletions maps the time of each archived write to that of its completion.
-func (v *View) archivedCompletions(ctx context.Context, t *timeline.Timeline) (map[string]string, error) {
-	instants, err := v.journal.Archived(ctx, t)
+func earliestLog(files []File) (instant string) {
+	for _, f := range files {
+		if f.IsLog() && (instant == "" || f.Instant < instant) {
+			instant = f.Instant
+		}
+	}
+	return instant
+}
+
+// archivedCompletions maps the time of each write archived from a time on to that of its completion.
+func (v *View) archivedCompletions(ctx context.Context, t *timeline.Timeline, from string) (map[string]string, error) {
+	instants, err := v.journal.Archived(ctx, t, from)
 	if errors.Is(err, fs.ErrNotExist) { // its manifest has just been replaced
-		instants, err = v.journal.Archived(ctx, t)
+		instants, err = v.journal.Archived(ctx, t, from)
 	}
 	// Without the archive a log is taken to have completed at once, as nearly all do.
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, timeline.ErrBadArchive) {

@@ -26,7 +26,9 @@ func (t *Table) JoinSmallFiles(ctx context.Context) error {
 	return err
 }
 
-func (t *Table) fold(ctx context.Context, txn *engine.Txn, planned []fileview.Slice, meter *write.Meter) (Outcome, error) {
+func (t *Table) fold(
+	ctx context.Context, txn *engine.Txn, planned []fileview.Slice, meter *write.Meter,
+) (Outcome, error) {
 	r := t.newRun(Operation{name: engine.OpCompact, keepsRows: true}, Options{})
 	r.meter = meter
 	r.op.attempt = func(ctx context.Context, a *attempt) error {
@@ -76,7 +78,9 @@ func planFolding(live []fileview.Slice) Outcome {
 	for _, slice := range live {
 		if len(slice.Logs) > 0 {
 			first := slice.Files()[0]
-			outcome.Plan = append(outcome.Plan, write.Planned{Partition: slice.Partition, Replaces: first.Path(), Bytes: first.Size})
+			outcome.Plan = append(outcome.Plan, write.Planned{
+				Partition: slice.Partition, Replaces: first.Path(), Bytes: first.Size,
+			})
 		}
 	}
 	return outcome

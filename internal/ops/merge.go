@@ -83,7 +83,8 @@ func (a *attempt) checkRivals(ctx context.Context, slices []fileview.Slice) erro
 		return err
 	}
 	if len(hits) > 0 {
-		return fmt.Errorf("%w: another writer stored one of these keys in file group %s", engine.ErrConflict, hits[0].ID)
+		return fmt.Errorf("%w: another writer stored one of these keys in file group %s",
+			engine.ErrConflict, hits[0].ID)
 	}
 	return nil
 }
