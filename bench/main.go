@@ -27,6 +27,7 @@ Suites:
   scaling    ten times the rows, and one core against two
   pool       the adaptive pool against fixed task counts
   commits    the cost of a commit in old, distant and much-partitioned tables
+  spark-made upserts into a table that Spark loaded on its defaults, with a metadata table
   decay      a table after 200 commits against a fresh load of its rows
   structs    Go structs against Arrow input
   service    single rows from many goroutines, through a writer
@@ -40,19 +41,20 @@ Flags:
 `
 
 var suites = map[string]func(*bench, context.Context) error{
-	"scenarios": (*bench).scenarios,
-	"budget":    (*bench).budget,
-	"scaling":   (*bench).scaling,
-	"pool":      (*bench).pool,
-	"commits":   (*bench).commits,
-	"decay":     (*bench).decay,
-	"stream":    (*bench).stream,
-	"structs":   (*bench).structs,
-	"service":   (*bench).service,
-	"where":     (*bench).where,
-	"scan":      (*bench).scan,
-	"files":     (*bench).fromFiles,
-	"import":    (*bench).imports,
+	"scenarios":  (*bench).scenarios,
+	"budget":     (*bench).budget,
+	"scaling":    (*bench).scaling,
+	"pool":       (*bench).pool,
+	"commits":    (*bench).commits,
+	"spark-made": (*bench).sparkMade,
+	"decay":      (*bench).decay,
+	"stream":     (*bench).stream,
+	"structs":    (*bench).structs,
+	"service":    (*bench).service,
+	"where":      (*bench).where,
+	"scan":       (*bench).scan,
+	"files":      (*bench).fromFiles,
+	"import":     (*bench).imports,
 }
 
 type settings struct {

@@ -39,7 +39,6 @@ def test_a_new_table(weir, spark, path, number):
     weir.write(path, model.upsert(events(range(6), 1)), *FLAGS, f"--table-version={number}")
     moves_rows_and_keeps_version(weir, spark, path, model, number)
     # Spark has rewritten the settings, to add its metadata table.
-    weir.run("adopt", path, "--yes")
     weir.write(path, model.upsert(events(range(8), 103, shift=2)))
     weir.check(path, model.rows)
 
@@ -93,8 +92,8 @@ def test_a_record_index_gives_the_key_scope(weir, spark, path, index, setting, i
     append(spark, path, model.upsert(events(range(6), 1)), options)
     assert "record_index" in (path / ".hoodie/hoodie.properties").read_text()
     assert config(weir, path)["keys_per_partition"] != is_global
-    weir.run("adopt", path, "--yes")
     weir.write(path, model.upsert(events(range(4), 2, shift=1)))
+    assert ("record_index" in (path / ".hoodie/hoodie.properties").read_text()) == is_global
     weir.check(path, model.rows)
 
 

@@ -166,5 +166,5 @@ def test_a_metadata_table_is_scanned_and_adopted(weir, spark, agree, path):
     # A job that leaves the setting on builds it again, with Weir's commits in it.
     job.write([3, 12], 11)
     agree(path, job.model.rows)
-    with pytest.raises(WeirError, match="metadata table"):
-        weir.write(path, events([1], 12))
+    weir.write(path, job.model.upsert(events([1], 12)))
+    agree(path, job.model.rows)

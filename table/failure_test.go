@@ -87,7 +87,7 @@ func TestInvalidOptionsAreNamed(t *testing.T) {
 	}
 }
 
-func TestAMetadataTableIsRefusedBeforeTheFirstByteAndAtCommit(t *testing.T) {
+func TestASecondaryIndexIsRefusedBeforeTheFirstByteAndAtCommit(t *testing.T) {
 	for _, duringWrite := range []bool{false, true} {
 		disk := store.NewMemory(nil)
 		st := storetest.Wrap(disk, storetest.Options{})
@@ -96,7 +96,8 @@ func TestAMetadataTableIsRefusedBeforeTheFirstByteAndAtCommit(t *testing.T) {
 			const name = ".hoodie/hoodie.properties"
 			settings, err := disk.Get(t.Context(), name)
 			must(t, err)
-			must(t, disk.Put(t.Context(), name, append(settings, "hoodie.table.metadata.partitions=files\n"...)))
+			settings = append(settings, "hoodie.table.metadata.partitions=secondary_index_v\n"...)
+			must(t, disk.Put(t.Context(), name, settings))
 		}
 		st.SetHook(func(c storetest.Call) storetest.Fault {
 			if c.Op == storetest.Commit {

@@ -166,8 +166,8 @@ func ExampleTable_MetadataTable() {
 	prices, _ := priceHistory("mem://metadata-table")
 	defer func() { _ = prices.Close() }()
 
-	fmt.Println("needs adoption:", orExit(prices.MetadataTable(context.Background())) != nil)
-	// Output: needs adoption: false
+	fmt.Println("has a metadata table:", orExit(prices.MetadataTable(context.Background())) != nil)
+	// Output: has a metadata table: false
 }
 
 func ExampleTable_Adopt() {
@@ -177,7 +177,7 @@ func ExampleTable_Adopt() {
 	if dropped := orExit(prices.Adopt(context.Background())); dropped != nil {
 		fmt.Println("dropped the indexes", dropped.Indexes)
 	} else {
-		fmt.Println("the table was writable already")
+		fmt.Println("the table has no metadata table")
 	}
-	// Output: the table was writable already
+	// Output: the table has no metadata table
 }

@@ -123,6 +123,8 @@ func (o Options) engine(compactor engine.Compactor, followers ...engine.Follower
 		Retention:    (*engine.Retention)(o.Retention),
 		ManualUpkeep: o.ManualUpkeep,
 		Compactor:    compactor,
+		Budget:       o.Budget,
+		TempDir:      o.TempDir,
 		Followers:    followers,
 	}
 }

@@ -233,6 +233,9 @@ func (t *Table) Verify(ctx context.Context) error {
 	if err := snapshot.CheckFiles(ctx); err != nil {
 		return err
 	}
+	if err := snapshot.CheckMetadataTable(ctx); err != nil {
+		return err
+	}
 	options := verify.Options{Budget: t.options.Budget, TempDir: t.options.TempDir}
 	return verify.Table(ctx, t.store, live, snapshot.Properties(), s, options)
 }

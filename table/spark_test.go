@@ -76,7 +76,7 @@ func (f *fixture) takeOver(rows []row) {
 func TestSparkTables(t *testing.T) {
 	for _, name := range []string{
 		"v6", "v8", "archived", "nested", "bulk", "replaced", "clustered",
-		"complex", "complex_prefixed", "complex_bare", "timestamp",
+		"complex", "complex_prefixed", "complex_bare", "timestamp", "metadata",
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, rows := openSparkTable(t, name)
@@ -97,16 +97,6 @@ func TestLookUpInSparkTables(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestSparkTableWithAMetadataTable(t *testing.T) {
-	f, rows := openSparkTable(t, "metadata")
-	f.want(rows...)
-	_, err := f.Upsert(t.Context(), f.reader(f.Schema(), rows...), nil)
-	wantErrorNaming(t, err, "metadata table", "weir adopt")
-	_, err = f.Adopt(t.Context())
-	must(t, err)
-	f.takeOver(rows)
 }
 
 func TestSparkTableWithPendingClustering(t *testing.T) {

@@ -61,7 +61,7 @@ func (t *Table) Restore(ctx context.Context, instant string) ([]string, error) {
 }
 
 // MetadataTable describes Hudi's metadata table, which holds indexes and none
-// of the table's rows. Weir does not write to a table that has one.
+// of the table's rows. Weir keeps it true, and creates none.
 type MetadataTable struct {
 	// Indexes are its partitions, such as files, column_stats and record_index.
 	Indexes []string `json:"indexes"`
@@ -75,9 +75,9 @@ func (t *Table) MetadataTable(ctx context.Context) (*MetadataTable, error) {
 	return describeMetadata(t.engine.MetadataTable(ctx))
 }
 
-// Adopt makes a table writable by deleting its metadata table, and returns what
-// went, or nil. Spark jobs that share the table must then set
-// hoodie.metadata.enable=false. After a failure it can be called again.
+// Adopt deletes a metadata table that Weir cannot keep true, and returns what
+// went, or nil. Spark's next write builds it anew, without secondary and
+// expression indexes. After a failure it can be called again.
 func (t *Table) Adopt(ctx context.Context) (*MetadataTable, error) {
 	return describeMetadata(t.engine.Adopt(ctx))
 }

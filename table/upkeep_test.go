@@ -56,7 +56,7 @@ func TestAdoptDropsWhatItAnnounced(t *testing.T) {
 	st := f.options.Store
 	p, err := props.Load(ctx, st)
 	must(t, err)
-	p.Set("hoodie.table.metadata.partitions", "files")
+	p.Set("hoodie.table.metadata.partitions", "files,expr_index_v")
 	must(t, props.Replace(ctx, st, p))
 	must(t, st.PutNew(ctx, ".hoodie/metadata/files/index", []byte("12345")))
 
@@ -73,7 +73,7 @@ func TestAdoptDropsWhatItAnnounced(t *testing.T) {
 	must(t, err)
 	left, err := g.MetadataTable(ctx)
 	must(t, err)
-	if got := fmt.Sprint(announced, dropped, left); got != "&{[files] 1 5} &{[files] 1 5} <nil>" {
+	if got := fmt.Sprint(announced, dropped, left); got != "&{[files expr_index_v] 1 5} &{[files expr_index_v] 1 5} <nil>" {
 		t.Errorf("announced, dropped and left: %s", got)
 	}
 	g.upsert(event("a", 1, "v"))

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/hudi/props"
 )
 
@@ -215,10 +218,11 @@ func (j *Journal) carryOut(ctx context.Context, d *Decision, began time.Time) er
 		}
 	}()
 	for _, s := range d.Steps {
-		for path, data := range s.Create {
-			if err := j.ensure(ctx, path, data); err != nil {
-				return err
-			}
+		err := fanout.Each(slices.Sorted(maps.Keys(s.Create)), func(_ int, path string) error {
+			return j.ensure(ctx, path, s.Create[path])
+		})
+		if err != nil {
+			return err
 		}
 		if err := j.store.Delete(ctx, s.Delete...); err != nil {
 			return err

@@ -1,6 +1,7 @@
-"""Spark with Hudi, in one warmed JVM, without the metadata table."""
+"""Spark with Hudi, in one warmed JVM. It keeps a metadata table only with --metadata-table."""
 
 import os
+import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -25,6 +26,8 @@ def write(job: Job, rows: DataFrame) -> None:
         "hoodie.datasource.write.partitionpath.field": ",".join(job.partition_by),
         "hoodie.parquet.compression.codec": "uncompressed" if job.codec == "none" else job.codec,
     }
+    if "--metadata-table" in sys.argv:
+        del options["hoodie.metadata.enable"]
     if job.order_by:
         options["hoodie.table.ordering.fields"] = ",".join(job.order_by)
     if job.partition_by:  # one file a partition, as the other writers make

@@ -153,7 +153,7 @@ func newRestoreCommand() *cobra.Command {
 func newAdoptCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "adopt TABLE",
-		Short:   "Make a Spark table writable by deleting its metadata table",
+		Short:   "Delete a metadata table that is damaged, or has indexes that Weir cannot keep",
 		Example: "  weir adopt s3://lake/orders",
 	}
 	confirm := addConfirmation(cmd)
@@ -164,7 +164,7 @@ func newAdoptCommand() *cobra.Command {
 		}
 		what := fmt.Sprintf("the metadata table (%s; %s, %s)",
 			strings.Join(found.Indexes, ", "), count(found.Files, "file"), size(found.Bytes))
-		const duty = "Spark jobs that write to this table must set hoodie.metadata.enable=false."
+		const duty = "Spark's next write builds it anew, without secondary and expression indexes."
 		if err := confirm("This deletes " + what + ". It holds indexes, and no rows.\n" + duty); err != nil {
 			return nil, "", err
 		}

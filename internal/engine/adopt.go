@@ -4,9 +4,8 @@ import (
 	"context"
 
 	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/metatable"
 )
-
-const metadataDir = props.Dir + "/metadata"
 
 // MetadataTable describes what Adopt deletes. It holds indexes, and none of the table's rows.
 type MetadataTable struct {
@@ -47,11 +46,11 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 	if err := t.refuseHistory(ctx, s.timeline, s.facts); err != nil {
 		return nil, m, err
 	}
-	entries, err := t.store.Walk(ctx, metadataDir)
+	entries, err := t.store.Walk(ctx, metatable.Dir)
 	for _, entry := range entries {
 		m.Files++
 		m.Bytes += entry.Size
-		m.paths = append(m.paths, metadataDir+"/"+entry.Name)
+		m.paths = append(m.paths, metatable.Dir+"/"+entry.Name)
 	}
 	return without, m, err
 }
@@ -67,6 +66,11 @@ func (t *Table) Adopt(ctx context.Context) (MetadataTable, error) {
 	without, m, err := t.metadataTable(ctx)
 	if err == nil && len(m.Indexes) > 0 {
 		err = props.Replace(ctx, t.store, without)
+	}
+	if err == nil {
+		// Spark would build a secondary or expression index again from its definition, and so lock Weir out again.
+		created := func(index string) bool { return !props.IsBuiltInIndex(index) }
+		err = without.DeleteIndexDefinitions(ctx, t.store, created)
 	}
 	if err == nil {
 		err = t.store.Delete(ctx, m.paths...)

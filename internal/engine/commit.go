@@ -69,6 +69,7 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 		return err
 	}
 	p, err := x.propose(ctx, c, delta)
+	defer p.completion.close()
 	if err != nil {
 		return err
 	}

@@ -14,17 +14,23 @@ import (
 // table, such as Hudi's metadata table. If it fails, the change fails.
 type Participant interface {
 	// Prepare stores what is too large for a decision's record. For a commit it
-	// runs before the lock is taken, with the write's own timeline. It may return a
-	// nil Join, if the change is nothing to it.
-	Prepare(ctx context.Context, t *timeline.Timeline, delta fileview.Delta) (Join, error)
+	// runs before the lock is taken, with the write's own timeline.
+	Prepare(ctx context.Context, t *timeline.Timeline, delta fileview.Delta) (Part, error)
+	// Upkeep runs before each archival.
+	Upkeep(ctx context.Context, t *timeline.Timeline) error
 	// ArchiveLimit returns the earliest commit that must stay on the active timeline, or "".
 	ArchiveLimit(ctx context.Context, t *timeline.Timeline) (string, error)
 }
 
-// Join adds a participant's steps to a decision, ahead of the one that completes
-// the instant. So whoever finishes a dead writer's change does them first. It
-// runs under the lock, and again with a new decision if a rival decides first.
-type Join func(ctx context.Context, now *timeline.Timeline, d *timeline.Decision) error
+// A Part is a participant's share of one change.
+type Part interface {
+	// Join adds its steps to a decision, ahead of the one that completes the instant.
+	// So whoever finishes a dead writer's change does them first. It runs under the
+	// lock, and again with a new decision if a rival decides first.
+	Join(ctx context.Context, now *timeline.Timeline, d *timeline.Decision) error
+	// Close frees what was prepared.
+	Close()
+}
 
 // A Follower keeps a copy that trails the table, such as an Iceberg mirror. It
 // cannot fail a change. It knows how far it has come, and catches up by itself.
@@ -41,29 +47,34 @@ type Follower interface {
 // A completion is a change whose participants are prepared.
 type completion struct {
 	delta fileview.Delta
-	joins []Join
+	parts []Part
 }
 
 func (t *Table) prepare(ctx context.Context, base *timeline.Timeline, delta fileview.Delta) (completion, error) {
 	c := completion{delta: delta}
-	for _, participant := range t.options.Participants {
-		join, err := participant.Prepare(ctx, base, delta)
+	for _, participant := range t.participants {
+		part, err := participant.Prepare(ctx, base, delta)
 		if err != nil {
-			return c, err
+			c.close()
+			return completion{}, err
 		}
-		if join != nil {
-			c.joins = append(c.joins, join)
-		}
+		c.parts = append(c.parts, part)
 	}
 	return c, nil
+}
+
+func (c completion) close() {
+	for _, part := range c.parts {
+		part.Close()
+	}
 }
 
 // complete is where every commit, clean, rollback and restore ends.
 func (c completion) complete(
 	ctx context.Context, now *timeline.Timeline, d *timeline.Decision, body timeline.Body,
 ) error {
-	for _, join := range c.joins {
-		if err := join(ctx, now, d); err != nil {
+	for _, part := range c.parts {
+		if err := part.Join(ctx, now, d); err != nil {
 			return err
 		}
 	}
@@ -100,9 +111,17 @@ func (t *Table) cleanPin(ctx context.Context, tl *timeline.Timeline, retain stri
 	})
 }
 
+// upkeepParticipants runs each even if another fails.
+func (t *Table) upkeepParticipants(ctx context.Context, tl *timeline.Timeline) (err error) {
+	for _, participant := range t.participants {
+		err = errors.Join(err, participant.Upkeep(ctx, tl))
+	}
+	return err
+}
+
 // archivePin returns the earliest commit that a participant needs on the active timeline, or "".
 func (t *Table) archivePin(ctx context.Context, tl *timeline.Timeline) (string, error) {
-	return earliestPin(t.options.Participants, func(p Participant) (string, error) { return p.ArchiveLimit(ctx, tl) })
+	return earliestPin(t.participants, func(p Participant) (string, error) { return p.ArchiveLimit(ctx, tl) })
 }
 
 func earliestPin[T any](holders []T, pinOf func(T) (string, error)) (string, error) {
@@ -131,5 +150,6 @@ func (t *Table) completeUpkeep(
 	if err != nil {
 		return err
 	}
+	defer c.close()
 	return c.complete(ctx, now, d, body)
 }

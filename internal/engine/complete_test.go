@@ -31,13 +31,20 @@ func (d *diary) options() Options {
 	return o
 }
 
-func (*diary) Prepare(_ context.Context, _ *timeline.Timeline, delta fileview.Delta) (Join, error) {
-	return func(_ context.Context, _ *timeline.Timeline, d *timeline.Decision) error {
-		d.Create(fmt.Sprintf(".hoodie/diary/%s.%s+%d-%d",
-			delta.Instant, delta.Action, len(delta.Written), len(delta.Deleted)), nil)
-		return nil
-	}, nil
+func (*diary) Prepare(_ context.Context, _ *timeline.Timeline, delta fileview.Delta) (Part, error) {
+	return diaryEntry(delta), nil
 }
+
+type diaryEntry fileview.Delta
+
+func (e diaryEntry) Join(_ context.Context, _ *timeline.Timeline, d *timeline.Decision) error {
+	d.Create(fmt.Sprintf(".hoodie/diary/%s.%s+%d-%d", e.Instant, e.Action, len(e.Written), len(e.Deleted)), nil)
+	return nil
+}
+
+func (diaryEntry) Close() {}
+
+func (*diary) Upkeep(context.Context, *timeline.Timeline) error { return nil }
 
 func (d *diary) ArchiveLimit(context.Context, *timeline.Timeline) (string, error) { return d.pin, nil }
 

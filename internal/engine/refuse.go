@@ -83,6 +83,9 @@ func (t *Table) refuseHistory(ctx context.Context, tl *timeline.Timeline, facts 
 	if tl.Restoring() {
 		return fmt.Errorf("%w: a restore is pending; finish it with the engine that began it", ErrUnsupported)
 	}
+	if len(tl.Pending("indexing")) > 0 && len(tl.Properties().MetadataPartitions()) > 0 {
+		return fmt.Errorf("%w: an index of its metadata table is being built; let that job end", ErrUnsupported)
+	}
 	if !facts.Foreign {
 		return nil
 	}

@@ -123,6 +123,7 @@ func (t *Table) explainMissing(ctx context.Context, cause error) error {
 func (t *Table) forRepair() *Table {
 	twin := New(t.store, t.options)
 	twin.view.ForRepair()
+	twin.metadata.Repairing = true
 	return twin
 }
 

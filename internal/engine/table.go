@@ -15,6 +15,8 @@ import (
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/props"
+	"github.com/weirlake/weir/internal/metatable"
+	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/timeline"
 )
@@ -47,6 +49,9 @@ type Options struct {
 	Retention *Retention
 	// ManualUpkeep leaves compaction, rollback, cleaning and archival to explicit calls.
 	ManualUpkeep bool
+	// Budget and TempDir bound the memory of work on the metadata table. Nil is the default budget.
+	Budget  *memory.Budget
+	TempDir string
 	// Participants and Followers hear of every change. Each sees from the table's
 	// properties whether it has anything to do.
 	Participants []Participant
@@ -66,6 +71,9 @@ type Table struct {
 	lister  fileview.Lister
 	view    *fileview.View
 	last    atomic.Pointer[Snapshot]
+	// participants are metadata, and those of the options.
+	participants []Participant
+	metadata     *metatable.Keeper
 	// vetted is set once storage has been searched for unsupported features.
 	vetted      atomic.Bool
 	upkeep      runner
@@ -80,6 +88,9 @@ func New(s store.Store, o Options) *Table {
 	t := &Table{store: s, options: o}
 	t.journal = timeline.NewJournal(s, t.now, o.Logger)
 	t.journal.SetGuard(refuseSettings)
+	budget := cmp.Or(o.Budget, memory.Default())
+	t.metadata = &metatable.Keeper{Journal: t.journal, Budget: budget, TempDir: o.TempDir, Logger: o.Logger}
+	t.participants = append([]Participant{metadataParticipant{t.metadata}}, o.Participants...)
 	t.lister = fileview.StorageLister{Store: s}
 	t.view = fileview.NewView(t.journal, t.lister, cmp.Or(o.recentFiles, recentFiles))
 	return t

@@ -141,6 +141,9 @@ func (t *Table) archive(ctx context.Context) (int, error) {
 		t.options.Logger.Warn("the timeline is long, which slows commits: "+
 			"a savepoint or a pending plan may be stopping archival", "commits", active)
 	}
+	if err := t.upkeepParticipants(ctx, tl); err != nil {
+		return 0, err
+	}
 	pinned, err := t.archivePin(ctx, tl)
 	if err != nil {
 		return 0, err

@@ -251,7 +251,7 @@ func commitIDs(t *testing.T, s store.Store, prefixes ...string) {
 
 func TestRefusedAtCommitAndFromThenOn(t *testing.T) {
 	for reason, spoil := range map[string]func(store.Store){
-		"weir adopt":       func(s store.Store) { setProperty(t, s, "hoodie.table.metadata.partitions", "files") },
+		"weir adopt":       func(s store.Store) { setProperty(t, s, "hoodie.table.metadata.partitions", "index") },
 		"table version 10": func(s store.Store) { setProperty(t, s, "hoodie.table.version", "10") },
 		"schema-on-read":   func(s store.Store) { must(t, s.Put(ctx, ".hoodie/.schema/1.schemacommit", nil)) },
 		"bucket index":     func(s store.Store) { commitIDs(t, s, "00000003", "00000001") },

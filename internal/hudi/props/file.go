@@ -2,7 +2,6 @@ package props
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,9 +17,6 @@ const Dir = ".hoodie"
 const (
 	file   = Dir + "/hoodie.properties"
 	backup = file + ".backup"
-
-	indexDefinitionsKey = "hoodie.table.index.defs.path"
-	recordIndex         = "record_index"
 )
 
 // Load reads a table's settings, or returns fs.ErrNotExist. Java updates the
@@ -52,26 +48,15 @@ func Load(ctx context.Context, s store.Store) (*Properties, error) {
 // scopeByRecordIndex gives table-wide keys to a table with a global record
 // index. It sets the key too, so that the scope outlasts the index.
 func (p *Properties) scopeByRecordIndex(ctx context.Context, s store.Store) error {
-	if p.has(globalKeysKey) || !slices.Contains(p.MetadataPartitions(), recordIndex) {
+	if p.has(globalKeysKey) || !slices.Contains(p.MetadataPartitions(), RecordIndex) {
 		return nil
 	}
 	// Before Hudi 1.1 a record index has no definition, and is always global.
-	var definitions struct {
-		IndexDefinitions map[string]struct{ IndexOptions map[string]string }
+	definitions, err := p.IndexDefinitions(ctx, s)
+	if err != nil {
+		return err
 	}
-	if name := p.trimmed(indexDefinitionsKey); name != "" {
-		data, err := s.Get(ctx, strings.TrimPrefix(name, "/"))
-		if err == nil {
-			err = json.Unmarshal(data, &definitions)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if err != nil {
-			// The cause is not wrapped, since fs.ErrNotExist would mean that there is no table.
-			return damaged(fmt.Errorf("%s cannot say if the record index is global: %s", name, err.Error()))
-		}
-	}
-	if !strings.EqualFold(definitions.IndexDefinitions[recordIndex].IndexOptions["isPartitioned"], "true") {
+	if !definitions[RecordIndex].Partitioned() {
 		p.GlobalKeys = true
 		p.Set(globalKeysKey, "true")
 	}

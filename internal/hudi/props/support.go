@@ -78,11 +78,7 @@ func (p *Properties) Writable() error {
 	if _, known := generatorClasses[p.KeyGenerator]; !known {
 		return fmt.Errorf("%w: the key generator %s", ErrUnsupported, p.KeyGenerator)
 	}
-	if indexes := p.MetadataPartitions(); len(indexes) > 0 {
-		return fmt.Errorf("%w: it has a metadata table (%s), and readers that use it would miss Weir's commits; "+
-			"`weir adopt` drops it", ErrUnsupported, strings.Join(indexes, ", "))
-	}
-	return nil
+	return p.checkIndexes()
 }
 
 func (p *Properties) requireStandardMerge() error {
@@ -99,19 +95,6 @@ func (p *Properties) requireStandardMerge() error {
 			ErrUnsupported, orderingKey, mergeModeKey, commitTime.name)
 	}
 	return p.require(forMerging)
-}
-
-// MetadataPartitions names the indexes of the metadata table, built or begun.
-func (p *Properties) MetadataPartitions() []string {
-	return append(p.list(metadataKey), p.list(metadataPending)...)
-}
-
-// WithoutMetadataTable returns the settings that switch the metadata table off.
-func (p *Properties) WithoutMetadataTable() *Properties {
-	p = p.Clone()
-	p.Set(metadataKey, "")
-	p.Set(metadataPending, "")
-	return p
 }
 
 // TimelineDir is the directory of the active timeline.
