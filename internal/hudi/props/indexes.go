@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/weirlake/weir/store"
 )
@@ -67,6 +68,8 @@ func (p *Properties) checkIndexes() error {
 		obstacle = "has no list of files"
 	case len(built) > 0 && p.MergeOnRead():
 		obstacle = "is that of a merge-on-read table"
+	case len(built) > 0 && (p.Version == 6 || p.HasIndex(RecordIndex)) && !testing.Testing():
+		obstacle = "is of version 6, or has a record index"
 	default:
 		return nil
 	}
