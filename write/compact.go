@@ -92,7 +92,7 @@ func (w *Writer) prepareStored(
 	ctx context.Context, env *work.Env, l *Layout, group []fileview.Slice,
 ) (*prepare.Input, error) {
 	fields := slices.Delete(l.Schema.WithMeta().Fields(), layout.PartitionPath, layout.MetaColumns)
-	options := scan.Options{Allocator: w.Allocator, Budget: w.Budget}
+	options := scan.Options{Allocator: w.Allocator, Budget: w.Budget, Rule: l.table.Rule}
 	rows, err := scan.New(ctx, w.Store, group, arrow.NewSchema(fields, nil), options)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,23 @@ type PlanOptions struct {
 	Frozen, Compacting, Shadowed func(fileview.Group) bool
 }
 
-func (o PlanOptions) frozen(s fileview.Slice) bool { return o.Frozen != nil && o.Frozen(s.Group) }
+func (o PlanOptions) frozen(s fileview.Slice) bool {
+	return orNone(o.Frozen)(s.Group) || orNone(o.Compacting)(s.Group)
+}
+
+func (o PlanOptions) logging() *plan.Logging {
+	if !o.Logs {
+		return nil
+	}
+	return &plan.Logging{Preferred: orNone(o.Compacting), Barred: orNone(o.Shadowed)}
+}
+
+func orNone(reports func(fileview.Group) bool) func(fileview.Group) bool {
+	if reports == nil {
+		return func(fileview.Group) bool { return false }
+	}
+	return reports
+}
 
 // Plan is the files that a write makes, and the rows that go into each.
 type Plan struct {
@@ -39,16 +55,16 @@ func (l *Located) Plan(ctx context.Context, o PlanOptions) (*Plan, error) {
 	in := l.input
 	planned, err := plan.Make(ctx, in.env, plan.Request{
 		Rows: in.prepared.Rows, Verdicts: l.verdicts, Sizes: in.writer.sizes(),
-		Seed: o.Seed, Frozen: o.frozen, Scratch: l.scratch,
+		Seed: o.Seed, Frozen: o.frozen, Logging: o.logging(), Scratch: l.scratch,
 	})
 	if err != nil {
 		return nil, err
 	}
 	// The merge gets the memory of what it has no use for.
-	l.verdicts.Close()
+	l.verdicts.FreeVerdicts()
 	rewritten := map[fileview.Group]bool{}
 	for _, t := range planned.Tasks {
-		rewritten[t.Slice.Group] = true
+		rewritten[t.Slice.Group] = !t.Log
 	}
 	l.opener.ReleaseExcept(rewritten)
 
@@ -74,8 +90,8 @@ type Planned struct {
 // Files describes the files to write.
 func (p *Plan) Files() (files []Planned) {
 	for _, t := range p.planned.Tasks {
-		f := Planned{Partition: t.Slice.Partition, Bytes: int64(p.planned.StoredBytes(t))}
-		if t.Slice.Base != nil {
+		f := Planned{Partition: t.Slice.Partition, Log: t.Log, Bytes: int64(p.planned.StoredBytes(t))}
+		if t.Slice.Base != nil && !t.Log {
 			f.Replaces = t.Slice.Base.Path()
 		}
 		files = append(files, f)
@@ -99,7 +115,8 @@ func (p *Plan) Merge(ctx context.Context, marker Marker) ([]fileview.Written, er
 	}
 	env := p.input.env
 	env.Meter.Begin("merge", rows)
-	request := merge.Request{Tasks: p.planned.Tasks, Marker: marker, Sink: p.sink, Pool: p.input.writer.pool}
+	sink := merge.WithLogs{BaseFiles: p.sink}
+	request := merge.Request{Tasks: p.planned.Tasks, Marker: marker, Sink: sink, Pool: p.input.writer.pool}
 	written, err := merge.Run(ctx, env, request)
 	for _, w := range written {
 		p.unchanged -= w.Updated

@@ -15,16 +15,12 @@ import (
 // Conversion says how old files become new ones when columns are altered.
 type Conversion = layout.Conversion
 
-// Rewrite writes a new version of each file, with the same rows in the layout's
-// columns. It copies the chunks whose types stay. Without a conversion, old files
-// are read as a scan would read them.
+// Rewrite writes a new base file for each slice, with the rows that it has, in the
+// layout's columns. It folds the logs in, and copies the pages that those and the
+// columns' types leave alone. Without a conversion, old files are read as a scan would.
 func (w *Writer) Rewrite(
 	ctx context.Context, l *Layout, conversion *Conversion, live []fileview.Slice, marker Marker, meter *Meter,
 ) (_ []fileview.Written, err error) {
-	files, err := fileview.OnlyBaseFiles(live)
-	if err != nil {
-		return nil, err
-	}
 	table := l.table
 	if conversion != nil {
 		table, err = table.Converting(*conversion)
@@ -36,7 +32,7 @@ func (w *Writer) Rewrite(
 	defer env.Close()
 	opener := oldfile.NewOpener(ctx, env, w.cache)
 	defer opener.Close()
-	shapes, err := w.describeFiles(ctx, env, opener, table, files)
+	shapes, err := w.describeFiles(ctx, env, opener, table, live)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +40,7 @@ func (w *Writer) Rewrite(
 	defer groups.Close()
 	var rows int64
 	for i, shape := range shapes {
-		groups.AddGroup(fileview.Slice{Group: files[i].Group(), Base: &files[i]}, shape)
+		groups.AddGroup(live[i], shape)
 		rows += int64(shape.Rows)
 	}
 	planned := plan.SameRows(env, table, groups, w.sizes())
@@ -56,13 +52,17 @@ func (w *Writer) Rewrite(
 	return merge.Run(ctx, env, merge.Request{Tasks: planned.Tasks, Marker: marker, Sink: sink, Pool: w.pool})
 }
 
-// describeFiles reads the files' footers.
+// describeFiles reads the footers of the base files.
 func (w *Writer) describeFiles(
-	ctx context.Context, env *work.Env, opener *oldfile.Opener, table *layout.Table, files []fileview.File,
+	ctx context.Context, env *work.Env, opener *oldfile.Opener, table *layout.Table, live []fileview.Slice,
 ) ([]*oldfile.Shape, error) {
-	shapes := make([]*oldfile.Shape, len(files))
-	err := work.ForEach(ctx, len(files), w.MaxTasks, func(ctx context.Context, i int) error {
-		f := files[i]
+	shapes := make([]*oldfile.Shape, len(live))
+	err := work.ForEach(ctx, len(live), w.MaxTasks, func(ctx context.Context, i int) error {
+		if live[i].Base == nil {
+			shapes[i] = new(oldfile.Shape)
+			return nil
+		}
+		f := *live[i].Base
 		// The file's end is held as it was read, and once more as the decoded footer.
 		return env.Reserved(ctx, 2*oldfile.Tail(f.Size).Length, func() error {
 			open, err := opener.Open(ctx, f)

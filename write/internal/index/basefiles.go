@@ -3,6 +3,7 @@ package index
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/weirlake/weir/encode"
@@ -11,6 +12,7 @@ import (
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/write/internal/keyed"
+	"github.com/weirlake/weir/write/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/layout"
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/segment"
@@ -26,7 +28,8 @@ const (
 )
 
 // BaseFiles is the Index that needs nothing but the table: it reads the key column
-// of each base file, apart from the pages that cannot have a key of the input.
+// of each base file, apart from the pages that cannot have a key of the input, and
+// applies the logs.
 type BaseFiles struct {
 	Env    *work.Env
 	Table  *layout.Table
@@ -44,69 +47,102 @@ func (b BaseFiles) Lookup(ctx context.Context, q Query, found *spill.Spool) ([]*
 	if err != nil {
 		return nil, err
 	}
+	p.useKeyIndexes(q.Slices, b.Sizes)
 	b.Opener.Cache.Pin(q.Slices)
+	var searches []*fileSearch
+	for i, slice := range q.Slices {
+		if !b.canSkip(p, slice, q.Partitions[i]) {
+			searches = append(searches, &fileSearch{
+				index: b, probe: p, hasher: q.Hasher, found: found,
+				slice: slice, number: int32(i), partition: q.Partitions[i],
+			})
+		}
+	}
 	b.Env.Meter.Begin("locate", int64(len(q.Slices)))
+	b.Env.Meter.Advance(int64(len(q.Slices) - len(searches)))
 	limit := 2 * b.Env.Lane.Workers()
 	if b.Env.Remote() {
 		limit = max(limit, remoteFiles)
 	}
 	shapes := make([]*oldfile.Shape, len(q.Slices))
-	err = work.ForEach(ctx, len(q.Slices), limit, func(ctx context.Context, i int) error {
+	err = work.ForEach(ctx, len(searches), limit, func(ctx context.Context, i int) error {
 		defer b.Env.Meter.Advance(1)
-		slice := q.Slices[i]
-		if slice.Base == nil || len(slice.Logs) > 0 {
-			return fmt.Errorf("%w: file group %s has log files", props.ErrUnsupported, slice.ID)
-		}
-		s := &fileSearch{
-			index: b, probe: p, hasher: q.Hasher, found: found,
-			file: *slice.Base, number: int32(i), partition: q.Partitions[i],
-		}
-		if s.canSkip() {
-			return nil
-		}
+		s := searches[i]
+		searches[i] = nil // it comes to hold a footer
 		err := b.Env.Reserved(ctx, s.footprint(), func() error { return s.run(ctx) })
-		shapes[i] = s.shape
-		return oldfile.Blame(s.file, err)
+		shapes[s.number] = s.shape
+		return err
 	})
 	return shapes, err
 }
 
-// fileSearch searches one base file.
+// fileSearch searches one slice.
 type fileSearch struct {
 	index  BaseFiles
 	probe  *probe
 	hasher keyed.Hasher
 	found  *spill.Spool
 
-	file              fileview.File
+	slice             fileview.Slice
+	file              fileview.File // the slice's base file, once it is open
 	number, partition int32
 	open              *oldfile.File
 	shape             *oldfile.Shape
 	// learned are the fingerprints to cache, or nil if this search collects none.
 	learned oldfile.Fingerprints
+	// zones are the rows that the file's key index leaves to search. Nil is all.
+	zones *keyindex.Zones
+	// logs is nil if the slice has none that can hold a key of the input.
+	logs *logSearch
 }
 
-// canSkip reports whether the file need not even be opened: its listed key range
-// rules the input out, and no insert will go there.
-func (s *fileSearch) canSkip() bool {
-	mayTakeInserts := s.partition != segment.NoPartition && s.file.Size < s.index.Sizes.SmallFileBytes()
-	if mayTakeInserts || s.index.Table.CheckSpelling {
+// canSkip reports whether a slice need not even be opened: no insert will go there, and
+// its listed key range or its cached filter rules the input out.
+func (b BaseFiles) canSkip(p *probe, slice fileview.Slice, partition int32) bool {
+	base := slice.Base
+	if logsMayAddKeys(slice) || b.Table.CheckSpelling {
 		return false
 	}
-	return !s.probe.mayMeetRange(encode.Bounds{Min: []byte(s.file.Keys.Min), Max: []byte(s.file.Keys.Max)})
+	if partition != segment.NoPartition && base.Size < b.Sizes.SmallFileBytes() {
+		return false
+	}
+	if !p.mayMeetRange(encode.Bounds{Min: []byte(base.Keys.Min), Max: []byte(base.Keys.Max)}) {
+		return true
+	}
+	filter := b.Opener.Cache.Filter(*base)
+	return filter != nil && p.suitsFilters() && !slices.ContainsFunc(p.listed, filter.MayContain)
 }
 
-// footprint is an estimate from the file's size, as its footer is still unread.
+// footprint is an estimate from the files' sizes, as the footer is still unread.
 func (s *fileSearch) footprint() int64 {
-	bytes := 4 * oldfile.Tail(s.file.Size).Length
-	if s.index.Env.Remote() {
-		bytes += min(s.file.Size, s.index.Sizes.RowGroupBytes/2)
+	bytes := logsFootprint(s.slice)
+	if base := s.slice.Base; base != nil {
+		bytes += 4 * oldfile.Tail(base.Size).Length
+		if s.index.Env.Remote() {
+			bytes += min(base.Size, s.index.Sizes.RowGroupBytes/2)
+		}
 	}
 	return bytes
 }
 
-func (s *fileSearch) run(ctx context.Context) (err error) {
+func (s *fileSearch) run(ctx context.Context) error {
+	defer func() { s.logs.close() }()
+	if s.slice.Base == nil {
+		s.shape = new(oldfile.Shape)
+	} else if err := s.searchBase(ctx); err != nil {
+		return oldfile.Blame(s.file, err)
+	}
+	if logsMayAddKeys(s.slice) {
+		if err := s.openLogs(ctx); err != nil {
+			return err
+		}
+	}
+	return s.spoolLogged()
+}
+
+func (s *fileSearch) searchBase(ctx context.Context) (err error) {
 	opener := s.index.Opener
+	s.file = *s.slice.Base
 	s.open, err = opener.OpenToKeep(s.file)
 	if err != nil {
 		return err
@@ -125,20 +161,37 @@ func (s *fileSearch) run(ctx context.Context) (err error) {
 		return err
 	}
 	rowGroups := s.candidates()
+	if len(rowGroups) > 0 {
+		if err := s.searchKeyIndex(); err != nil {
+			return err
+		}
+		rowGroups = slices.DeleteFunc(rowGroups, func(i int) bool {
+			return !s.zones.Meet(s.shape.FirstRowOf(i), s.shape.FirstRowOf(i+1))
+		})
+	}
 	kept, err = s.keepForMerge(rowGroups)
 	if err != nil {
 		return err
 	}
+	if len(rowGroups) > 0 {
+		if err := s.openLogs(ctx); err != nil {
+			return err
+		}
+	}
 
 	s.beginLearning(rowGroups)
-	err = work.ForEach(ctx, len(rowGroups), s.parallelism(kept), func(ctx context.Context, i int) error {
-		return s.searchRowGroup(ctx, rowGroups[i])
-	})
+	err = s.searchRowGroups(ctx, rowGroups, kept)
 	if err == nil && s.learned != nil {
 		s.open.Fingerprints = s.learned
 		opener.Cache.Put(s.file, s.open.Footer, s.learned)
 	}
 	return err
+}
+
+func (s *fileSearch) searchRowGroups(ctx context.Context, rowGroups []int, kept bool) error {
+	return work.ForEach(ctx, len(rowGroups), s.parallelism(kept), func(ctx context.Context, i int) error {
+		return s.searchRowGroup(ctx, rowGroups[i])
+	})
 }
 
 // candidates returns the row groups that may hold a key of the input.
@@ -166,7 +219,7 @@ func (s *fileSearch) candidates() (rowGroups []int) {
 // the budget has room. It then fetches all key pages at once.
 func (s *fileSearch) keepForMerge(rowGroups []int) (kept bool, err error) {
 	mayMerge := len(rowGroups) > 0 || (s.open.TailLoaded && s.shape.IsSmall(s.index.Sizes))
-	if !s.index.Env.Remote() || !mayMerge {
+	if !s.index.Env.Remote() || !mayMerge || s.zones != nil {
 		return false, nil
 	}
 	ranges, tail := s.keyRanges(rowGroups...), oldfile.Tail(s.file.Size)
@@ -233,7 +286,7 @@ func (s *fileSearch) beginLearning(rowGroups []int) {
 			rows += s.shape.RowGroups[i].Rows
 		}
 	}
-	if rows > 0 && s.probe.listed != nil && s.index.Opener.Cache.HasRoom(rows) {
+	if rows > 0 && s.probe.listed != nil && s.zones == nil && s.index.Opener.Cache.HasRoom(rows) {
 		s.learned = make(oldfile.Fingerprints, len(s.shape.RowGroups))
 		copy(s.learned, s.open.Fingerprints)
 	}

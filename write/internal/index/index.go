@@ -16,6 +16,10 @@ type Index interface {
 	// input. It may add others, since the join compares the keys. An entry's holder is
 	// the place of its slice in the query.
 	//
+	// Logs are applied. A key that is only in them has a negative row. A row of a base
+	// file that they delete has the flag Deletes, and the least ordering value with
+	// which a logged row would bring its key back.
+	//
 	// It returns the shapes of the base files that it opened, by slice, or nil. Only a
 	// group that has a shape can be rewritten.
 	Lookup(ctx context.Context, q Query, found *spill.Spool) ([]*oldfile.Shape, error)

@@ -33,55 +33,67 @@ type probe struct {
 	// All input keys and their fingerprints, each sorted; nil if they are too many.
 	listed       [][]byte
 	fingerprints []uint32
+	arena        []byte // holds the listed keys
+	// indexHashes are the sorted hashes to look up in key indexes, if those are of use.
+	indexHashes []uint32
 
 	budget *memory.Budget
 }
 
 // newProbe summarises the input's keys. The caller closes the result, even on an error.
 func newProbe(q Query, budget *memory.Budget) (*probe, error) {
-	const bytesPerKey = 4
-	size := max(4<<10, min(bytesPerKey*q.Count, budget.Total()/16))
-	size = 1 << bits.Len64(uint64(size-1))
-	budget.Hold(memory.Index, size)
-	p := &probe{words: unsafecast.Slice[uint64](memory.Alloc(int(size))), budget: budget}
 	if q.Keys == nil {
+		p := emptyProbe(0, listedKeyBytes+1, budget)
 		p.everything, p.ordered = true, true
 		for i := range p.words {
 			p.words[i] = ^uint64(0)
 		}
 		return p, nil
 	}
-
-	clear(p.words)
-	var arena []byte
-	if spooled := q.Keys.Size(0, keyed.Buckets); spooled <= listedKeyBytes {
-		arena = make([]byte, 0, spooled)
-	}
+	p := emptyProbe(q.Count, q.Keys.Size(0, keyed.Buckets), budget)
 	err := keyed.Each(q.Keys, 0, keyed.Buckets, func(k keyed.Spooled) {
-		p.add(k)
-		if arena != nil {
-			start := len(arena)
-			arena = append(arena, k.Key()...)
-			p.listed = append(p.listed, arena[start:])
-			p.fingerprints = append(p.fingerprints, uint32(k.Hash()))
-		}
+		p.add(k.Key(), k.Hash())
+		p.ordered = p.ordered || len(k.Ordering()) > 0
 	})
-	slices.SortFunc(p.listed, bytes.Compare)
-	slices.Sort(p.fingerprints)
+	p.sort()
 	return p, err
 }
 
-func (p *probe) add(k keyed.Spooled) {
-	word, mask := p.bitsOf(uint32(k.Hash()))
+// emptyProbe has room for some keys that take at most so many bytes.
+func emptyProbe(keys, keyBytes int64, budget *memory.Budget) *probe {
+	const bytesPerKey = 4
+	size := max(4<<10, min(bytesPerKey*keys, budget.Total()/16))
+	size = 1 << bits.Len64(uint64(size-1))
+	budget.Hold(memory.Index, size)
+	p := &probe{words: unsafecast.Slice[uint64](memory.Alloc(int(size))), budget: budget}
+	clear(p.words)
+	if keyBytes <= listedKeyBytes {
+		p.arena = make([]byte, 0, keyBytes)
+	}
+	return p
+}
+
+func (p *probe) add(key []byte, hash uint64) {
+	word, mask := p.bitsOf(uint32(hash))
 	*word |= mask
-	p.ordered = p.ordered || len(k.Ordering()) > 0
-	key := k.Key()
 	if p.bounds.Min == nil || bytes.Compare(key, p.bounds.Min) < 0 {
 		p.bounds.Min = append(p.bounds.Min[:0], key...)
 	}
 	if bytes.Compare(key, p.bounds.Max) > 0 {
 		p.bounds.Max = append(p.bounds.Max[:0], key...)
 	}
+	if p.arena != nil {
+		start := len(p.arena)
+		p.arena = append(p.arena, key...)
+		p.listed = append(p.listed, p.arena[start:])
+		p.fingerprints = append(p.fingerprints, uint32(hash))
+	}
+}
+
+// sort follows the last add.
+func (p *probe) sort() {
+	slices.SortFunc(p.listed, bytes.Compare)
+	slices.Sort(p.fingerprints)
 }
 
 func (p *probe) close() {
@@ -99,6 +111,21 @@ func (p *probe) bitsOf(fingerprint uint32) (word *uint64, mask uint64) {
 func (p *probe) mayHave(fingerprint uint32) bool {
 	word, mask := p.bitsOf(fingerprint)
 	return *word&mask == mask
+}
+
+// sift returns the places of the bare hashes that pass mayHave in a scope. It does not
+// branch on the outcome, so that the cache misses of a large filter overlap.
+func (p *probe) sift(room []int32, hashes []uint64, scope uint64) []int32 {
+	passed, n := slices.Grow(room[:0], len(hashes))[:len(hashes)], 0
+	for i, bare := range hashes {
+		passed[n] = int32(i)
+		step := 0
+		if p.mayHave(uint32(bare + scope)) {
+			step = 1
+		}
+		n += step
+	}
+	return passed[:n]
 }
 
 // mayHaveAny takes the fingerprints of stored keys, and their scope. It looks
@@ -137,9 +164,12 @@ func (p *probe) mayBeIn(footer *encode.File) bool {
 	if !p.mayMeetRange(oldfile.KeyRange(footer)) {
 		return false
 	}
-	if p.listed == nil || len(p.listed) > bloomKeys {
+	if !p.suitsFilters() {
 		return true
 	}
 	filter := oldfile.BloomFilter(footer)
 	return filter == nil || slices.ContainsFunc(p.listed, filter.MayContain)
 }
+
+// suitsFilters reports whether the keys are so few that a bloom filter is likely to have none.
+func (p *probe) suitsFilters() bool { return p.listed != nil && len(p.listed) <= bloomKeys }

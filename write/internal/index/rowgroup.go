@@ -19,7 +19,7 @@ import (
 // ordering fields if they are wanted.
 func (s *fileSearch) leaves() []*encode.Leaf {
 	leaves := []*encode.Leaf{s.index.Table.RecordKeyLeaf()}
-	if s.probe.ordered {
+	if s.probe.ordered || s.logs != nil {
 		for _, f := range s.index.Table.Ordering {
 			leaves = append(leaves, f.Leaf)
 		}
@@ -27,8 +27,12 @@ func (s *fileSearch) leaves() []*encode.Leaf {
 	return leaves
 }
 
-func (s *fileSearch) keyRanges(rowGroups ...int) (ranges []encode.Range) {
-	for _, field := range s.index.Table.FieldsOf(s.leaves()).Fields() {
+func (s *fileSearch) keyRanges(rowGroups ...int) []encode.Range {
+	return s.rangesOf(s.leaves(), rowGroups...)
+}
+
+func (s *fileSearch) rangesOf(leaves []*encode.Leaf, rowGroups ...int) (ranges []encode.Range) {
+	for _, field := range s.index.Table.FieldsOf(leaves).Fields() {
 		for _, rowGroup := range rowGroups {
 			ranges = append(ranges, s.open.Footer.FieldRanges(rowGroup, field.Name)...)
 		}
@@ -41,6 +45,8 @@ type scratch struct {
 	keys, field encode.Vector
 	ordering    ordering.Value
 	readers     []encode.ChunkReader
+	hashes      []uint64
+	passed      []int32
 }
 
 // rowGroupSearch searches one row group, on one worker.
@@ -56,8 +62,15 @@ type rowGroupSearch struct {
 	fingerprints []uint32
 }
 
-func (s *fileSearch) searchRowGroup(ctx context.Context, rowGroup int) error {
-	unload, err := s.open.Load(s.keyRanges(rowGroup)...)
+func (s *fileSearch) searchRowGroup(ctx context.Context, rowGroup int) (err error) {
+	ranges := s.keyRanges(rowGroup)
+	if s.zones != nil && s.index.Env.Remote() && !s.shape.NeedsDecoding {
+		ranges, err = s.zoneRanges(rowGroup)
+		if err != nil {
+			return err
+		}
+	}
+	unload, err := s.open.Load(ranges...)
 	if err != nil {
 		return err
 	}
@@ -95,7 +108,7 @@ func (g *rowGroupSearch) searchPages(w *cpu.Worker) error {
 	}
 	cached := s.open.Fingerprints.Of(g.number)
 	needed := slices.DeleteFunc(slices.Clone(pages), func(page encode.PageInfo) bool {
-		if !s.probe.mayMeet(page.Bounds) {
+		if !s.zones.Meet(g.firstRow+page.Lo, g.firstRow+page.Hi) || !s.probe.mayMeet(page.Bounds) {
 			return true
 		}
 		return cached != nil && !s.probe.mayHaveAny(cached[page.Lo:page.Hi], s.hasher.Scope(s.partition))
@@ -149,28 +162,53 @@ func (g *rowGroupSearch) searchRows(lo, hi int) error {
 	if err := s.index.Table.ReadKeys(keys, g.columns[0], lo, hi); err != nil {
 		return err
 	}
-	hasher, probe, fingerprints := s.hasher, s.probe, g.fingerprints
-	scope := hasher.Scope(s.partition)
-	for i := range hi - lo {
-		key := keys.Value(i)
-		bare := hasher.Bare(key)
-		if fingerprints != nil {
-			fingerprints[lo+i] = uint32(bare)
+	hashes := slices.Grow(g.scratch.hashes[:0], hi-lo)[:hi-lo]
+	g.scratch.hashes = hashes
+	for i := range hashes {
+		hashes[i] = s.hasher.Bare(keys.Value(i))
+	}
+	if g.fingerprints != nil {
+		for i, bare := range hashes {
+			g.fingerprints[lo+i] = uint32(bare)
 		}
-		if !probe.mayHave(uint32(bare + scope)) {
-			continue
+	}
+	scope := s.hasher.Scope(s.partition)
+	g.scratch.passed = s.probe.sift(g.scratch.passed, hashes, scope)
+	for _, i := range g.scratch.passed {
+		if err := g.take(keys.Value(int(i)), hashes[i]+scope, lo+int(i)); err != nil {
+			return err
 		}
-		value, err := g.readOrdering(lo + i)
+	}
+	return nil
+}
+
+// take spools a row that has passed the probe, or sets it aside if the logs have its key.
+func (g *rowGroupSearch) take(key []byte, hash uint64, row int) (err error) {
+	s := g.file
+	survivor, logged := s.logs.find(key)
+	var value ordering.Value
+	if logged || s.probe.ordered {
+		value, err = g.readOrdering(row)
 		if err != nil {
 			return err
 		}
-		e := keyed.Entry{
-			Hash: bare + scope, Holder: s.number, Row: int32(g.firstRow + lo + i), Partition: s.partition,
-			Key: beyondLimit(key), Ordering: beyondLimit(value),
-		}
+	}
+	inFile := int32(g.firstRow + row)
+	switch {
+	case logged:
+		s.logs.meet(g.number, inFile, survivor, value)
+	case s.found != nil:
+		e := s.entry(key, hash, inFile, value)
 		e.AddTo(g.staging)
 	}
 	return nil
+}
+
+func (s *fileSearch) entry(key []byte, hash uint64, row int32, value ordering.Value) keyed.Entry {
+	return keyed.Entry{
+		Hash: hash, Holder: s.number, Row: row, Partition: s.partition,
+		Key: beyondLimit(key), Ordering: beyondLimit(value),
+	}
 }
 
 // beyondLimit cuts what another writer stored to one byte more than the input may

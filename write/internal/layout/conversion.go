@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/encode"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/schema"
 )
 
@@ -25,6 +26,7 @@ func (t *Table) Converting(c Conversion) (*Table, error) {
 	converting := *t
 	converting.conversion = &c
 	converting.OldLeaves = old.Leaves
+	converting.Rule = fold.NewRule(t.Properties, c.Stored)
 	return &converting, nil
 }
 

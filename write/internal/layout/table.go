@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/encode"
+	"github.com/weirlake/weir/internal/fold"
 	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/logfile"
 	"github.com/weirlake/weir/internal/hudi/ordering"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
@@ -45,6 +48,10 @@ type Table struct {
 	// file. They differ only while columns are renamed.
 	OldLeaves  []*encode.Leaf
 	conversion *Conversion
+
+	// Rule reads the table's logs, and LogSchema writes their rows.
+	Rule      *fold.Rule
+	LogSchema func() (*logfile.RowSchema, error)
 }
 
 // OrderingField is a column that decides which row of a key wins.
@@ -74,6 +81,8 @@ func New(p *props.Properties, s *schema.Schema, generator *keys.Generator) (*Tab
 	}
 	t := &Table{Schema: s, Properties: p, Keys: generator, CheckSpelling: generator.NeedsSample(), Parquet: parquet}
 	t.OldLeaves = parquet.Leaves
+	t.Rule = fold.NewRule(p, s)
+	t.LogSchema = sync.OnceValues(func() (*logfile.RowSchema, error) { return logfile.SchemaOf(s) })
 	for _, path := range p.KeyFields {
 		leaf, _, err := t.find(path)
 		if err != nil {

@@ -27,6 +27,7 @@ func (r *resolver) decide() error {
 		if w := &r.winners[c.winner]; !w.late {
 			r.counts.Deleted++
 			r.drop(r.keyOf(w), c.row)
+			r.join.verdicts.Groups[c.row.group].MarkNeedsBase() // a log reaches only one copy of a key
 		}
 	}
 	r.burying.Begin(r.join.additions.Spool)
@@ -67,7 +68,11 @@ func (r *resolver) place(w *winner, losers []loser) error {
 		partition = layers[i].Partition()
 		stays = onStored && r.join.partitions[w.stored.group] == partition
 	}
-	if stays {
+	keepsValues := layers[len(layers)-1].Has(keyed.Partial)
+	if stays && w.stored.row >= 0 {
+		if r.logs && keepsValues {
+			r.join.verdicts.Groups[w.stored.group].Partial.Add(1)
+		}
 		v := verdict.Verdict{Kind: verdict.Replace, Group: w.stored.group, OldRow: w.stored.row}
 		r.addLayers(v, layers)
 		return nil
@@ -80,9 +85,15 @@ func (r *resolver) place(w *winner, losers []loser) error {
 	}
 	if w.stored != notStored {
 		r.drop(layers[0], w.stored)
+		if r.join.partitions[w.stored.group] == partition { // a log would leave a ghost beside the new row
+			r.join.verdicts.Groups[w.stored.group].MarkNeedsBase()
+		}
+	}
+	if w.ghost != 0 && r.settleGhosts(w, layers, partition) {
+		return nil
 	}
 	v := verdict.Verdict{Kind: verdict.Insert, Partition: partition}
-	takesStored := onStored && layers[len(layers)-1].Has(keyed.Partial)
+	takesStored := onStored && keepsValues
 	if takesStored || len(layers) > 1 {
 		v.Stack = r.join.verdicts.Stacks.Add(1)
 	}
@@ -137,4 +148,5 @@ func (r *resolver) addLayers(v verdict.Verdict, layers []keyed.Spooled) {
 func (r *resolver) drop(k keyed.Spooled, old storedRow) {
 	v := verdict.Verdict{Kind: verdict.Drop, Row: k.Row(), Group: old.group, OldRow: old.row}
 	r.out.Add(r.segments[k.Holder()], v)
+	r.rememberDropped(k, old)
 }

@@ -31,6 +31,12 @@ func (j *join) fetchMoving(ctx context.Context) error {
 			continue
 		}
 		slices.SortFunc(wanted, func(a, b verdict.Verdict) int { return cmp.Compare(a.Row, b.Row) })
+		if len(slice.Logs) > 0 {
+			if err := j.fetchByKey(ctx, int32(group), wanted, &out); err != nil {
+				return err
+			}
+			continue
+		}
 		file := *slice.Base
 		footprint := oldfile.DecoderBytes + 4*oldfile.Tail(file.Size).Length
 		err = j.env.Reserved(ctx, footprint, func() error { return j.fetch(ctx, file, wanted, &out) })
@@ -48,9 +54,7 @@ func (j *join) fetch(ctx context.Context, file fileview.File, wanted []verdict.V
 		return err
 	}
 	defer open.Close()
-	held := j.request.Rows.Layout
-	fields := arrow.NewSchema(held.Schema.Fields()[:held.MaskColumn], nil)
-	batches, err := open.Decode(ctx, memory.OffHeap, fields, nil)
+	batches, err := open.Decode(ctx, memory.OffHeap, j.fetchedFields(), nil)
 	if err != nil {
 		return err
 	}
@@ -64,37 +68,75 @@ func (j *join) fetch(ctx context.Context, file fileview.File, wanted []verdict.V
 			row := wanted[n].Row - first
 			spans = arrowutil.AppendSpan(spans, arrowutil.Span{Lo: row, Hi: row + 1})
 		}
-		if n > 0 {
-			seg, err := j.addFetched(batch, spans)
-			if err != nil {
-				return err
-			}
-			for row, v := range wanted[:n] {
-				v.Row = int32(row)
-				out.Add(seg, v)
-			}
+		if err := j.addFetched([]arrow.RecordBatch{batch}, spans, wanted[:n], out); err != nil {
+			return err
 		}
 		first, wanted = end, wanted[n:]
 	}
 	return batches.Err()
 }
 
-// addFetched makes a segment of some rows of a batch.
-func (j *join) addFetched(batch arrow.RecordBatch, spans []arrowutil.Span) (*segment.Segment, error) {
-	picked, err := arrowutil.Gather(memory.OffHeap, batch.Schema(), []arrow.RecordBatch{batch}, spans)
+// fetchByKey is fetch for a group with logs.
+func (j *join) fetchByKey(ctx context.Context, group int32, wanted []verdict.Verdict, out *verdict.Writer) error {
+	slice := j.request.Slices[group]
+	footprint := oldfile.FetchBytes + 3*j.verdicts.DroppedKeys.Size(group)
+	return j.env.Reserved(ctx, footprint, func() error {
+		dropped, err := j.verdicts.DroppedKeys.Of(group)
+		if err != nil {
+			return err
+		}
+		for some := range slices.Chunk(wanted, segment.MaxRows) {
+			keys := make([]string, len(some))
+			for i, v := range some {
+				for dropped[0].Row != v.Row { // each row that moves is dropped
+					dropped = dropped[1:]
+				}
+				keys[i] = string(dropped[0].Key)
+			}
+			batches, spans, err := oldfile.Fetch(ctx, j.env, j.request.Rows.Layout.Table, slice, j.fetchedFields(), keys)
+			if err != nil {
+				return err
+			}
+			err = j.addFetched(batches, spans, some, out)
+			spill.Release(batches)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (j *join) fetchedFields() *arrow.Schema {
+	held := j.request.Rows.Layout
+	return arrow.NewSchema(held.Schema.Fields()[:held.MaskColumn], nil)
+}
+
+// addFetched makes a segment of some rows, and gives each its verdict.
+func (j *join) addFetched(
+	batches []arrow.RecordBatch, spans []arrowutil.Span, verdicts []verdict.Verdict, out *verdict.Writer,
+) error {
+	if len(verdicts) == 0 {
+		return nil
+	}
+	picked, err := arrowutil.Gather(memory.OffHeap, batches[0].Schema(), batches, spans)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer picked.Release()
-	input, rows := j.request.Rows, int(picked.NumRows())
+	input, rows := j.request.Rows, len(verdicts)
 	masked := input.Layout.Assemble(j.env.Allocator, picked, nil, input.Layout.NewMasks(rows))
 	defer masked.Release()
 	spilled, err := input.Spill(masked, j.request.Scratch)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	id := int32(len(input.ByID) + len(j.verdicts.Fetched))
 	seg := &segment.Segment{ID: id, Rows: rows, Batch: spilled, Sizes: segment.Measure(masked)}
 	j.verdicts.Fetched = append(j.verdicts.Fetched, seg)
-	return seg, nil
+	for row, v := range verdicts {
+		v.Row = int32(row)
+		out.Add(seg, v)
+	}
+	return nil
 }

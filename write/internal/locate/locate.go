@@ -133,6 +133,9 @@ func newJoin(env *work.Env, r Request) *join {
 		verdicts:   verdict.NewSet(env, r.Scratch),
 		required:   r.Rows.Layout.Required(),
 	}
+	if r.Rows.Layout.Table.Properties.MergeOnRead() {
+		j.verdicts.DroppedKeys = verdict.NewDroppedKeys(env, r.Scratch)
+	}
 	for _, slice := range r.Slices {
 		j.partitions = append(j.partitions, r.Rows.Partitions.ID(slice.Partition))
 	}

@@ -21,6 +21,8 @@ type resolver struct {
 	segments []*segment.Segment // by id
 	scoped   bool
 	masked   bool
+	// logs means that the table can have logs.
+	logs bool
 
 	slots   []uint32 // index of a winner + 1, or 0
 	winners []winner
@@ -30,6 +32,7 @@ type resolver struct {
 	copies  []storedCopy
 	losers  []loser
 	deletes []deletes
+	ghosts  []ghost
 	pruneAt int
 
 	hashes []uint64        // for checkDistinct
@@ -47,6 +50,8 @@ type winner struct {
 	late bool
 	// deletes is the place of the key's among the resolver's + 1, or 0.
 	deletes int32
+	// ghost is the same for the key's last ghost.
+	ghost int32
 	// at and storedAt are where the arena has the input's key and the stored one.
 	// The latter is kept only if there are losers.
 	at, storedAt int
@@ -67,9 +72,10 @@ func (r *resolver) begin(j *join, w *cpu.Worker) {
 	r.segments = j.request.Rows.ByID
 	r.scoped = j.request.Hasher.Scoped
 	r.masked = j.request.Rows.Layout.Masked()
+	r.logs = j.verdicts.DroppedKeys != nil
 	r.winners, r.arena = r.winners[:0], r.arena[:0]
 	r.copies, r.losers = r.copies[:0], r.losers[:0]
-	r.deletes = r.deletes[:0]
+	r.deletes, r.ghosts = r.deletes[:0], r.ghosts[:0]
 	r.pruneAt = minLosers
 	r.counts = verdict.Counts{}
 	r.out.Begin(j.verdicts, cpu.Local[spill.Staging](w))
@@ -251,9 +257,10 @@ func (r *resolver) comparePlaces(a, b keyed.Spooled) int {
 func (r *resolver) addStored(k keyed.Spooled) {
 	slot, row := *r.find(k), storedRow{k.Holder(), k.Row()}
 	if slot == 0 {
-		if r.join.request.DeleteMissing {
+		if r.join.request.DeleteMissing && !k.Has(keyed.Deletes) {
 			r.counts.Deleted++
 			r.out.AddRowlessDrop(row.group, row.row)
+			r.rememberDropped(k, row)
 		}
 		return
 	}
@@ -262,6 +269,13 @@ func (r *resolver) addStored(k keyed.Spooled) {
 	r.join.verdicts.Groups[row.group].MarkHit()
 	if input.Has(keyed.OnlyAlive) {
 		return
+	}
+	if k.Has(keyed.Deletes) {
+		r.addGhost(w, k)
+		return
+	}
+	if r.logs && len(k.Ordering()) == 0 && len(input.Ordering()) > 0 { // Spark cannot compare with a null
+		r.join.verdicts.Groups[row.group].MarkNeedsBase()
 	}
 	w.late = w.late || (ordering.IsLate(input.Ordering(), k.Ordering()) && !r.isReset(w))
 	if w.stored == notStored || r.prefers(row, w.stored, input.Partition()) {

@@ -9,14 +9,15 @@ import (
 	"github.com/weirlake/weir/internal/cpu"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/write/internal/index"
 	"github.com/weirlake/weir/write/internal/layout"
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/plan"
 	"github.com/weirlake/weir/write/internal/work"
 )
 
-// BaseFiles is the Sink of copy-on-write. It writes a new version of each base
-// file, and copies the pages that do not change. The caller closes it.
+// BaseFiles is the Sink that writes a new version of each base file, with the slice's
+// logs folded in. It copies the pages that do not change. The caller closes it.
 type BaseFiles struct {
 	Env    *work.Env
 	Plan   *plan.Plan
@@ -59,6 +60,12 @@ func (b *BaseFiles) Write(
 	}
 	defer closeOld()
 	defer m.decoder.close()
+	if len(t.Slice.Logs) > 0 {
+		if err := m.openLogs(ctx); err != nil {
+			return fileview.Written{}, nil, err
+		}
+		defer m.logs.Folded.Close()
+	}
 
 	upload, err := b.Env.Store.Create(ctx, file.Path())
 	if err != nil {
@@ -83,7 +90,9 @@ type fileMerge struct {
 
 	old     *oldfile.File // nil in a new file group
 	decoder oldRows
+	logs    *index.Overlay // nil if the slice has none
 	keys    keySummary
+	indexer keyIndexer
 	// These follow the row groups as they are written.
 	fingerprints oldfile.Fingerprints
 	seqno        int
@@ -108,7 +117,9 @@ func (m *fileMerge) openOld(ctx context.Context) (closeOld func(), err error) {
 
 // write reports whether the file should be kept.
 func (m *fileMerge) write(ctx context.Context, upload store.Upload) (wanted bool, err error) {
-	m.keys.begin(m.old, &m.out)
+	m.beginKeys()
+	defer m.indexer.close()
+	m.out.Rows = 0 // the row groups count them, since the plan does not know the logs
 	file, err := encode.NewWriter(copyingUpload{upload, m.old}, m.table.Parquet)
 	if err != nil {
 		return false, err
@@ -116,10 +127,14 @@ func (m *fileMerge) write(ctx context.Context, upload store.Upload) (wanted bool
 	if err := m.writeRowGroups(ctx, file); err != nil {
 		return false, err
 	}
-	if m.sink.SkipUnchanged && !m.changed && m.out.Inserted+m.out.Deleted == 0 {
+	if m.sink.SkipUnchanged && !m.changed && m.logs == nil && m.out.Inserted+m.out.Deleted == 0 {
 		return false, nil
 	}
-	footer, err := file.Close(m.keys.footer())
+	indexEntry, err := m.indexer.write(file, m.out.Rows)
+	if err != nil {
+		return false, err
+	}
+	footer, err := file.Close(append(m.keys.footer(), indexEntry...))
 	if err != nil {
 		return false, err
 	}
@@ -145,16 +160,19 @@ func (m *fileMerge) describe(footer *encode.File, size int64) {
 	}
 	m.out.Columns = make([]fileview.ColumnStats, len(m.table.Parquet.Leaves))
 	for i, leaf := range m.table.Parquet.Leaves {
-		s := footer.Summary(leaf)
-		m.out.Columns[i] = fileview.ColumnStats{
-			Path:    leaf.Path,
-			Bounded: s.Bounds.Min != nil,
-			// The copies let go of the old file's page index, which they may point into.
-			Min: slices.Clone(s.Bounds.Min), Max: slices.Clone(s.Bounds.Max),
-			MinExact: s.MinExact, MaxExact: s.MaxExact,
-			Values: s.Values, Nulls: s.Nulls, NaNs: s.NaNs,
-			CompressedBytes: s.CompressedBytes, UncompressedBytes: s.UncompressedBytes,
-		}
+		m.out.Columns[i] = columnStats(leaf, footer.Summary(leaf))
+	}
+}
+
+func columnStats(leaf *encode.Leaf, s encode.ColumnSummary) fileview.ColumnStats {
+	return fileview.ColumnStats{
+		Path:    leaf.Path,
+		Bounded: s.Bounds.Min != nil,
+		// The copies let go of the old file's page index, which they may point into.
+		Min: slices.Clone(s.Bounds.Min), Max: slices.Clone(s.Bounds.Max),
+		MinExact: s.MinExact, MaxExact: s.MaxExact,
+		Values: s.Values, Nulls: s.Nulls, NaNs: s.NaNs,
+		CompressedBytes: s.CompressedBytes, UncompressedBytes: s.UncompressedBytes,
 	}
 }
 
@@ -172,14 +190,18 @@ func (m *fileMerge) writeRowGroups(ctx context.Context, file *encode.Writer) err
 			g.release()
 		}
 	}()
-	planned, footprints := m.task.RowGroups, m.memory.rowGroups
-	room, next := m.memory.window, 0
-	for oldest := range planned {
-		for next < len(planned) && len(building) < maxWindow && footprints[next] <= room {
-			g := &rowGroupMerge{file: m, planned: planned[next]}
+	var waiting []*rowGroupMerge
+	for i, planned := range m.task.RowGroups {
+		waiting = append(waiting, &rowGroupMerge{file: m, planned: planned, footprint: m.memory.rowGroups[i]})
+	}
+	waiting = append(waiting, m.rowGroupsOfLogs()...)
+	room := m.memory.window
+	for len(waiting)+len(building) > 0 {
+		for len(waiting) > 0 && len(building) < maxWindow && waiting[0].footprint <= room {
+			g := waiting[0]
+			waiting[0], waiting = nil, waiting[1:]
 			building = append(building, g)
-			room -= footprints[next]
-			next++
+			room -= g.footprint
 			if err := g.start(ctx); err != nil {
 				return err
 			}
@@ -190,9 +212,9 @@ func (m *fileMerge) writeRowGroups(ctx context.Context, file *encode.Writer) err
 		if m.sink.Progress != nil {
 			m.sink.Progress(int64(building[0].change.Rows()))
 		}
+		room += building[0].footprint
 		building[0].release()
 		building = slices.Delete(building, 0, 1)
-		room += footprints[oldest]
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"github.com/weirlake/weir/write/internal/index"
+	"github.com/weirlake/weir/write/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/plan"
 )
@@ -39,13 +41,17 @@ func (b *BaseFiles) estimate(t *plan.Task) estimate {
 	e.fixed += filterRowBytes * int64(t.Rows)
 	e.fixed += chunkBytes * leaves * int64(len(t.RowGroups)+1)
 	e.fixed += pageBytes * t.DecodedBytes() / int64(b.Sizes.Encoding.PageBytes)
+	if t.KeyIndex || (t.Old != nil && t.Old.HasKeyIndex) {
+		e.fixed += keyindex.RowBytes * int64(t.Rows)
+	}
+	e.fixed += index.OverlayFootprint(t.Slice)
 	if t.Old != nil && b.Opener.Kept(t.Slice.Group) == nil {
 		e.fixed += 2*t.Old.MetadataBytes + oldfile.Tail(t.Old.File.Size).Length
 	}
 
 	var one, two, previous int64
 	for _, g := range t.RowGroups {
-		bytes := b.incomingFootprint(g) + b.oldFootprint(t.Old, g)
+		bytes := b.incomingFootprint(g) + b.oldFootprint(t.Old, g) + loggedFootprint(t, g)
 		e.rowGroups = append(e.rowGroups, bytes)
 		one = max(one, bytes)
 		two = max(two, previous+bytes)
@@ -55,7 +61,19 @@ func (b *BaseFiles) estimate(t *plan.Task) estimate {
 	if e.fixed+two > b.Env.Budget.Total()/2 {
 		e.window = one
 	}
+	if len(t.Slice.Logs) > 0 { // for the rows that only they have
+		e.window = max(e.window, 2*min(logBytes(t.Slice), b.Sizes.RowGroupBytes))
+	}
 	return e
+}
+
+// loggedFootprint is the memory for a row group's share of the logs' rows, and for the
+// pages that they change.
+func loggedFootprint(t *plan.Task, g *plan.RowGroup) int64 {
+	if len(t.Slice.Logs) == 0 || g.OldRows() == 0 {
+		return 0
+	}
+	return 2*logBytes(t.Slice)*int64(g.OldRows())/int64(t.Old.Rows) + t.Old.RangeOf(g.First, g.End).Length
 }
 
 // incomingFootprint is the memory for a row group's new rows, decoded and encoded.

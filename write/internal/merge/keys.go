@@ -7,9 +7,9 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/cpu"
-	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/write/internal/keyed"
+	"github.com/weirlake/weir/write/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/layout"
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/work"
@@ -30,20 +30,23 @@ type keySummary struct {
 	bounds  encode.Bounds // in UTF-16 order
 }
 
+// keyCounts are the keys that a file will have at most, and those that it gains and loses.
+type keyCounts struct{ rows, inserted, deleted int64 }
+
 // begin chooses how to make the filter. A delete rebuilds it, so that it does
 // not go on attesting to the deleted key.
-func (k *keySummary) begin(old *oldfile.File, out *fileview.Written) {
-	if old != nil && old.Footer.Ours() && out.Deleted == 0 {
-		if out.Inserted == 0 {
+func (k *keySummary) begin(old *oldfile.File, keys keyCounts, mustRebuild bool) {
+	if !mustRebuild && old != nil && old.Footer.Ours() && keys.deleted == 0 {
+		if keys.inserted == 0 {
 			k.kept = old.Footer.Value(bloom.FooterKey)
 			return
 		}
 		k.filter = oldfile.BloomFilter(old.Footer)
-		if k.filter != nil && k.filter.HasRoom(int(out.Inserted)) {
+		if k.filter != nil && k.filter.HasRoom(int(keys.inserted)) {
 			return
 		}
 	}
-	k.filter, k.rebuilt = bloom.New(int(out.Rows)), true
+	k.filter, k.rebuilt = bloom.New(int(keys.rows)), true
 }
 
 func (k *keySummary) widen(key []byte) {
@@ -72,7 +75,8 @@ func (k *keySummary) footer() []encode.KeyValue {
 		encode.KeyValue{Key: bloom.MaxKey, Value: k.bounds.Max})
 }
 
-// addToFilter adds the row group's appended keys, and its old ones in a rebuild.
+// addToFilter adds the row group's appended keys, and its old ones in a rebuild. It
+// also hashes them for the key index.
 func (g *rowGroupMerge) addToFilter(ctx context.Context, p cpu.Priority) error {
 	keys := &g.file.keys
 	lo, hi := g.change.OldRows, g.change.OldRows+g.change.Appended
@@ -82,8 +86,27 @@ func (g *rowGroupMerge) addToFilter(ctx context.Context, p cpu.Priority) error {
 	return work.RunJobs(ctx, g.file.lane, p, work.CeilDiv(hi-lo, keysPerJob), func(w *cpu.Worker, i int) error {
 		adder := keys.filter.Adder()
 		defer adder.Flush()
-		return g.eachKey(w, lo+i*keysPerJob, min(hi, lo+(i+1)*keysPerJob), adder.Add)
+		first, end := lo+i*keysPerJob, min(hi, lo+(i+1)*keysPerJob)
+		if g.file.indexer.hashes == nil {
+			return g.eachKey(w, first, end, adder.Add)
+		}
+		hashes := g.file.indexer.hashes[g.rowAt(first):][:0]
+		return g.eachKey(w, first, end, func(key []byte) {
+			adder.Add(key)
+			hashes = append(hashes, keyindex.Hash(key))
+		})
 	})
+}
+
+// rowAt returns the number of rows that the new file has before one of the row group's positions.
+func (g *rowGroupMerge) rowAt(position int) int {
+	row := g.firstRow + position
+	for _, edit := range g.change.Edits {
+		if edit.Drop && int(edit.Row) < position {
+			row--
+		}
+	}
+	return row
 }
 
 // widenKeyRange takes the row group's range from its statistics, or from its keys
@@ -94,6 +117,7 @@ func (g *rowGroupMerge) widenKeyRange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	g.file.indexer.watch(chunk)
 	if b := chunk.Bounds(); b.Exact() && oldfile.SortsAlike(b) {
 		keys.widen(b.Min)
 		keys.widen(b.Max)
@@ -110,7 +134,7 @@ func (g *rowGroupMerge) carryFingerprints(ctx context.Context) ([]uint32, error)
 		return nil, nil
 	}
 	old := g.file.old.Fingerprints.Of(g.planned.First)
-	if old == nil || g.planned.Dropped+g.planned.Appended == 0 {
+	if old == nil || (g.change.Appended == 0 && g.change.Rows() == len(old)) {
 		return old, nil
 	}
 	carried := make([]uint32, 0, g.change.Rows())
@@ -148,6 +172,7 @@ func (g *rowGroupMerge) eachKey(w *cpu.Worker, lo, hi int, visit func(key []byte
 	byRow := func(e encode.Edit, row int) int { return cmp.Compare(int(e.Row), row) }
 	first, _ := slices.BinarySearchFunc(edits, lo, byRow)
 	edits = edits[first:]
+	shift := g.change.Replaced() - oldRows // New has the replacements first
 	for lo < hi {
 		var err error
 		end := min(hi, lo+keysPerRead)
@@ -155,7 +180,6 @@ func (g *rowGroupMerge) eachKey(w *cpu.Worker, lo, hi int, visit func(key []byte
 			end = min(end, oldRows)
 			err = g.file.table.ReadKeys(&scratch.keys, old, lo, end)
 		} else {
-			shift := g.planned.Replaced - oldRows // New has the replacements first
 			err = g.file.table.ReadKeys(&scratch.keys, column.New, lo+shift, end+shift)
 		}
 		if err != nil {

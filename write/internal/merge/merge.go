@@ -55,7 +55,7 @@ func Run(ctx context.Context, env *work.Env, r Request) ([]fileview.Written, err
 	})
 	targets := make([]fileview.Target, len(tasks))
 	for i, t := range tasks {
-		targets[i] = fileview.Target{Partition: t.Slice.Partition, ID: t.Slice.ID, Replaces: t.Slice.Base}
+		targets[i] = fileview.Target{Partition: t.Slice.Partition, ID: t.Slice.ID, Replaces: t.Slice.Base, Log: t.Log}
 	}
 	files, err := r.Marker.Mark(ctx, targets)
 	if err != nil {
@@ -111,6 +111,8 @@ func (r *run) write(ctx context.Context, lane *cpu.Lane, t *plan.Task, file file
 func (r *run) report(t *plan.Task, file fileview.File, err error) error {
 	switch {
 	case err == nil:
+	case t.Log:
+		r.fail(fmt.Errorf("log file %s: %w", file.Path(), err))
 	case t.Slice.Base != nil:
 		r.fail(fmt.Errorf("rewriting %w", oldfile.Blame(*t.Slice.Base, err)))
 	default:

@@ -19,8 +19,14 @@ import (
 type rowGroupMerge struct {
 	file    *fileMerge
 	planned *plan.RowGroup
+	// added are survivors of the logs to append, in a row group that the plan lacks.
+	added     []int32
+	footprint int64
+
 	change  encode.Change
 	columns []encode.Column
+	// firstRow is the row group's place in the new file.
+	firstRow int
 
 	batches   []arrow.RecordBatch // the new rows, and then any decoded old ones
 	unload    func()
@@ -45,11 +51,16 @@ func (g *rowGroupMerge) start(ctx context.Context) (err error) {
 		if err := g.readPlacements(); err != nil {
 			return err
 		}
+		if err := g.applyLogs(ctx); err != nil {
+			return err
+		}
 		return g.attachOld(ctx)
 	})
 	if err != nil || g.change.Rows() == 0 {
 		return err
 	}
+	g.firstRow = int(m.out.Rows)
+	m.out.Rows += int64(g.change.Rows())
 	g.building = encode.StartRowGroup(ctx, m.lane, m.table.Parquet, m.sink.Sizes.Encoding, g.change, g.columns)
 	if m.keys.filter != nil {
 		priority := cpu.Priority{Round: m.lane.NextRound()}

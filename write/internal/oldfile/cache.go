@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/fileview"
+	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/memory"
 )
 
@@ -15,7 +16,9 @@ const (
 	// chunkBytes is a column chunk's part of a decoded footer.
 	chunkBytes = 1 << 10
 	// entryBytes is what an entry takes without a footer.
-	entryBytes       = 256
+	entryBytes = 256
+	// A bloom filter of up to tinyFilterBytes is kept decoded, for tables of very many files.
+	tinyFilterBytes  = 16 << 10
 	fingerprintBytes = 4
 	// heapFactor allows for the garbage collector's headroom.
 	heapFactor = 2
@@ -50,7 +53,8 @@ type Cache struct {
 type Entry struct {
 	group        fileview.Group
 	name         string
-	footer       *encode.File // nil if only spelledAlike is known
+	footer       *encode.File  // nil if only spelledAlike is known
+	filter       *bloom.Filter // nil unless the footer is tiny
 	fingerprints Fingerprints
 	spelledAlike bool
 	charge       int64
@@ -93,6 +97,9 @@ func (c *Cache) get(f fileview.File) (*encode.File, Fingerprints) {
 // Has reports whether a file's footer is cached.
 func (c *Cache) Has(f fileview.File) bool { return c.lookUp(f).footer != nil }
 
+// Filter returns a file's bloom filter if that is cached, or else nil.
+func (c *Cache) Filter(f fileview.File) *bloom.Filter { return c.lookUp(f).filter }
+
 // SpelledAlike reports whether a file is known to spell its keys as we do.
 func (c *Cache) SpelledAlike(f fileview.File) bool { return c.lookUp(f).spelledAlike }
 
@@ -115,6 +122,10 @@ func (c *Cache) Prepare(f fileview.File, footer *encode.File, fingerprints Finge
 	e := c.lookUp(f)
 	e.footer, e.fingerprints = footer.On(nil), fingerprints
 	bytes := f.Size - footer.MetadataStart + chunkBytes*int64(footer.Chunks()+1)
+	if stored := len(footer.Value(bloom.FooterKey)); stored <= tinyFilterBytes {
+		e.filter = BloomFilter(footer)
+		bytes += int64(stored)
+	}
 	for _, rowGroup := range fingerprints {
 		bytes += fingerprintBytes * int64(len(rowGroup))
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/bloom"
+	"github.com/weirlake/weir/write/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/layout"
 )
 
@@ -30,6 +31,7 @@ type Shape struct {
 	// NeedsDecoding marks a file in which some column's pages cannot be edited,
 	// because another writer made them or the column has changed.
 	NeedsDecoding bool
+	HasKeyIndex   bool
 }
 
 // Describe takes the shape of an open file.
@@ -44,6 +46,7 @@ func Describe(f fileview.File, footer *encode.File, t *layout.Table) *Shape {
 		s.File.Keys = NoKeys
 	}
 	s.NeedsDecoding = slices.ContainsFunc(t.OldLeaves, func(l *encode.Leaf) bool { return !footer.Has(l) })
+	_, s.HasKeyIndex = keyindex.PlaceIn(footer)
 	return s
 }
 
@@ -67,7 +70,7 @@ func (s *Shape) IsSmall(sizes layout.Sizes) bool {
 	for _, g := range s.RowGroups {
 		decoded += g.PlainBytes
 	}
-	return s.File.Size < sizes.SmallFileBytes() && s.Rows < MaxRows*3/4 && decoded < MaxExpansion*sizes.FileBytes*3/4
+	return s.Rows < MaxRows*3/4 && s.File.Size < sizes.SmallFileBytes() && decoded < MaxExpansion*sizes.FileBytes*3/4
 }
 
 // KeyRange returns the range of record keys in a footer, which is in UTF-16 order.

@@ -25,7 +25,7 @@ func (b *builder) newFillers() []filler {
 	}
 	for number, g := range b.request.Verdicts.Groups {
 		id := partitions.ID(g.Slice.Partition)
-		if id == segment.NoPartition || g.Shape == nil || !g.Shape.IsSmall(b.request.Sizes) {
+		if id == segment.NoPartition || g.Shape == nil || !b.worthFilling(int32(number)) {
 			continue
 		}
 		if frozen := b.request.Frozen; frozen == nil || !frozen(g.Slice) {
@@ -38,13 +38,26 @@ func (b *builder) newFillers() []filler {
 	return fillers
 }
 
+// worthFilling reports whether a group that has a shape should take inserts.
+func (b *builder) worthFilling(group int32) bool {
+	g, sizes := b.request.Verdicts.Groups[group], b.request.Sizes
+	if g.Slice.Base == nil || !g.Shape.IsSmall(sizes) {
+		return false
+	}
+	return b.request.Logging == nil || b.getsBaseFile(group) || g.Shape.File.Size < sizes.FileBytes/cheapFileShare
+}
+
+func (b *builder) getsBaseFile(group int32) bool {
+	return b.rewrites[group] != nil && !b.rewrites[group].Log
+}
+
 // byCostToFill puts the groups that are rewritten anyway first, and then the smallest.
 func (b *builder) byCostToFill(i, j int32) int {
-	first, second := b.request.Verdicts.Groups[i], b.request.Verdicts.Groups[j]
+	groups := b.request.Verdicts.Groups
 	switch {
-	case first.Edited() == second.Edited():
-		return cmp.Compare(first.Shape.File.Size, second.Shape.File.Size)
-	case first.Edited():
+	case b.getsBaseFile(i) == b.getsBaseFile(j):
+		return cmp.Compare(groups[i].Shape.File.Size, groups[j].Shape.File.Size)
+	case b.getsBaseFile(i):
 		return -1
 	default:
 		return 1
@@ -57,6 +70,7 @@ func (b *builder) appendRows(f *filler, n int, rowBytes int64) (g *RowGroup, pos
 	for f.task == nil || b.fileRoom(f.task, rowBytes) <= 0 {
 		if len(f.small) > 0 {
 			f.task = b.rewrite(f.small[0])
+			f.task.Log = false // new keys go to base files, where Spark's indexes look
 			f.small = f.small[1:]
 		} else {
 			f.task = b.newGroup(f.path)

@@ -41,6 +41,9 @@ func placementOf(r spill.Record) Placement {
 
 // Placements returns those of a row group, in the order of ByPosition.
 func (p *Plan) Placements(g *RowGroup) ([]Placement, error) {
+	if g.Placements == 0 { // it may have no bucket
+		return nil, nil
+	}
 	all := make([]Placement, 0, g.Placements)
 	err := p.placements.EachRecord(g.bucket, func(r spill.Record) { all = append(all, placementOf(r)) })
 	if err != nil {

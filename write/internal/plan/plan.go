@@ -29,6 +29,8 @@ type Request struct {
 	Numbers *Numbers
 	// Frozen reports the groups that must take no inserts. It may be nil.
 	Frozen func(fileview.Slice) bool
+	// Logging is nil if every task must write a base file.
+	Logging *Logging
 	// Scratch takes what spills, and must outlive the plan. It may be nil if all
 	// rows are in memory, and then nothing spills.
 	Scratch *spill.File
@@ -49,6 +51,8 @@ type Plan struct {
 	Layout *layout.Rows
 	// StoredPerByte is about what one decoded byte of input takes in a file.
 	StoredPerByte float64
+	// DroppedKeys are those of the verdicts, by Task.Group.
+	DroppedKeys *verdict.DroppedKeys
 
 	// placements has a bucket for each row group.
 	placements *spill.Spool
@@ -63,6 +67,14 @@ type Task struct {
 	RowGroups []*RowGroup
 	// Rows counts the old rows and the appended ones.
 	Rows int
+	// Group is the number of a stored group among the verdicts'.
+	Group int32
+	// Log means that the task writes only its changes, to a log. It appends no rows.
+	Log bool
+	// KeyIndex means that the file should get a key index, if it has none.
+	KeyIndex bool
+	// Returning counts the replacements of rows that a log has deleted.
+	Returning int64
 
 	appendedBytes int64 // decoded
 }
@@ -73,12 +85,14 @@ func Make(ctx context.Context, env *work.Env, r Request) (*Plan, error) {
 		r.Numbers = &Numbers{Step: 1}
 	}
 	p := &Plan{Layout: r.Rows.Layout, placements: spill.NewSpool(env.Budget, r.Scratch)}
+	p.DroppedKeys = r.Verdicts.DroppedKeys
 	b := &builder{env: env, request: r, plan: p, rewrites: make([]*Task, len(r.Verdicts.Groups))}
 	router := newRouter(b)
 	if err := env.Reserved(ctx, router.footprint(), func() error { return router.route(ctx) }); err != nil {
 		p.Close()
 		return nil, err
 	}
+	b.chooseKeyIndexes()
 	return p, nil
 }
 
@@ -90,6 +104,9 @@ const metaRowBytes = 3
 
 // StoredBytes estimates the size of a task's file.
 func (p *Plan) StoredBytes(t *Task) float64 {
+	if t.Log {
+		return float64(p.logBytes(t))
+	}
 	oldBytes, appended := int64(0), t.Rows
 	if t.Old != nil {
 		oldBytes, appended = t.Old.File.Size, t.Rows-t.Old.Rows
@@ -99,6 +116,9 @@ func (p *Plan) StoredBytes(t *Task) float64 {
 
 // DecodedBytes is about the decoded size of the task's file.
 func (t *Task) DecodedBytes() (bytes int64) {
+	if t.Log {
+		return t.incomingBytes()
+	}
 	for _, g := range t.RowGroups {
 		bytes += g.OldBytes + g.appendedBytes
 	}
@@ -113,6 +133,11 @@ func (t *Task) Counts() (w fileview.Written) {
 		w.Deleted += int64(g.Dropped)
 	}
 	w.Rows = int64(t.Rows) - w.Deleted
+	if t.Log {
+		w.Rows = w.Updated
+	}
+	w.Inserted += t.Returning
+	w.Updated -= t.Returning
 	return w
 }
 
@@ -125,13 +150,14 @@ type builder struct {
 	rowGroups int
 }
 
-// rewrite returns the task that writes a stored group anew, and adds it if need be.
+// rewrite returns the task that changes a stored group, and adds it if need be.
 func (b *builder) rewrite(group int32) *Task {
 	if b.rewrites[group] != nil {
 		return b.rewrites[group]
 	}
 	g := b.request.Verdicts.Groups[group]
 	t := &Task{Number: b.request.Numbers.take(), Slice: g.Slice, Old: g.Shape, Rows: g.Shape.Rows}
+	t.Group, t.Returning = group, g.Returning.Load()
 	for _, rowGroup := range layOut(g, b.request.Sizes.RowGroupBytes) {
 		b.addRowGroup(t, rowGroup)
 	}

@@ -34,7 +34,7 @@ type routed struct {
 }
 
 func newRouter(b *builder) *router {
-	r := &router{builder: b, fillers: b.newFillers(), stackAt: map[int32]routed{}}
+	r := &router{builder: b, stackAt: map[int32]routed{}}
 	r.copier = copier{env: b.env, rows: b.request.Rows, scratch: b.request.Scratch, staging: &r.staging}
 	return r
 }
@@ -56,11 +56,10 @@ func (r *router) route(ctx context.Context) (err error) {
 		return err
 	}
 	verdicts := b.request.Verdicts
-	for number, g := range verdicts.Groups {
-		if g.Edited() {
-			b.rewrite(int32(number))
-		}
+	if err := b.addEditedGroups(); err != nil {
+		return err
 	}
+	r.fillers = b.newFillers()
 	r.staging.Begin(b.plan.placements)
 	if err := verdicts.EachRowlessDrop(r.drop); err != nil {
 		return err
@@ -91,6 +90,9 @@ func (r *router) routeSegment(ctx context.Context, seg *segment.Segment) error {
 }
 
 func (r *router) drop(v verdict.Verdict) {
+	if v.OldRow < 0 { // the merge finds it among the dropped keys
+		return
+	}
 	g := r.builder.rewrites[v.Group].rowGroupOf(int(v.OldRow))
 	g.Dropped++
 	Placement{Position: v.OldRow - int32(g.Lo)}.addTo(&r.staging, g)

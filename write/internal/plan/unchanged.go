@@ -16,5 +16,6 @@ func SameRows(env *work.Env, table *layout.Table, groups *verdict.Set, sizes lay
 	for group := range groups.Groups {
 		b.rewrite(int32(group))
 	}
+	b.chooseKeyIndexes()
 	return p
 }

@@ -53,15 +53,22 @@ func (b *body) text() []byte {
 	return text
 }
 
-// appendStoredKey appends a key's row in its file, the key, and its ordering value.
+// appendStoredKey appends a key's row in its file, whether a log has deleted it, the
+// key, and its ordering value.
 func appendStoredKey(dst []byte, k keyed.Spooled) []byte {
 	dst = appendNumber(dst, k.Row())
+	var flags keyed.Flags
+	if k.Has(keyed.Deletes) {
+		flags = keyed.Deletes
+	}
+	dst = appendNumber(dst, int32(flags))
 	dst = appendText(dst, k.Key())
 	return appendText(dst, k.Ordering())
 }
 
 func (b *body) storedKey() (e keyed.Entry) {
 	e.Row = b.number()
+	e.Flags = keyed.Flags(b.number()) & keyed.Deletes
 	e.Key = b.text()
 	e.Ordering = b.text()
 	if max(len(e.Key), len(e.Ordering)) > keyed.MaxBytes+1 {

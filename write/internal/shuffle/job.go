@@ -23,10 +23,15 @@ import (
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/keys"
+	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/write/internal/layout"
 	"github.com/weirlake/weir/write/internal/prepare"
 )
+
+// errKeysInLogs refuses rows that verdicts cannot name by their place in a base file.
+var errKeysInLogs = fmt.Errorf("%w: another engine has put new keys in log files: compact the table, "+
+	"and run the job again", props.ErrUnsupported)
 
 // Job is what every worker must know of a distributed upsert.
 type Job struct {
@@ -53,6 +58,9 @@ type Job struct {
 // SetInput checks a request, whose one stream gives only the input's schema.
 // stored is the table's schema before the job.
 func (j *Job) SetInput(r *prepare.Request, stored *arrow.Schema) error {
+	if slices.ContainsFunc(j.Slices, func(s fileview.Slice) bool { return s.Base == nil }) {
+		return errKeysInLogs
+	}
 	table := r.Table
 	_, columns, err := prepare.Describe(r)
 	if err != nil {

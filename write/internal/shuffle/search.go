@@ -54,12 +54,17 @@ func (w *Worker) sendKeys(number int, found, sorted *spill.Spool, emit Emit) (se
 	staging := new(spill.Staging).Begin(sorted)
 	seed := w.keySeed(w.job.Slices[number].Partition)
 	var data []byte
+	var refusal error
 	err = keyed.Each(found, 0, keyed.Buckets, func(k keyed.Spooled) {
+		if k.Row() < 0 {
+			refusal = errKeysInLogs
+			return
+		}
 		data = appendStoredKey(data[:0], k)
 		part := w.bucketOf(k.Key(), seed)*perBucket + int(k.Row())%perBucket
 		copy(staging.Add(part, len(data)), data)
 	})
-	if err := errors.Join(err, staging.End()); err != nil {
+	if err := errors.Join(err, refusal, staging.End()); err != nil {
 		return 0, err
 	}
 	for part := range w.job.Buckets * perBucket {

@@ -50,7 +50,11 @@ hoodie.table.keygenerator.type=SIMPLE
 `))
 	storetest.Must(t, err)
 	p.GlobalKeys = true
-	s, err := keys.TableSchema(p, Columns)
+	s, err := schema.FromAvro(`{"type": "record", "name": "t", "fields": [
+		{"name": "id", "type": ["null", "string"], "default": null},
+		{"name": "ts", "type": ["null", "long"], "default": null},
+		{"name": "zone", "type": ["null", "string"], "default": null},
+		{"name": "v", "type": "long"}]}`)
 	storetest.Must(t, err)
 	generator, err := keys.NewGenerator(p, s.Arrow())
 	storetest.Must(t, err)

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,8 @@ type Set struct {
 	Fetched []*segment.Segment
 	// Stacks counts the inserts that have several layers.
 	Stacks atomic.Int32
+	// DroppedKeys is nil unless the table can have logs.
+	DroppedKeys *DroppedKeys
 
 	spool *spill.Spool
 }
@@ -79,18 +82,30 @@ func (s *Set) Hits() (hits []fileview.Slice) {
 	return hits
 }
 
-// Close frees the verdicts. The groups stay. It may be called again.
-func (s *Set) Close() { s.spool.Close() }
+// FreeVerdicts gives back the memory of what only planning needs.
+func (s *Set) FreeVerdicts() { s.spool.Close() }
+
+// Close frees all but the groups. It may be called again.
+func (s *Set) Close() {
+	s.spool.Close()
+	if s.DroppedKeys != nil {
+		s.DroppedKeys.spool.Close()
+	}
+}
 
 // Writer adds one goroutine's verdicts to a set. It can be used again and again.
 type Writer struct {
 	set     *Set
 	staging *spill.Staging
+	keys    spill.Staging
 }
 
 // Begin points the writer at a set. It borrows the staging until End.
 func (w *Writer) Begin(s *Set, staging *spill.Staging) {
 	w.set, w.staging = s, staging.Begin(s.spool)
+	if s.DroppedKeys != nil {
+		w.keys.Begin(s.DroppedKeys.spool)
+	}
 }
 
 // Add adds a verdict on a row of a segment.
@@ -114,7 +129,7 @@ func (w *Writer) AddRowlessDrop(group, oldRow int32) {
 // End hands over the last verdicts, and reports any failure since Begin.
 func (w *Writer) End() error {
 	w.set = nil
-	return w.staging.End()
+	return errors.Join(w.staging.End(), w.keys.End())
 }
 
 // binRows is the grain at which the size of a file's replacements is known.
@@ -123,11 +138,15 @@ const binRows = 256
 // Group is a live file group, and what the verdicts do to it.
 type Group struct {
 	Slice fileview.Slice
-	// Shape is nil if the base file was not opened.
+	// Shape is nil if the base file was not opened. It has no rows if there is none.
 	Shape *oldfile.Shape
 
-	hit, edited atomic.Bool
-	incoming    func() []atomic.Int64 // the bytes of the replacements, by bin
+	// Partial counts the replacements that keep stored values, and Returning those
+	// whose stored rows a log has deleted. Only a table that can have logs counts them.
+	Partial, Returning atomic.Int64
+
+	hit, edited, needsBase atomic.Bool
+	incoming               func() []atomic.Int64 // the bytes of the replacements, by bin
 }
 
 // MarkHit records that the group holds a key of the input.
@@ -138,6 +157,12 @@ func (g *Group) Edited() bool { return g.edited.Load() }
 
 // MarkEdited records that the group must be written anew.
 func (g *Group) MarkEdited() { raise(&g.edited) }
+
+// NeedsBase reports whether readers would get a log of the group's changes wrong.
+func (g *Group) NeedsBase() bool { return g.needsBase.Load() }
+
+// MarkNeedsBase records that the group's changes must go to a new base file.
+func (g *Group) MarkNeedsBase() { raise(&g.needsBase) }
 
 // raise sets a flag. A store for every row would make the cores fight over it.
 func raise(flag *atomic.Bool) {

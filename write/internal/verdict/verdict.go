@@ -29,7 +29,8 @@ type Verdict struct {
 	// Partition is where an Insert goes. Stack is 0 if the insert has one layer.
 	// Otherwise its layers, and no others, have the same Stack.
 	Partition, Stack int32
-	// Group and OldRow are the stored row that a Replace or a Drop is about.
+	// Group and OldRow are the stored row that a Replace or a Drop is about. OldRow is
+	// negative for a key that is only in the group's logs, which can only be dropped.
 	Group, OldRow int32
 }
 
