@@ -34,6 +34,9 @@ type tuning struct {
 	Stream             bool       // read the input on the clock, so that it is never resident
 	LoadByUpsert       bool       // in place of Insert
 	Iceberg            bool       // keep the mirror
+	MergeOnRead        bool       // create such a table
+	ManualUpkeep       bool       // compact nothing
+	TimesUpkeep        bool       // close the table on the clock, which waits for its upkeep
 	Tables             int        // give each job to this many tables at once
 	Cores              int
 	Budget             int64
@@ -132,7 +135,16 @@ func (c *child) library(ctx context.Context, j job) (r reply, err error) {
 			if err == nil && i == 0 && len(result.Rounds) > 0 {
 				r.Tasks = result.Rounds[len(result.Rounds)-1].Tasks
 			}
-			return err
+			if err != nil {
+				return err
+			}
+			if i == 0 {
+				r.Updated = result.Updated
+			}
+			if c.TimesUpkeep {
+				return c.close()
+			}
+			return nil
 		})
 	}
 	seconds, err := c.timed(j.op, writes)
@@ -170,6 +182,9 @@ func (c *child) write(ctx context.Context, i int, url string, j job, rows array.
 		if j.op == opLoad {
 			config := j.config()
 			config.Iceberg = c.Iceberg
+			if c.MergeOnRead {
+				config.Type = table.MergeOnRead
+			}
 			c.tables[i], err = table.Create(ctx, url, rows.Schema(), config, options)
 		} else {
 			c.tables[i], err = table.Open(ctx, url, options)
@@ -200,6 +215,7 @@ func (c *child) options(ctx context.Context, url string, j job) (*table.Options,
 		MaxTasks:    c.MaxTasks,
 		FileBytes:   c.FileBytes,
 	}
+	options.ManualUpkeep = c.ManualUpkeep
 	if c.Latency > 0 || c.BytesPerSecond > 0 {
 		disk, err := store.Open(ctx, url)
 		if err != nil {

@@ -19,6 +19,7 @@ func (b *bench) commits(ctx context.Context) error {
 		part{"age", b.commitAge},
 		part{"latency", b.commitLatency},
 		part{"partitions", b.commitPartitions},
+		part{"table-wide", b.commitTableWide},
 	)
 }
 
@@ -153,13 +154,22 @@ func (b *bench) commitLatency(ctx context.Context) error {
 }
 
 func (b *bench) commitPartitions(ctx context.Context) error {
+	return b.oneRowInto(ctx, "Upserts that touch one partition", true, 1, b.count(5000))
+}
+
+func (b *bench) commitTableWide(ctx context.Context) error {
+	return b.oneRowInto(ctx, "Upserts of one row, with keys that can be in any partition", false, 100, b.count(10_000))
+}
+
+// oneRowInto compares tables of some numbers of partitions.
+func (b *bench) oneRowInto(ctx context.Context, title string, keysPerPartition bool, partitions ...int) error {
 	const rowsEach = 100
 	var base []cost
 	var rows [][]string
-	for _, n := range []int{1, b.count(5000)} {
+	for _, n := range partitions {
 		s := partitioned("", n).updating(1)
 		s.rows = n * rowsEach
-		costs, err := b.runSeries(ctx, series{scenario: s, commits: 100, keysPerPartition: true})
+		costs, err := b.runSeries(ctx, series{scenario: s, commits: 100, keysPerPartition: keysPerPartition})
 		if err != nil {
 			return err
 		}
@@ -168,6 +178,6 @@ func (b *bench) commitPartitions(ctx context.Context) error {
 		}
 		rows = append(rows, costRow(fmt.Sprint("one of ", n), costs, base))
 	}
-	printTable("Upserts that touch one partition", costHeader, rows)
+	printTable(title, costHeader, rows)
 	return nil
 }

@@ -29,6 +29,7 @@ Suites:
   commits    the cost of a commit in old, distant and much-partitioned tables
   spark-made upserts into a table that Spark loaded on its defaults, with a metadata table
   decay      a table after 200 commits against a fresh load of its rows
+  logs       merge-on-read: a hundred commits, scans and a large table
   structs    Go structs against Arrow input
   service    single rows from many goroutines, through a writer
   where      update and delete by predicate, against delta-rs
@@ -48,6 +49,7 @@ var suites = map[string]func(*bench, context.Context) error{
 	"commits":    (*bench).commits,
 	"spark-made": (*bench).sparkMade,
 	"decay":      (*bench).decay,
+	"logs":       (*bench).logs,
 	"stream":     (*bench).stream,
 	"structs":    (*bench).structs,
 	"service":    (*bench).service,
@@ -56,6 +58,8 @@ var suites = map[string]func(*bench, context.Context) error{
 	"files":      (*bench).fromFiles,
 	"import":     (*bench).imports,
 }
+
+const defaultWriters = "weir,floor"
 
 type settings struct {
 	cases, writers, without string
@@ -115,8 +119,9 @@ func parseFlags(args []string) (s settings, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.Usage = func() { log.Print(usage); flags.PrintDefaults() }
 	flags.StringVar(&s.cases, "only", "", "the scenarios, or the suite's cases, to run (default all)")
-	flags.StringVar(&s.writers, "writers", "weir,floor",
-		"all, or some of weir, weir-open, weir-cli, weir-iceberg, floor, delta-rs, hudi-rs, spark, duckdb, lance")
+	flags.StringVar(&s.writers, "writers", defaultWriters,
+		"all, or some of weir, weir-open, weir-cli, weir-iceberg, weir-mor, floor, "+
+			"delta-rs, hudi-rs, spark, spark-mor, duckdb, lance")
 	flags.StringVar(&s.without, "without", "", "writers to leave out")
 	flags.StringVar(&s.codec, "codec", "zstd", "zstd, snappy, gzip or none")
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies the rows of every table")

@@ -44,6 +44,7 @@ type reply struct {
 	PeakRSS int64 // set by a process that started a program for the work
 	PID     int   // set by a process that has a server do the work
 	Tasks   int   // Weir's pool level at the end
+	Updated int64 // rows, as Weir counts them
 }
 
 // A process answers each line that it is sent with a line of JSON.

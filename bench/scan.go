@@ -48,19 +48,32 @@ func (b *bench) scanSeconds(ctx context.Context, s scenario) (ours, theirs float
 	if _, err := t.writeAs(ctx, asArrow); err != nil {
 		return 0, 0, err
 	}
-	var timer child
-	if b.profiles != "" {
-		timer.Profile = filepath.Join(b.profiles, s.name)
-	}
-	times := make([]float64, scanRepeats)
-	for i := range times {
-		times[i], err = timer.timed(opRead, []func() error{func() error { return t.scanAll(ctx) }})
-		if err != nil {
-			return 0, 0, err
-		}
+	ours, err = t.medianScan(ctx, s.name)
+	if err != nil {
+		return 0, 0, err
 	}
 	theirs, err = t.hudiRSScan(ctx)
-	return median(times, func(seconds float64) float64 { return seconds }), theirs, err
+	return ours, theirs, err
+}
+
+// profiled returns a timer for work in this process.
+func (b *bench) profiled(name string) *child {
+	timer := new(child)
+	if b.profiles != "" {
+		timer.Profile = filepath.Join(b.profiles, name)
+	}
+	return timer
+}
+
+func (t *trial) medianScan(ctx context.Context, profile string) (_ float64, err error) {
+	times := make([]float64, scanRepeats)
+	for i := range times {
+		times[i], err = t.profiled(profile).timed(opRead, []func() error{func() error { return t.scanAll(ctx) }})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return median(times, func(seconds float64) float64 { return seconds }), nil
 }
 
 func (t *trial) scanAll(ctx context.Context) (err error) {

@@ -57,11 +57,16 @@ func (b *bench) knownWriters() []writer {
 		weirOpen("", tuning{}),
 		{name: "weir-cli", tuning: tuning{CLI: filepath.Join(b.scratch, "weir")}},
 		{name: "weir-iceberg", tuning: tuning{Iceberg: true}},
+		{name: "weir-mor", tuning: tuning{MergeOnRead: true}},
 		{name: floorName, role: shown, diskOnly: true},
 		{name: "delta-rs", role: rival, command: b.python("bench/peers/run_delta.py")},
 		{name: "hudi-rs", role: rival, command: []string{hudiRS}},
 		{name: "hudi-rs", mode: "record index", role: rival, command: []string{hudiRS, "--metadata-table"}},
 		{name: "spark", role: rival, command: b.python("bench/peers/run_spark.py"), resident: true, diskOnly: true},
+		{
+			name: "spark-mor", role: shown, resident: true, diskOnly: true,
+			command: append(b.python("bench/peers/run_spark.py"), "--merge-on-read"),
+		},
 		{name: "duckdb", role: shown, command: b.python("bench/peers/run_duckdb.py"), diskOnly: true},
 		{name: "lance", role: shown, command: b.python("bench/peers/run_lance.py"), diskOnly: true},
 	}

@@ -28,6 +28,9 @@ def write(job: Job, rows: DataFrame) -> None:
     }
     if "--metadata-table" in sys.argv:
         del options["hoodie.metadata.enable"]
+    if "--merge-on-read" in sys.argv:
+        options["hoodie.datasource.write.table.type"] = "MERGE_ON_READ"
+        options["hoodie.compact.inline"] = "false"
     if job.order_by:
         options["hoodie.table.ordering.fields"] = ",".join(job.order_by)
     if job.partition_by:  # one file a partition, as the other writers make
