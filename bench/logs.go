@@ -15,7 +15,8 @@ func (b *bench) logs(ctx context.Context) error {
 	if b.minio {
 		return errors.New("the logs suite runs on local disk only")
 	}
-	return b.parts(ctx, part{"hundred", b.hundredCommits}, part{"scan", b.scanBeforeCompaction}, part{"large", b.largeTable})
+	return b.parts(ctx,
+		part{"hundred", b.hundredCommits}, part{"scan", b.scanBeforeCompaction}, part{"large", b.largeTable})
 }
 
 // hundredCommits adds up a hundred upserts, each in a new process, with all the upkeep that they start.

@@ -15,7 +15,8 @@ import (
 // logsMayAddKeys reports whether a slice's logs can have keys that its base file
 // lacks. Weir's own never do, and only those are listed with a key range.
 func logsMayAddKeys(slice fileview.Slice) bool {
-	return slice.Base == nil || slices.ContainsFunc(slice.Logs, func(log fileview.File) bool { return !log.Keys.Known() })
+	foreign := func(log fileview.File) bool { return !log.Keys.Known() }
+	return slice.Base == nil || slices.ContainsFunc(slice.Logs, foreign)
 }
 
 // logsFootprint is the memory for matching a slice's logs with its base file. The

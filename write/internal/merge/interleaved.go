@@ -38,7 +38,8 @@ func appendStretch(stretches []stretch, logged bool, lo, n int32) []stretch {
 
 // each visits the parts of the sources that make up rows [lo, hi), until one fails.
 func (c *interleaved) each(lo, hi int, visit func(source encode.Source, lo, hi int) error) error {
-	i, _ := slices.BinarySearchFunc(c.stretches, lo+1, func(r stretch, end int) int { return cmp.Compare(int(r.end), end) })
+	byEnd := func(s stretch, end int) int { return cmp.Compare(int(s.end), end) }
+	i, _ := slices.BinarySearchFunc(c.stretches, lo+1, byEnd)
 	for ; lo < hi; i++ {
 		r, source := c.stretches[i], c.input
 		if r.logged {

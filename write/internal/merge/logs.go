@@ -155,7 +155,9 @@ func (l *logMerge) writeRows(ctx context.Context, g *plan.RowGroup) error {
 	return nil
 }
 
-func (l *logMerge) writeBlock(ctx context.Context, g *plan.RowGroup, batches []arrow.RecordBatch, stacks []stack) error {
+func (l *logMerge) writeBlock(
+	ctx context.Context, g *plan.RowGroup, batches []arrow.RecordBatch, stacks []stack,
+) error {
 	encoder, err := l.held.Table.LogSchema()
 	if err != nil {
 		return err

@@ -74,7 +74,8 @@ func (m *fileMerge) rowGroupsOfLogs() (groups []*rowGroupMerge) {
 	rowBytes := logBytes(m.task.Slice)/int64(m.logs.Folded.Len()) + 1
 	rows := int(max(1, m.sink.Sizes.RowGroupBytes/rowBytes))
 	for added := range slices.Chunk(m.logs.Added, rows) {
-		groups = append(groups, &rowGroupMerge{file: m, planned: new(plan.RowGroup), added: added, footprint: m.memory.window})
+		g := &rowGroupMerge{file: m, planned: new(plan.RowGroup), added: added, footprint: m.memory.window}
+		groups = append(groups, g)
 	}
 	return groups
 }
