@@ -2,20 +2,43 @@ package write_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/storetest"
+	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
 	"github.com/weirlake/weir/write/internal/keyindex"
 )
 
+// countingStore counts the bytes that are read from files, whatever has been announced.
+type countingStore struct {
+	store.Store
+	bytes atomic.Int64
+}
+
+type countedFile struct {
+	store.File
+	bytes *atomic.Int64
+}
+
+func (s *countingStore) Open(ctx context.Context, name string, size int64) (store.File, error) {
+	file, err := s.Store.Open(ctx, name, size)
+	return countedFile{file, &s.bytes}, err
+}
+
+func (f countedFile) ReadAt(buf []byte, offset int64) (int, error) {
+	f.bytes.Add(int64(len(buf)))
+	return f.File.ReadAt(buf, offset)
+}
+
 // updateAfresh updates one row as a new process would, and returns the bytes that its
 // look-up read.
 func (f *fixture) updateAfresh(id int) int64 {
-	counted := storetest.Wrap(f.options.Store, storetest.Options{})
+	counted := &countingStore{Store: f.options.Store}
 	options := f.options
 	options.Store = counted
 	opened, err := table.Open(f.t.Context(), "", &options)
@@ -27,7 +50,7 @@ func (f *fixture) updateAfresh(id int) int64 {
 	if result.Updated != 1 {
 		f.t.Fatalf("key %d was not found", id)
 	}
-	return counted.Stats().BytesRead
+	return counted.bytes.Load()
 }
 
 // damageKeyIndexes changes the last byte of each, and returns their number.

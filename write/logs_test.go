@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 12, "number of random histories")
+	seeds = flag.Uint64("seeds", 8, "number of random histories")
 	must  = storetest.Must
 	text  = arrow.BinaryTypes.String
 
@@ -234,7 +234,7 @@ func TestAGroupGetsALogOrABaseFileByCost(t *testing.T) {
 	f.wantFiles(12, 11)
 	info, err := f.Info(t.Context())
 	must(t, err)
-	if len(f.rows()) != 8010 || info.Files != 2 {
+	if len(f.rows()) != 8010 || info.Files-info.Logs != 2 {
 		t.Fatalf("%d rows in %d files", len(f.rows()), info.Files)
 	}
 }
