@@ -148,7 +148,7 @@ func (b *buffer[T]) addDelete(row []T, number int64) error {
 	return b.encoder.add(row, number)
 }
 
-var errNoPartition = errors.New("keys are per partition, so a delete needs this field: set it, or use Table.DeleteWhere")
+var errNoPartition = errors.New("keys are per partition, so a delete needs this field: set it, or use DeleteWhere")
 
 // Take returns the rows that were added, and starts afresh.
 func (b *buffer[T]) Take() arrow.RecordBatch {

@@ -24,7 +24,8 @@ type Candidates struct {
 
 // LoadCandidates fetches the pages that may match. The caller closes the result.
 func LoadCandidates(source store.File, r *basefile.Reader, where *predicate.Predicate, group int) (*Candidates, error) {
-	c := &Candidates{where: where, tested: withTested(arrow.NewSchema(nil, nil), where), group: group, unload: func() {}}
+	tested := withTested(arrow.NewSchema(nil, nil), where)
+	c := &Candidates{where: where, tested: tested, group: group, unload: func() {}}
 	if r.Footer().RowGroups[group].NumRows == 0 || !groupMayMatch(r, where, group) {
 		return c, nil
 	}
