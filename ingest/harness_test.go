@@ -109,13 +109,13 @@ func (f *fixture) wantRows(want ...testrows.Row) {
 
 func row(id any, n int) testrows.Row { return testrows.Row{id, int64(n)} }
 
-func wantUncommitted(t *testing.T, err error, rows int64, cause error) *UncommittedError {
+func wantUncommitted(t *testing.T, err error, rows int64, cause error) []*table.RowError {
 	t.Helper()
 	report, ok := errors.AsType[*UncommittedError](err)
 	if !ok || report.Rows != rows || !errors.Is(err, cause) {
 		t.Fatalf("got %v, want %d rows not committed because of %q", err, rows, cause)
 	}
-	return report
+	return report.BadRows
 }
 
 // The store's made-up faults stand for an outage here.

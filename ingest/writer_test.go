@@ -62,7 +62,7 @@ func TestBadRowsGoBackToTheirCaller(t *testing.T) {
 	w.mu.Unlock()
 
 	must(t, good.Wait(t.Context()))
-	bad := wantUncommitted(t, heard.Wait(t.Context()), 1, table.ErrBadInput).BadRows[0]
+	bad := wantUncommitted(t, heard.Wait(t.Context()), 1, table.ErrBadInput)[0]
 	if bad.Row != 1 || bad.Column != "id" {
 		t.Errorf("the bad row is %v", bad)
 	}

@@ -145,7 +145,7 @@ func TestWhatJSONHidesIsNotStored(t *testing.T) {
 		Name     string `json:"user_name"`
 		Password string `json:"-"`
 		Hash     string `json:"-" arrow:"hash"`
-		Dash     string `json:"-,"`
+		Dash     string `json:"-,"` //nolint:staticcheck // the field's JSON name is a dash, on purpose
 	}
 	s, err := structs.Schema[row]()
 	must(t, err)
