@@ -73,7 +73,8 @@ def history(weir: Weir, path: Path, config: dict[str, object]) -> Model:
 
 
 def test_the_mirror(weir: Weir, glue: str, server: Trino, path: Path) -> None:
-    model = history(weir, path, {"catalog": f"glue://?table=lake.mirror&endpoint={glue}"})
+    model = history(weir, path, {"iceberg": True})
+    weir.run("iceberg", path, "--catalog", f"glue://?table=lake.mirror&endpoint={glue}")
     name = "iceberg.lake.mirror"
     assert_same("Trino", server.query(f"SELECT * FROM {name}"), model.rows)
     north = [row for row in model.rows if row["zone"] == ZONES[0]]

@@ -66,13 +66,15 @@ type Entry struct {
 	Dir      bool
 }
 
-// Traits are the costs of a store that callers plan around.
+// Traits are what callers plan around: a store's costs, and its name in other engines.
 type Traits struct {
 	// Remote means that each read is a round trip, and that File.Load holds
 	// its ranges in memory.
 	Remote bool
 	// UploadBytes is the most memory that one Upload holds.
 	UploadBytes int64
+	// HadoopURL is how other engines spell the table's root, if not as URL does.
+	HadoopURL string
 }
 
 // Range is a run of bytes in an object.

@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
@@ -42,26 +46,35 @@ func mirroredRows(t *testing.T, s store.Store) string {
 	return metadata.Snapshots[0].Summary["total-records"]
 }
 
-func TestACommitStandsWhileTheMirrorIsDown(t *testing.T) {
-	ctx, s := t.Context(), &mirrorOutage{Store: store.NewMemory(nil)}
-	rides, err := table.Create(ctx, "", rideSchema, table.Config{Key: []string{"id"}, Iceberg: true},
+// mirrored returns a table with a mirror, and a function that upserts a row and returns the MirrorError.
+func mirrored(t *testing.T, s store.Store) (*table.Table, func(id string, opts *table.WriteOptions) error) {
+	t.Helper()
+	rides, err := table.Create(t.Context(), "", rideSchema, table.Config{Key: []string{"id"}, Iceberg: true},
 		&table.Options{Store: s, ManualUpkeep: true})
 	must(t, err)
-	defer func() { must(t, rides.Close()) }()
-	add := func(id string) error {
+	t.Cleanup(func() { must(t, rides.Close()) })
+	return rides, func(id string, opts *table.WriteOptions) error {
 		rows := ridesOf(`{"id":"` + id + `","ts":1}`)
 		defer rows.Release()
-		result, err := rides.Upsert(ctx, rows, nil)
-		must(t, err)
+		result, err := rides.Upsert(t.Context(), rows, opts)
+		if err != nil {
+			t.Error(err)
+			return nil
+		}
 		return result.MirrorError
 	}
+}
+
+func TestACommitStandsWhileTheMirrorIsDown(t *testing.T) {
+	ctx, s := t.Context(), &mirrorOutage{Store: store.NewMemory(nil)}
+	rides, add := mirrored(t, s)
 	if got := mirroredRows(t, s); got != "0" {
 		t.Errorf("a new table's mirror has %s rows", got)
 	}
-	must(t, add("a"))
+	must(t, add("a", nil))
 
 	s.down.Store(true)
-	if err := add("b"); !errors.Is(err, fs.ErrPermission) || mirroredRows(t, s) != "1" {
+	if err := add("b", nil); !errors.Is(err, fs.ErrPermission) || mirroredRows(t, s) != "1" {
 		t.Errorf("a write without the mirror reported %v", err)
 	}
 	if cleaned, err := rides.Clean(ctx, &table.Retention{}); err == nil || cleaned.Files > 0 {
@@ -69,15 +82,92 @@ func TestACommitStandsWhileTheMirrorIsDown(t *testing.T) {
 	}
 
 	s.down.Store(false)
-	must(t, add("c"))
+	must(t, add("c", nil))
 	if got := mirroredRows(t, s); got != "3" {
 		t.Errorf("the mirror has %s rows after it caught up", got)
 	}
 
 	must(t, rides.Alter(ctx, table.Alteration{Iceberg: new(false)}))
-	must(t, add("d"))
+	must(t, add("d", nil))
 	if left, err := s.Walk(ctx, mirrorFolder); err != nil || len(left) > 0 {
 		t.Errorf("a mirror that was switched off left %v, %v", left, err)
+	}
+}
+
+func TestAReplayCatchesTheMirrorUp(t *testing.T) {
+	s := &mirrorOutage{Store: store.NewMemory(nil)}
+	_, add := mirrored(t, s)
+	once := &table.WriteOptions{Checkpoint: &table.Checkpoint{Name: "feed", To: "1"}}
+	s.down.Store(true)
+	for range 2 {
+		if err := add("a", once); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("a write without the mirror reported %v", err)
+		}
+	}
+	s.down.Store(false)
+	must(t, add("a", once))
+	if got := mirroredRows(t, s); got != "1" {
+		t.Errorf("the mirror has %s rows after the replay", got)
+	}
+}
+
+// That lets a clean make room on a full disk.
+func TestACleanWritesNothingToAMirrorThatIsUpToDate(t *testing.T) {
+	s := &mirrorOutage{Store: store.NewMemory(nil)}
+	rides, add := mirrored(t, s)
+	for range 3 {
+		must(t, add("a", nil))
+	}
+	s.down.Store(true)
+	cleaned, err := rides.Clean(t.Context(), &table.Retention{})
+	if err != nil || cleaned.Files == 0 {
+		t.Errorf("the clean gave %+v, %v", cleaned, err)
+	}
+}
+
+// hintWatch fails the test if the version hint ever falls.
+type hintWatch struct {
+	store.Store
+	t      *testing.T
+	mu     sync.Mutex
+	newest int
+}
+
+func (s *hintWatch) Put(ctx context.Context, name string, data []byte) error {
+	if strings.HasSuffix(name, "version-hint.text") {
+		time.Sleep(rand.N(4 * time.Millisecond)) // lets a rival overtake, if it can
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		version, _ := strconv.Atoi(string(data))
+		if version < s.newest {
+			s.t.Errorf("the hint fell from %d to %d", s.newest, version)
+		}
+		s.newest = version
+	}
+	return s.Store.Put(ctx, name, data)
+}
+
+func TestUpkeepBesideAWriterNeverMovesTheMirrorBack(t *testing.T) {
+	s := &hintWatch{Store: store.NewMemory(nil), t: t}
+	rides, add := mirrored(t, s)
+	var upkeep sync.WaitGroup
+	for range 3 {
+		upkeep.Go(func() {
+			for range 30 {
+				_, syncErr := rides.SyncMirror(t.Context())
+				_, cleanErr := rides.Clean(t.Context(), nil)
+				if err := errors.Join(syncErr, cleanErr); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	defer upkeep.Wait()
+	for n := 1; n <= 30; n++ {
+		must(t, add(strconv.Itoa(n), nil))
+		if got := mirroredRows(t, s); got != strconv.Itoa(n) {
+			t.Errorf("the mirror has %s rows after write %d", got, n)
+		}
 	}
 }
 

@@ -119,7 +119,7 @@ func (t *Table) run(ctx context.Context, op ops.Operation, opts *WriteOptions) (
 	if err != nil {
 		return nil, err
 	}
-	return resultOf(outcome), nil
+	return t.result(ctx, outcome, opts), nil
 }
 
 func (o *WriteOptions) internal() ops.Options {

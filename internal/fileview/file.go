@@ -107,7 +107,7 @@ func compareGroups(a, b File) int {
 
 // Absolute is the file's path as Hudi's plans spell it: with a scheme, and not escaped.
 func (f File) Absolute(s store.Store) string {
-	root := s.URL()
+	root := cmp.Or(s.Traits().HadoopURL, s.URL())
 	if plain, err := url.PathUnescape(root); err == nil {
 		root = plain
 	}

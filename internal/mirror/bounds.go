@@ -15,6 +15,8 @@ import (
 // writers stop at the same number.
 const maxBoundedLeaves = 100
 
+func (c *columns) bounded() []leaf { return c.leaves[:min(len(c.leaves), maxBoundedLeaves)] }
+
 // describe returns a file's entry, with the counts and bounds of its leaves. A
 // leaf that the file lacks gets none, so no engine skips the file for it.
 func (c *columns) describe(w fileview.Written, path string) dataFile {
@@ -23,7 +25,7 @@ func (c *columns) describe(w fileview.Written, path string) dataFile {
 	for _, stats := range w.Columns {
 		byPath[strings.Join(stats.Path, ".")] = stats
 	}
-	for _, l := range c.leaves[:min(len(c.leaves), maxBoundedLeaves)] {
+	for _, l := range c.bounded() {
 		if stats, ok := byPath[strings.Join(l.path, ".")]; ok {
 			file.addStats(l, stats)
 		}

@@ -14,7 +14,10 @@ import (
 func (m *Mirror) manifests(
 	ctx context.Context, w *snapshotWriter, c *columns, previous *Metadata, change *Change,
 ) ([]manifest, error) {
-	if previous != nil {
+	// Bounds go by field id. Where another engine has changed the columns, an id may
+	// now stand for another column or type, so the old entries cannot be kept.
+	knownIDs := previous != nil && (change.Before != "" || w.schema.ID == previous.CurrentSchemaID)
+	if knownIDs {
 		manifests, err := m.follow(ctx, w, c, previous, change)
 		if !isLost(err) {
 			return manifests, err
@@ -87,7 +90,9 @@ func (m *Mirror) compare(ctx context.Context, c *columns, manifests []manifest, 
 	for key := range shown {
 		changes[key] = nil
 	}
-	written, err := fanout.Map(missing, func(f fileview.File) (fileview.Written, error) { return m.Describe(ctx, f) })
+	written, err := fanout.Map(missing, func(f fileview.File) (fileview.Written, error) {
+		return m.describe(ctx, f, c)
+	})
 	m.addFiles(changes, c, written)
 	return changes, err
 }

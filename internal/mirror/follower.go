@@ -15,10 +15,14 @@ import (
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/timeline"
 )
 
 // queryTime is the least time for which a manifest outlives its snapshot.
 const queryTime = 15 * time.Minute
+
+// catalogTimeout keeps a catalog that does not answer from holding the table's lock.
+const catalogTimeout = time.Minute
 
 // Follower keeps the mirror and the catalog entry of one open table up to date,
 // whenever the table's settings ask for them. It is safe for concurrent use.
@@ -37,9 +41,9 @@ func Check(ctx context.Context, s store.Store, p *props.Properties) error {
 	if !p.Iceberg() {
 		return nil
 	}
-	if strings.HasPrefix(s.URL(), "azblob:") {
-		return fmt.Errorf("%w: an Iceberg mirror on Azure, since no Iceberg reader knows azblob:// paths",
-			props.ErrUnsupported)
+	if strings.HasPrefix(Location(s), "azblob:") {
+		return fmt.Errorf("%w: an Iceberg mirror on Azure needs the account's own host, ACCOUNT.blob.DOMAIN, "+
+			"to name its files for other engines", props.ErrUnsupported)
 	}
 	if p.Catalog() == "" {
 		return nil
@@ -53,6 +57,9 @@ func (f *Follower) Follow(ctx context.Context, s *engine.Snapshot, delta filevie
 	if !s.Properties().Iceberg() {
 		return nil
 	}
+	if delta.Action == timeline.Restore { // which no longer holds the lock
+		return f.CatchUp(ctx)
+	}
 	after, err := tableOf(s)
 	if err != nil {
 		return err
@@ -61,11 +68,7 @@ func (f *Follower) Follow(ctx context.Context, s *engine.Snapshot, delta filevie
 	for _, file := range delta.Replaced {
 		change.Removed = append(change.Removed, file.Group())
 	}
-	published, err := f.publish(ctx, f.mirror(), s.Properties(), change)
-	if err != nil {
-		return err
-	}
-	return published.Foreign
+	return f.publish(ctx, f.mirror(), s.Properties(), change)
 }
 
 // Release brings the mirror up to date, so that it needs no file that a clean would delete.
@@ -73,51 +76,64 @@ func (f *Follower) Release(ctx context.Context, s *engine.Snapshot, _ string) (s
 	if !s.Properties().Iceberg() {
 		return "", nil
 	}
-	m := f.mirror()
-	if _, err := f.publish(ctx, m, s.Properties(), nil); err != nil {
+	err := f.CatchUp(ctx)
+	if err != nil && !errors.Is(err, ErrForeignWrite) {
 		return "", fmt.Errorf("cleaning waits for the mirror: %w", err)
 	}
-	return "", m.Sweep(ctx, max(queryTime, s.Properties().Retention().Age))
+	return "", f.mirror().Sweep(ctx, max(queryTime, s.Properties().Retention().Age))
 }
+
+// CatchUp brings the mirror, if there is one, up to date outside a commit.
+func (f *Follower) CatchUp(ctx context.Context) error { return f.catchUp(ctx, f.mirror(), nil) }
 
 // Sync checks the whole mirror and brings it up to date. It reports another
 // engine's write for the last time.
 func (f *Follower) Sync(ctx context.Context) error {
-	s, err := f.Engine.Snapshot(ctx)
-	if err != nil {
-		return err
-	}
-	if !s.Properties().Iceberg() {
-		return errors.New("the table has no Iceberg mirror: switch it on with `weir iceberg`, or with Alter")
-	}
 	m := f.mirror()
 	m.Thorough = true
-	published, err := f.publish(ctx, m, s.Properties(), nil)
-	if err != nil {
-		return err
-	}
-	return published.Foreign
+	return f.catchUp(ctx, m, errNoMirror)
+}
+
+var errNoMirror = errors.New("the table has no Iceberg mirror: switch it on with `weir iceberg`, or with Alter")
+
+// catchUp returns ifOff for a table without a mirror. It holds the lock, as a commit
+// does. Otherwise it could point the hint back from a commit that has just returned,
+// or build a mirror that has just been switched off.
+func (f *Follower) catchUp(ctx context.Context, m *Mirror, ifOff error) error {
+	return f.Engine.Locked(ctx, func(s *engine.Snapshot) error {
+		if !s.Properties().Iceberg() {
+			return ifOff
+		}
+		// Another engine may have made the table merge-on-read.
+		if err := s.Properties().Writable(); err != nil {
+			return err
+		}
+		return f.publish(ctx, m, s.Properties(), nil)
+	})
 }
 
 // Remove deletes the mirror. Once nothing keeps it up to date, it would show old rows.
 func (f *Follower) Remove(ctx context.Context) error { return f.mirror().Remove(ctx) }
 
-func (f *Follower) publish(ctx context.Context, m *Mirror, p *props.Properties, change *Change) (*Published, error) {
+// publish moves the mirror and the catalog's entry. After an ErrForeignWrite both are up to date.
+func (f *Follower) publish(ctx context.Context, m *Mirror, p *props.Properties, change *Change) error {
 	published, err := m.Publish(ctx, change)
 	if err != nil {
-		return nil, fmt.Errorf("the Iceberg mirror is behind: %w", err)
+		return fmt.Errorf("the Iceberg mirror is behind: %w", err)
 	}
 	if p.Catalog() == "" {
-		return published, nil
+		return published.Foreign
 	}
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
 	catalog, err := f.catalogAt(ctx, p.Catalog())
 	if err == nil {
 		err = catalog.Move(ctx, published)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the catalog's entry is behind: %w", err)
+		return fmt.Errorf("the catalog's entry is behind: %w", err)
 	}
-	return published, nil
+	return published.Foreign
 }
 
 // catalogAt keeps its client, and so its connections and its token.
@@ -143,10 +159,10 @@ func (f *Follower) mirror() *Mirror {
 		}
 		return tableOf(s)
 	}
-	describe := func(ctx context.Context, file fileview.File) (fileview.Written, error) {
-		return readFooter(ctx, f.Store, file)
+	describe := func(ctx context.Context, file fileview.File, c *columns) (fileview.Written, error) {
+		return readFooter(ctx, f.Store, file, c)
 	}
-	return &Mirror{Store: f.Store, Current: current, Describe: describe, Now: time.Now}
+	return &Mirror{Store: f.Store, Current: current, describe: describe, Now: time.Now}
 }
 
 func tableOf(s *engine.Snapshot) (Table, error) {

@@ -51,8 +51,8 @@ type Mirror struct {
 	Store store.Store
 	// Current reads the table as it is now.
 	Current func(context.Context) (Table, error)
-	// Describe reads the row count and the column statistics of a base file.
-	Describe func(context.Context, fileview.File) (fileview.Written, error)
+	// describe reads the row count and the column statistics of a base file.
+	describe func(context.Context, fileview.File, *columns) (fileview.Written, error)
 	Now      func() time.Time
 	// Thorough also checks the manifests of a mirror that is up to date, and takes
 	// note of what other engines have written, so that it is not reported again.
@@ -143,6 +143,10 @@ func (m *Mirror) try(ctx context.Context, change *Change) (*Published, error) {
 	if len(b.foreign) > 0 && b.foreignDigest() != b.summary(acceptedKey) {
 		published.Foreign = ErrForeignWrite
 	}
+	// A clean must be able to make room on a full disk, so nothing is written without need.
+	if version == b.newest() && m.hinted(ctx, version) {
+		return published, nil
+	}
 	return published, m.hint(ctx, version)
 }
 
@@ -184,6 +188,11 @@ func (m *Mirror) write(
 		return nil, err
 	}
 	return metadata, m.Store.PutNew(ctx, metadataFile(version), data)
+}
+
+func (m *Mirror) hinted(ctx context.Context, version int) bool {
+	text, err := m.Store.Get(ctx, hintFile)
+	return err == nil && string(text) == strconv.Itoa(version)
 }
 
 // hint points readers without a catalog at a version. The file cannot be swapped

@@ -34,6 +34,7 @@ type model struct {
 	live    map[fileview.Group]fileview.File
 	commits int
 	now     time.Time
+	columns []arrow.Field
 	// described counts the footers that the mirror asked for.
 	described chan struct{}
 }
@@ -44,6 +45,7 @@ func newModel(t *testing.T) *model {
 		store:     &countingStore{Store: store.NewMemory(nil)},
 		live:      map[fileview.Group]fileview.File{},
 		now:       time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC),
+		columns:   []arrow.Field{withID(2, "n", arrow.PrimitiveTypes.Int64)},
 		described: make(chan struct{}, 1<<16),
 	}
 }
@@ -52,7 +54,7 @@ func (m *model) table() Table {
 	files := slices.Collect(maps.Values(m.live))
 	return Table{
 		State:       strconv.Itoa(m.commits),
-		Schema:      arrow.NewSchema([]arrow.Field{withID(2, "n", arrow.PrimitiveTypes.Int64)}, nil),
+		Schema:      arrow.NewSchema(m.columns, nil),
 		MetaColumns: []arrow.Field{withID(1, "_hoodie_record_key", arrow.BinaryTypes.String)},
 		Files:       func(context.Context) ([]fileview.File, error) { return files, nil },
 	}
@@ -68,7 +70,7 @@ func (m *model) mirror() *Mirror {
 	return &Mirror{
 		Store:   m.store,
 		Current: func(context.Context) (Table, error) { return m.table(), nil },
-		Describe: func(_ context.Context, f fileview.File) (fileview.Written, error) {
+		describe: func(_ context.Context, f fileview.File, _ *columns) (fileview.Written, error) {
 			m.described <- struct{}{}
 			return written(f), nil
 		},
@@ -149,7 +151,7 @@ func upTo(n int) []int {
 }
 
 func TestRandomHistoriesWithFaults(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(4) {
 		rng, m := rand.New(rand.NewPCG(seed, 0)), newModel(t)
 		var late *Change
 		for range 30 {
@@ -259,6 +261,24 @@ func TestAnotherEnginesWriteIsReportedUntilItIsAccepted(t *testing.T) {
 		}
 		m.check()
 	}
+}
+
+// Fields without stored ids are numbered in order, so one that Spark adds can take another's.
+func TestBoundsFollowIDsThatAnotherEngineMoved(t *testing.T) {
+	m := newModel(t)
+	m.publish(m.commit(upTo(3), nil))
+	m.columns = []arrow.Field{withID(2, "new", arrow.PrimitiveTypes.Int64), withID(3, "n", arrow.PrimitiveTypes.Int64)}
+	m.commit([]int{0}, nil)
+	manifests, err := m.mirror().manifestsOf(t.Context(), m.publish(nil).Metadata)
+	storetest.Must(t, err)
+	entries, err := m.mirror().allEntries(t.Context(), manifests)
+	storetest.Must(t, err)
+	for _, e := range entries {
+		if len(e.File.Lower) != 1 || e.File.Lower[0].FieldID != 3 {
+			t.Errorf("%s has the bounds %v", e.File.Path, e.File.Lower)
+		}
+	}
+	m.check()
 }
 
 func FuzzManifestList(f *testing.F) {

@@ -52,14 +52,15 @@ type columns struct {
 	fields  []field
 	mapping []mappedName
 	leaves  []leaf
-	// lastID is the greatest id in the mapping.
+	// ids are all those in the mapping, and lastID is the greatest.
+	ids    map[int]bool
 	lastID int
 }
 
 // columnsOf translates a table's schema. The meta columns stay out of sight, but
 // are mapped: DuckDB returns only nulls from a file with an unmapped column.
 func columnsOf(table *arrow.Schema, meta []arrow.Field) (*columns, error) {
-	c := &columns{}
+	c := &columns{ids: map[int]bool{}}
 	_, metaMapping, err := c.translateFields(meta)
 	if err != nil {
 		return nil, err
@@ -102,6 +103,7 @@ func (c *columns) translate(f arrow.Field, names ...string) (field, mappedName, 
 	if err != nil {
 		return field{}, mappedName{}, fmt.Errorf("field %q has no id", f.Name)
 	}
+	c.ids[id] = true
 	c.lastID = max(c.lastID, id)
 	icebergType, children, err := c.translateType(f.Type)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	azblob "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
@@ -54,8 +55,23 @@ func fromBucket(from *blob.Bucket, prefix string, closeIdle func()) (store.Store
 	}
 	at := object.Location{
 		Scheme: azureblob.Scheme, Bucket: address.ContainerName, ProbedKey: *listing.Prefix, Path: prefix,
+		Hadoop: hadoopURL(address),
 	}
 	return object.New(&bucket{client, closeIdle}, at)
+}
+
+// hadoopURL spells a container as Spark, Trino and DuckDB do. It returns nil for
+// a custom domain, which does not tell the account.
+func hadoopURL(address azblob.URLParts) *url.URL {
+	account, domain, found := strings.Cut(address.Host, ".blob.")
+	if emulated := address.IPEndpointStyleInfo.AccountName; emulated != "" {
+		account, domain, found = emulated, "core.windows.net", true
+	}
+	if !found {
+		return nil
+	}
+	account = strings.TrimSuffix(account, ".privatelink")
+	return &url.URL{Scheme: "abfss", User: url.User(address.ContainerName), Host: account + ".dfs." + domain}
 }
 
 // open makes the client itself, since gocloud's keeps only 10 idle connections.

@@ -22,6 +22,7 @@ const parallelRequests = 32
 type objectStore struct {
 	bucket Bucket
 	url    string
+	hadoop string // the URL that other engines know, or ""
 	prefix string // empty, or ending in "/"
 	probe  probe
 	locks  sync.Map // name to *lock
@@ -36,6 +37,7 @@ type Location struct {
 	Scheme, Bucket string
 	ProbedKey      string // what gocloud made of KeyProbe
 	Path           string
+	Hadoop         *url.URL // the bucket as other engines spell it, if they differ
 }
 
 // New returns the store at a location of a bucket. It sends no request.
@@ -46,6 +48,11 @@ func New(bucket Bucket, at Location) (store.Store, error) {
 	}
 	root := url.URL{Scheme: at.Scheme, Host: at.Bucket, Path: strings.TrimSuffix("/"+prefix, "/")}
 	s := &objectStore{bucket: bucket, url: root.String(), prefix: prefix}
+	if at.Hadoop != nil {
+		spelled := *at.Hadoop
+		spelled.Path = root.Path
+		s.hadoop = spelled.String()
+	}
 	s.probe.turn = make(chan struct{}, 1)
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s, nil
@@ -54,7 +61,7 @@ func New(bucket Bucket, at Location) (store.Store, error) {
 func (s *objectStore) URL() string { return s.url }
 
 func (s *objectStore) Traits() store.Traits {
-	return store.Traits{Remote: true, UploadBytes: partBuffers * PartBytes}
+	return store.Traits{Remote: true, UploadBytes: partBuffers * PartBytes, HadoopURL: s.hadoop}
 }
 
 func (s *objectStore) Close() error {
