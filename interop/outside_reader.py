@@ -18,7 +18,7 @@ import pyarrow as pa
 def load_extensions() -> None:
     """From their packages, so that DuckDB downloads nothing."""
     duckdb.sql("SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'")
-    for name in ("httpfs", "avro", "iceberg"):
+    for name in ("httpfs", "azure", "avro", "iceberg"):
         package = resources.files(f"duckdb_extension_{name}")
         file = package / "extensions" / f"v{duckdb.__version__}" / f"{name}.duckdb_extension"
         duckdb.load_extension(str(file))

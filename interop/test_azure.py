@@ -6,7 +6,7 @@ import uuid
 import pytest
 from pyarrow import fs
 
-from azurite import CONTAINER, azurite
+from azurite import ACCOUNT, CONTAINER, azurite
 from engines import WeirError, hudi_rs_rows, step
 from model import Model, assert_same
 from places import on_disk
@@ -56,6 +56,19 @@ def test_the_command(weir, azure, url, path):
     assert (path / "zone=100%25").is_dir()
     with pytest.raises(WeirError, match="ContainerNotFound"):
         weir.rows("azblob://missing/table")
+
+
+def test_the_mirror(weir, azure, url, outside):
+    model = Model()
+    odd = events(range(3), 2).set_column(2, "zone", [["a/b", "100%", "x#?y z"]])
+    weir.apply(url, [step(model.upsert(events(range(30), 1)))], BY_ZONE | {"iceberg": True})
+    weir.write(url, model.upsert(odd))
+    location = weir.run("iceberg", url).decode().split()[-1]
+    assert location.startswith(f"abfss://{CONTAINER}@{ACCOUNT}.dfs.core.windows.net/")
+    # The secret's endpoints replace that host.
+    secret = f"CREATE SECRET (TYPE azure, CONNECTION_STRING '{azure.connection_string}')"
+    outside.run(f"import duckdb\nrows = duckdb.sql({secret!r})")
+    assert_same("DuckDB", outside.duckdb(location), model.rows)
 
 
 def test_rival_writers_survive_kills(weir, azure, url, path):

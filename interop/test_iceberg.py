@@ -13,7 +13,7 @@ from engines import Spark, WeirError, collect, hudi_rs_rows, step
 from model import Model, assert_same, rows_of
 from outside import ReaderError, snippets, spark_rows
 from places import on_s3
-from samples import BY_ID, FLAT, events, keys, typed
+from samples import BY_ID, BY_ZONE, FLAT, events, keys, typed
 from services import ACCESS_KEY, SECRET_KEY
 
 NEW = ("--key", "id", "--order-by", "ts", "--partition-by", "zone")
@@ -115,6 +115,33 @@ def test_bounds_of_every_type_hide_no_row(weir, spark, outside, path):
     outside.check(spark, location, [rows[-1]], "i32 IS NULL")
     plan = "rows = {'n': [len(list(table.scan(\"text = 'word3'\").plan_files()))]}"
     assert outside.run(outside.opened(location) + plan) == [{"n": 1}]
+
+
+def test_odd_partitions_and_a_table_without_rows(weir, spark, outside, tmp_path):
+    model, path = Model(), tmp_path / "my \u00e9vents"
+    location = f"file://{path}/.hoodie/iceberg"
+    weir.apply(path, [step(events([], 1))], BY_ZONE | {"iceberg": True})
+    outside.check(spark, location, [])
+    zones = ["a/b \u00e9", "100%", "%41", "x#?y", "a:b+c", "", None]
+    weir.write(path, model.upsert(events(range(7), 1).set_column(2, "zone", [zones])))
+    outside.check(spark, location, model.rows)
+    weir.write(path, model.delete(keys(range(7))), command="delete")
+    outside.check(spark, location, [])
+
+
+def test_a_column_that_spark_retypes_never_reads_as_nulls(weir, spark, outside, path):
+    def numbered(ids, ts, kind):
+        return events(ids, ts).append_column("n", pa.array(ids).cast(kind))
+
+    model = Model()
+    weir.write(path, numbered(range(9), 1, pa.int32()), *NEW, "--iceberg")
+    model.upsert(numbered(range(9), 1, pa.float64()))
+    spark.write(path, model.upsert(numbered([0], 2, pa.float64())))
+    with pytest.raises(WeirError, match='changed the type of column "n"'):
+        mirror_of(weir, path)
+    weir.run("alter", path, "--rename", "n=m")
+    weir.run("alter", path, "--rename", "m=n")
+    outside.check(spark, mirror_of(weir, path), model.rows)
 
 
 def test_it_catches_up_after_spark_and_after_a_move(weir, spark, outside, path):

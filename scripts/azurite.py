@@ -37,6 +37,14 @@ class Azure:
         }
 
     @property
+    def connection_string(self) -> str:
+        endpoint = f"http://{self.address}/{ACCOUNT}"
+        return (
+            f"DefaultEndpointsProtocol=http;AccountName={ACCOUNT};AccountKey={ACCOUNT_KEY};"
+            f"BlobEndpoint={endpoint};DfsEndpoint={endpoint}"
+        )
+
+    @property
     def files(self) -> fs.FileSystem:
         return fs.AzureFileSystem(
             ACCOUNT,

@@ -125,6 +125,43 @@ func TestACleanWritesNothingToAMirrorThatIsUpToDate(t *testing.T) {
 	}
 }
 
+// manifestReads counts the reads of manifests and their lists.
+type manifestReads struct {
+	store.Store
+	count atomic.Int64
+}
+
+func (s *manifestReads) Get(ctx context.Context, name string) ([]byte, error) {
+	if strings.HasPrefix(name, mirrorFolder+"/manifests") {
+		s.count.Add(1)
+	}
+	return s.Store.Get(ctx, name)
+}
+
+// A commit that compared the mirror with the table would read its manifests twice.
+func TestACommitEditsTheMirrorWhateverUpkeepCameBefore(t *testing.T) {
+	s := &manifestReads{Store: store.NewMemory(nil)}
+	rides, add := mirrored(t, s)
+	must(t, add("a", nil))
+	for n := range 45 {
+		if n%5 == 0 {
+			_, err := rides.Clean(t.Context(), &table.Retention{Commits: 1})
+			must(t, err)
+			_, err = rides.Archive(t.Context())
+			must(t, err)
+		}
+		s.count.Store(0)
+		must(t, add("a", nil))
+		if reads := s.count.Load(); reads != 2 {
+			t.Errorf("commit %d made %d reads, for one list and one manifest", n, reads)
+		}
+	}
+	versions, err := s.List(t.Context(), mirrorFolder+"/metadata")
+	if err != nil || len(versions) > 20 {
+		t.Errorf("%d metadata files are left to list, %v", len(versions), err)
+	}
+}
+
 // hintWatch fails the test if the version hint ever falls.
 type hintWatch struct {
 	store.Store
