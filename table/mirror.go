@@ -16,13 +16,6 @@ var ErrMirrorWritten = mirror.ErrForeignWrite
 // another engine's commit. With ErrMirrorWritten the mirror is up to date all the
 // same, and later writes no longer report it.
 func (t *Table) SyncMirror(ctx context.Context) (location string, err error) {
-	snapshot, err := t.engine.Snapshot(ctx)
-	if err != nil {
-		return "", err
-	}
-	if err := snapshot.Properties().CheckType(); err != nil { // another engine may have changed the type
-		return "", err
-	}
 	return mirror.Location(t.store), t.mirror.Sync(ctx)
 }
 

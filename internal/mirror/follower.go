@@ -105,7 +105,7 @@ func (f *Follower) catchUp(ctx context.Context, m *Mirror, ifOff error) error {
 			return ifOff
 		}
 		// Another engine may have made the table merge-on-read.
-		if err := s.Properties().Writable(); err != nil {
+		if err := s.Properties().CheckType(); err != nil {
 			return err
 		}
 		return f.publish(ctx, m, s.Properties(), nil)
