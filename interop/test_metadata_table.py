@@ -16,10 +16,11 @@ import pyarrow as pa
 import pytest
 
 from engines import ROOT, WeirError, collect, hudi_rs_rows, new_table, step
-from metadata_tables import NO_SERVER, RECORD_INDEX, append, version, with_every_type
+from metadata_tables import MERGE_ON_READ, NO_SERVER, RECORD_INDEX, append, version, with_every_type
 from model import Model, assert_same
 from samples import EVENTS, ZONES
 
+TYPES = {"cow": {}, "mor": MERGE_ON_READ}
 WITHOUT = {"hoodie.metadata.enable": "false", "hoodie.enable.data.skipping": "false"}
 # Otherwise Spark swallows an error in an index, and reads every file.
 STRICT = {"hoodie.fileIndex.dataSkippingFailureMode": "strict"}
@@ -123,16 +124,21 @@ def take_turns(turns):
 
 
 @pytest.mark.parametrize("partition", ["zone", ""], ids=["partitioned", "flat"])
+@pytest.mark.parametrize("kind", TYPES)
 @pytest.mark.parametrize("number", [9, 8, 6])
-def test_taking_turns(weir, spark, path, number, partition):
-    options = NO_SERVER | new_table(partition=partition) | (version(number) if number < 9 else {})
+def test_taking_turns(weir, spark, path, number, kind, partition):
+    options = NO_SERVER | new_table(partition=partition) | TYPES[kind]
+    if number < 9:
+        options |= version(number)
     turns = Turns(weir, spark, path, options)
     assert {"files", "column_stats"} <= set(turns.built)
     take_turns(turns)
 
 
-def test_taking_turns_with_a_record_index(weir, spark, path):
-    turns = Turns(weir, spark, path, NO_SERVER | new_table(partition="zone") | RECORD_INDEX)
+@pytest.mark.parametrize("kind", TYPES)
+def test_taking_turns_with_a_record_index(weir, spark, path, kind):
+    options = NO_SERVER | new_table(partition="zone") | RECORD_INDEX | TYPES[kind]
+    turns = Turns(weir, spark, path, options)
     assert "record_index" in turns.built
     take_turns(turns)
     # Spark finds every key through the index: a missing one would come out twice.

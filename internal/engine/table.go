@@ -88,11 +88,13 @@ func New(s store.Store, o Options) *Table {
 	t := &Table{store: s, options: o}
 	t.journal = timeline.NewJournal(s, t.now, o.Logger)
 	t.journal.SetGuard(refuseSettings)
-	budget := cmp.Or(o.Budget, memory.Default())
-	t.metadata = &metatable.Keeper{Journal: t.journal, Budget: budget, TempDir: o.TempDir, Logger: o.Logger}
-	t.participants = append([]Participant{metadataParticipant{t.metadata}}, o.Participants...)
 	t.lister = fileview.StorageLister{Store: s}
 	t.view = fileview.NewView(t.journal, t.lister, cmp.Or(o.recentFiles, recentFiles))
+	budget := cmp.Or(o.Budget, memory.Default())
+	t.metadata = &metatable.Keeper{
+		Journal: t.journal, View: t.view, Budget: budget, TempDir: o.TempDir, Logger: o.Logger,
+	}
+	t.participants = append([]Participant{metadataParticipant{t.metadata}}, o.Participants...)
 	return t
 }
 

@@ -19,6 +19,7 @@ type checker struct {
 	*Keeper
 	layout *layout
 	live   []fileview.Slice
+	schema string
 	// after is just later than everything on the data's timeline.
 	after string
 }
@@ -33,7 +34,11 @@ func (k *Keeper) Check(ctx context.Context, t *timeline.Timeline, live []filevie
 	if err != nil {
 		return err
 	}
-	c := &checker{Keeper: k, layout: l, live: live, after: t.Ledger().Time}
+	facts, err := k.Journal.Facts(ctx, t)
+	if err != nil || facts.Schema == "" {
+		return err
+	}
+	c := &checker{Keeper: k, layout: l, live: live, schema: facts.Schema, after: t.Ledger().Time}
 	for _, in := range t.Instants() {
 		c.after = max(c.after, in.Time, in.Completion)
 	}
@@ -61,14 +66,14 @@ func (c *checker) each(
 		if s.base == nil {
 			s = c.layout.latest(g)
 		}
-		err := c.scan(ctx, s, counts, func(key []byte, versions []version) error {
+		err := c.read(ctx, s, counts, func(key []byte, versions []version) error {
 			if groupOf(string(key), len(c.layout.groups[index])) != position {
 				return untrue("has the key %q in %s, where nobody looks for it", key, g.id)
 			}
 			if wanted != nil && !wanted(key) {
 				return nil
 			}
-			r, err := fold(versions)
+			r, err := mergeVersions(versions)
 			if err != nil || r == nil {
 				return err
 			}
@@ -85,6 +90,9 @@ func (c *checker) checkFiles(ctx context.Context) error {
 	unseen := map[string][]fileview.File{}
 	for _, s := range c.live {
 		name := partitionName(s.Partition)
+		if s.Counts != nil {
+			s.Logs = nil // their names do not say whether they were committed
+		}
 		unseen[name] = append(unseen[name], s.Files()...)
 	}
 	partitions := slices.Sorted(maps.Keys(unseen))
@@ -173,10 +181,15 @@ func (c *checker) checkKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	reader, err := c.newKeyReader(c.layout.data, c.schema)
+	if err != nil {
+		return err
+	}
 	err = c.eachTask(ctx, len(c.live), func(ctx context.Context, task int) error {
 		s := c.live[task]
 		var keys digest
-		if err := c.eachLiveKey(ctx, s, keys.add); err != nil || keys == indexed[s.Group] {
+		err := reader.compare(ctx, s, fileview.Slice{}, func(key string, _ byte) { keys.add(key) })
+		if err != nil || keys == indexed[s.Group] {
 			return err
 		}
 		return untrue("gives file group %s of partition %q %d keys in its record index, which are not its %d keys",

@@ -31,11 +31,7 @@ func (c *checker) checkStats(ctx context.Context) error {
 	if !c.layout.data.Properties().HasIndex(props.ColumnStatsIndex) {
 		return nil
 	}
-	facts, err := c.Journal.Facts(ctx, c.layout.data)
-	if err != nil {
-		return err
-	}
-	current, err := schema.FromAvro(facts.Schema)
+	current, err := schema.FromAvro(c.schema)
 	if err != nil {
 		return err
 	}
@@ -69,22 +65,29 @@ func (c *checker) checkStats(ctx context.Context) error {
 	return nil
 }
 
-func (c *checker) claimsOf(ctx context.Context, f fileview.File, columns []column) (claims []claim, err error) {
-	err = c.withFooter(ctx, f, func(reader *basefile.Reader) error {
-		for _, column := range columns {
-			needs := claim{of: f.Path(), column: column.name}
-			for i, rowGroup := range reader.Footer().RowGroups {
-				s := reader.Summary(predicate.Column{Path: column.name, Type: column.dataType}, i)
-				if rowGroup.NumRows > 0 && s.Min != nil && s.Max != nil {
-					needs.include(plainValue(s.Min, column.dataType), plainValue(s.Max, column.dataType))
-					needs.hasNull = needs.hasNull || !s.NoNulls
-				}
+func (c *checker) claimsOf(ctx context.Context, f fileview.File, columns []column) ([]claim, error) {
+	source, err := c.store().Open(ctx, f.Path(), f.Size)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = source.Close() }() // nothing was written
+	reader, err := basefile.Open(source, f.Size)
+	if err != nil {
+		return nil, f.Blame(err)
+	}
+	var claims []claim
+	for _, column := range columns {
+		needs := claim{of: f.Path(), column: column.name}
+		for i, rowGroup := range reader.Footer().RowGroups {
+			s := reader.Summary(predicate.Column{Path: column.name, Type: column.dataType}, i)
+			if rowGroup.NumRows > 0 && s.Min != nil && s.Max != nil {
+				needs.include(plainValue(s.Min, column.dataType), plainValue(s.Max, column.dataType))
+				needs.hasNull = needs.hasNull || !s.NoNulls
 			}
-			claims = append(claims, needs)
 		}
-		return nil
-	})
-	return claims, err
+		claims = append(claims, needs)
+	}
+	return claims, nil
 }
 
 func (c *claim) include(low, high any) {

@@ -263,7 +263,7 @@ func (k *Keeper) writeBase(ctx context.Context, l *layout, s slice, time string)
 	stat = timeline.WriteStat{FileID: s.id, Partition: s.index, Path: path.Join(s.index, name), PrevCommit: s.start()}
 	buffered := bufio.NewWriterSize(upload, bufferBytes)
 	w := hfile.NewWriter(buffered, own.forFiles, hfile.Gzip)
-	err = k.scan(ctx, s, l.counts, func(key []byte, versions []version) error {
+	err = k.read(ctx, s, l.counts, func(key []byte, versions []version) error {
 		value, err := survivor(s.index, versions)
 		if err != nil || value == nil {
 			return err
@@ -290,7 +290,7 @@ func survivor(index string, versions []version) ([]byte, error) {
 	if last := versions[len(versions)-1]; index == props.RecordIndex && last.decoder.same {
 		return last.value, nil // the later location wins, so there is nothing to decode
 	}
-	merged, err := fold(versions)
+	merged, err := mergeVersions(versions)
 	if err != nil || merged == nil {
 		return nil, err
 	}

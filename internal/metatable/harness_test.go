@@ -48,8 +48,16 @@ func now() time.Time {
 	return time.Date(2027, time.June, 1, 0, 0, int(seconds.Add(1)), 0, time.UTC)
 }
 
+// indexedWithLogs is the table with a record index, made a merge-on-read one.
+const indexedWithLogs = "record_index_with_logs"
+
 // sparkTable copies a table that interop/metadata_tables.py made into memory.
 func sparkTable(t testing.TB, name string) store.Store {
+	if name == indexedWithLogs {
+		f := open(t, sparkTable(t, "record_index"))
+		must(t, f.Alter(ctx, table.Alteration{Type: table.MergeOnRead}))
+		return f.store
+	}
 	archive, err := zip.OpenReader(path.Join("testdata", name+".zip"))
 	must(t, err)
 	s := store.NewMemory(now)

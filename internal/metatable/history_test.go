@@ -14,7 +14,7 @@ import (
 	"github.com/weirlake/weir/internal/testrows"
 )
 
-var sparkTables = []string{"v9", "v8", "v6", "record_index"}
+var sparkTables = []string{"v9", "v8", "v6", "record_index", "merge_on_read", indexedWithLogs}
 
 func TestSparksOwnMetadataTablesVerify(t *testing.T) {
 	for _, name := range sparkTables {
@@ -71,7 +71,7 @@ func TestRandomHistories(t *testing.T) {
 }
 
 func TestWritersAndUpkeepAtOnce(t *testing.T) {
-	for _, name := range []string{"v6", "record_index"} {
+	for _, name := range []string{"v6", "record_index", indexedWithLogs} {
 		s := sparkTable(t, name)
 		indexes := open(t, s).indexes()
 		var writers sync.WaitGroup

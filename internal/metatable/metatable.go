@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
@@ -24,6 +25,7 @@ const Dir = props.Dir + "/metadata"
 // Keeper keeps the metadata table of one table, if it has one. It is safe for concurrent use.
 type Keeper struct {
 	Journal *timeline.Journal
+	View    *fileview.View
 	Budget  *memory.Budget
 	TempDir string
 	Logger  *slog.Logger

@@ -223,7 +223,7 @@ func (k *Keeper) hiddenByMerge(
 	if len(greatest) == 0 {
 		return "", nil
 	}
-	err = k.scanIndex(ctx, l, props.PartitionStatsIndex, endOfTime, func(key []byte, versions []version) error {
+	err = k.readIndex(ctx, l, props.PartitionStatsIndex, endOfTime, func(key []byte, versions []version) error {
 		ours, wanted := greatest[string(key)]
 		if !wanted {
 			return nil

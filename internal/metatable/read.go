@@ -77,19 +77,19 @@ func inFile(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-// scanIndex visits every key of an index, from the last base files that are before a time.
-func (k *Keeper) scanIndex(ctx context.Context, l *layout, index, before string, visit visitor) error {
+// readIndex visits every key of an index, from the last base files that are before a time.
+func (k *Keeper) readIndex(ctx context.Context, l *layout, index, before string, visit visitor) error {
 	for _, g := range l.groups[index] {
-		if err := k.scan(ctx, l.sliceBefore(g, before), l.counts, visit); err != nil {
+		if err := k.read(ctx, l.sliceBefore(g, before), l.counts, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// scan visits the keys of a slice in order. It holds one block of the base file and one
+// read visits the keys of a slice in order. It holds one block of the base file and one
 // of each block of a log. counts says which times' blocks apply.
-func (k *Keeper) scan(ctx context.Context, s slice, counts func(time string) bool, visit visitor) error {
+func (k *Keeper) read(ctx context.Context, s slice, counts func(time string) bool, visit visitor) error {
 	files := s.logs
 	if s.base != nil {
 		files = append([]file{*s.base}, files...)
@@ -169,8 +169,8 @@ func (h cursors) merge(ctx context.Context, visit visitor) error {
 	return ctx.Err()
 }
 
-// fold merges the versions of a key as Hudi does (HoodieMetadataPayload). It returns nil if nothing is left.
-func fold(versions []version) (merged *record, err error) {
+// mergeVersions merges as Hudi does (HoodieMetadataPayload). It returns nil if nothing is left.
+func mergeVersions(versions []version) (merged *record, err error) {
 	files := map[string]fileInfo{}
 	for _, v := range versions {
 		r, err := v.decode()
