@@ -15,6 +15,8 @@ const (
 	// than its cache misses.
 	sparseEntries = 8 << 10
 	hashedTag     = 0x80 // the low byte of any other tag is a length below eight
+	// lookupBlock values are looked up before the new ones among them are added.
+	lookupBlock = 256
 )
 
 // errNoDictionary has a chunk built anew, when its dictionary is full or empty.
@@ -93,24 +95,34 @@ func (d *dictionary) index(dst, src *Vector) {
 	}
 	d.wanted = appendTags(d.wanted[:0], src, 0)
 	indices := unsafecast.Slice[int32](extend(&dst.data, len(d.wanted)*indexBytes))
-	for i := d.findKnown(indices, 0); i < len(indices); i = d.findKnown(indices, i+1) {
-		indices[i] = d.findOrAdd(d.wanted[i], src.Value(i))
+	if len(d.tags) == 0 {
+		d.findOrAdd(d.wanted[0], src.Value(0))
+	}
+	var unknown [lookupBlock]int32
+	for lo := 0; lo < len(indices); lo += lookupBlock {
+		hi := min(lo+lookupBlock, len(indices))
+		for _, i := range d.findKnown(indices[lo:hi], d.wanted[lo:hi], &unknown) {
+			at := lo + int(i)
+			indices[at] = d.findOrAdd(d.wanted[at], src.Value(at))
+		}
 	}
 }
 
-// findKnown looks up the wanted tags from the first on, for as long as each is
-// known and is its own value, and returns where it stopped.
-func (d *dictionary) findKnown(indices []int32, first int) int {
-	slots, tags, wanted, shift, inexact := d.slots, d.tags, d.wanted, d.shift(), d.inexact()
-	for i := first; i < len(wanted); i++ {
-		tag := wanted[i]
-		at := slots[slotOf(tag, shift)] - 1
-		if at < 0 || tags[at] != tag || tag&inexact != 0 {
-			return i
-		}
-		indices[i] = at
+// findKnown looks up the tags that are their own value and lie in their first slot, and
+// lists the places of the others. It has no branch on them, so its cache misses overlap.
+func (d *dictionary) findKnown(indices []int32, wanted []uint64, unknown *[lookupBlock]int32) []int32 {
+	slots, tags, shift, inexact := d.slots, d.tags, d.shift(), d.inexact()
+	indices = indices[:len(wanted)]
+	for i, tag := range wanted {
+		// An empty slot leads to the first entry, which is as good a guess as any.
+		indices[i] = max(slots[slotOf(tag, shift)], 1) - 1
 	}
-	return len(wanted)
+	var n uint
+	for i, tag := range wanted {
+		unknown[n%lookupBlock] = int32(i)
+		n += uint(oneIf((tags[indices[i]]^tag)|(tag&inexact) != 0))
+	}
+	return unknown[:n]
 }
 
 // inexact is the bit that marks a tag as a hash.

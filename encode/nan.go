@@ -34,6 +34,9 @@ func countNaNs[T float32 | float64](values []T, indices []int32) (n int64) {
 			}
 		}
 	}
+	if len(values) < len(indices) && countNaNs(values, nil) == 0 {
+		return 0
+	}
 	for _, i := range indices {
 		if v := values[i]; v != v {
 			n++
