@@ -46,6 +46,9 @@ func (f *file) text(r io.ReaderAt) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !f.transcoded && !f.hasUTF8Mark {
+		return content, nil // spares three copies of every byte
+	}
 	decoder := cmp.Or(f.encoding, encoding.Nop).NewDecoder()
 	return transform.NewReader(content, unicode.BOMOverride(decoder)), nil
 }

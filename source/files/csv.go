@@ -44,9 +44,30 @@ type dialect struct {
 }
 
 // wholeRecords returns the length of the records that surely end within a text that goes on.
-func (d dialect) wholeRecords(text string) (length int) {
+func (d dialect) wholeRecords(text string) int {
+	const tailBytes = 16 << 10
 	text = strings.TrimSuffix(text, "\r") // its LF may follow
-	for at := 0; ; {
+	if length := d.lastLineEnd(text, d.outsideQuotes(text, max(0, len(text)-tailBytes))); length > 0 {
+		return length
+	}
+	return d.lastLineEnd(text, 0)
+}
+
+// outsideQuotes returns a position past another that is outside quotes whatever came before, or 0.
+// A lone quote that starts no field either closes one, or is a character like any other.
+func (d dialect) outsideQuotes(text string, from int) int {
+	for at := from + 1; at+1 < len(text); at++ {
+		isLone := text[at] == '"' && text[at-1] != '"' && text[at+1] != '"'
+		if isLone && !d.startsField(text[:at]) {
+			return at + 1
+		}
+	}
+	return 0
+}
+
+// lastLineEnd returns the position after the last line end outside quotes, or 0. It starts outside them.
+func (d dialect) lastLineEnd(text string, at int) (length int) {
+	for {
 		quote := len(text)
 		if next := strings.IndexByte(text[at:], '"'); next >= 0 && d.separator != 0 {
 			quote = at + next
@@ -173,6 +194,15 @@ func fieldEnd(text string, at int, separator byte) int {
 
 // readQuoted adds the field that starts with a quote, and returns where it ends.
 func (r *records) readQuoted(at int) (end int, err error) {
+	// Most such fields have neither a quote nor a line end inside, and nothing after them.
+	closing := fieldEnd(r.text, at+1, '"')
+	end = closing + 1
+	if end < len(r.text) && r.text[closing] == '"' {
+		if next := r.text[end]; next == r.separator || isLineEnd(next) {
+			r.fields = append(r.fields, field{r.text[at+1 : closing], true})
+			return end, nil
+		}
+	}
 	length, hasDoubled := quotedLength(r.text[at:])
 	if length < 0 {
 		return len(r.text), fmt.Errorf("field %d: %w", len(r.fields)+1, errUnclosedQuote)

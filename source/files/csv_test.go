@@ -39,6 +39,10 @@ func FuzzCSV(f *testing.F) {
 		if end := r.wholeRecords(start); !slices.Contains(ends, end) {
 			t.Fatalf("%q is cut at %d, but its records end at %v", start, end, ends)
 		}
+		outside := r.outsideQuotes(start, len(start)/2)
+		if end := r.lastLineEnd(start, outside); end != 0 && end != r.lastLineEnd(start, 0) {
+			t.Fatalf("%q is not outside quotes at %d", start, outside)
+		}
 		standard := csv.NewReader(strings.NewReader(text))
 		standard.FieldsPerRecord = -1
 		want, err := standard.ReadAll()

@@ -43,8 +43,9 @@ type file struct {
 	stored *arrow.Schema
 
 	// The rest is for text.
-	transcoded bool
-	header     header
+	transcoded  bool
+	hasUTF8Mark bool
+	header      header
 	// survey has a member for each of JSON's, or for each position in a CSV header.
 	survey *textual.Survey
 	// sampled means that the survey has seen only the first rows.

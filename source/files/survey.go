@@ -19,6 +19,7 @@ const sampleBytes = 256 << 10
 func (f *file) identifyText(r io.ReaderAt, head []byte) error {
 	isUTF16 := bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
 	f.transcoded = isUTF16 || f.encoding != nil
+	f.hasUTF8Mark = bytes.HasPrefix(head, []byte("\xef\xbb\xbf"))
 	text, err := f.text(r)
 	if err != nil {
 		return err
