@@ -65,6 +65,9 @@ func (x *Txn) Commit(ctx context.Context, c Change) error {
 	if err := x.checkPlans(ctx, delta); err != nil {
 		return err
 	}
+	if err := x.creating.Wait(); err != nil {
+		return err
+	}
 	if err := x.settleFiles(ctx, c, delta); err != nil {
 		return err
 	}

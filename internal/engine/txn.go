@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/timeline"
@@ -28,6 +30,9 @@ type Txn struct {
 	write      *timeline.Write
 	refusal    error    // why write, though open, must not go on
 	partitions sync.Map // those that this attempt has made sure of
+	// creating makes partitions while files are written, until calledOff.
+	creating  errgroup.Group
+	calledOff atomic.Bool
 
 	// logged has the start of the slice of each group that gets a log.
 	logged map[fileview.Group]string
@@ -91,7 +96,13 @@ func (x *Txn) Mark(ctx context.Context, targets []fileview.Target) ([]fileview.F
 	if err != nil {
 		return nil, err
 	}
-	return files, x.createPartitions(ctx, unsure)
+	// A worker has no Commit to wait in, and one partition is not worth the overlap.
+	if x.token != "" || len(unsure) <= 1 {
+		return files, x.createPartitions(ctx, unsure)
+	}
+	// The caller's context may end with its files, which is before Commit.
+	x.creating.Go(func() error { return x.createPartitions(context.WithoutCancel(ctx), unsure) })
+	return files, nil
 }
 
 // admit refuses a file that the snapshot already shows to be in vain, and notes a log.
@@ -167,7 +178,7 @@ func (x *Txn) unsurePartitions(ctx context.Context, targets []fileview.Target) (
 func (x *Txn) createPartitions(ctx context.Context, partitions []string) error {
 	slices.Sort(partitions)
 	return fanout.Each(slices.Compact(partitions), func(_ int, partition string) error {
-		if _, created := x.partitions.Load(partition); created {
+		if _, created := x.partitions.Load(partition); created || x.calledOff.Load() {
 			return nil
 		}
 		err := fileview.CreatePartition(ctx, x.table.store, partition, x.write.Time)

@@ -106,6 +106,8 @@ func (x *Txn) run(ctx context.Context, attempt func(context.Context, *Txn) error
 
 func (x *Txn) end(ctx context.Context) {
 	t := x.table
+	x.calledOff.Store(true)
+	_ = x.creating.Wait() // Commit has reported it, unless another error came first
 	if x.write != nil && !x.ended {
 		if err := x.abort(ctx); err != nil {
 			t.options.Logger.Warn("a failed write was left for upkeep to roll back", "instant", x.write.Time, "error",
