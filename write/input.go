@@ -27,14 +27,16 @@ type Request struct {
 	DeleteMissing bool
 	// Alive are streams with the columns of a delete, whose keys change nothing.
 	Alive []array.RecordReader
-	Meter *Meter
+	// IntoEmpty says that the table is likely to have no rows. It affects only the speed.
+	IntoEmpty bool
+	Meter     *Meter
 }
 
 func (w *Writer) prepareRequest(r *Request) *prepare.Request {
 	return &prepare.Request{
 		Table: r.Layout.table, Traits: r.Traits, Streams: r.Streams, Alive: r.Alive, Partial: r.Partial,
 		Readers: cpu.ReaderCount(len(r.Streams)+len(r.Alive), w.pool.Level(), w.pool.MaxLevel()),
-		Seed:    w.cache.Seed,
+		Seed:    w.cache.Seed, DeferKeys: r.IntoEmpty,
 	}
 }
 

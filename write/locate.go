@@ -33,32 +33,59 @@ type Located struct {
 // closes the result.
 func (in *Input) Locate(
 	ctx context.Context, slices []fileview.Slice, tombstones []fileview.StateFile,
-) (_ *Located, err error) {
+) (*Located, error) {
 	l := in.newLocated(ctx)
 	if !in.request.Traits.LooksUp {
-		l.verdicts = verdict.AllInserts(in.env)
-		l.Counts.Inserted = in.Rows()
+		l.insertAll()
 		return l, nil
 	}
-	l.tombstones, err = in.openTombstones(ctx, tombstones)
-	if err != nil {
+	if err := l.lookUp(ctx, slices, tombstones); err != nil {
 		l.Close()
 		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Located) insertAll() {
+	l.verdicts = verdict.AllInserts(l.input.env)
+	l.Counts.Inserted = l.input.Rows()
+}
+
+func (l *Located) lookUp(ctx context.Context, slices []fileview.Slice, tombstones []fileview.StateFile) (err error) {
+	in := l.input
+	l.tombstones, err = in.openTombstones(ctx, tombstones)
+	if err != nil {
+		return err
+	}
+	if len(slices) == 0 && len(tombstones) == 0 {
+		distinct, err := in.prepared.SurelyDistinct(ctx)
+		if err != nil {
+			return err
+		}
+		if distinct {
+			l.insertAll()
+			return nil
+		}
+	}
+	if err := in.prepared.SpoolDeferred(ctx); err != nil {
+		return err
 	}
 	result, err := locate.Run(ctx, in.env, l.request(slices, in.request.DeleteMissing))
 	if err != nil {
-		l.Close()
-		return nil, err
+		return err
 	}
 	l.verdicts, l.Counts = result.Verdicts, result.Counts
 	l.additions = result.Tombstones
-	return l, nil
+	return nil
 }
 
 // Hits returns the slices that hold a key of the input, and decides nothing.
 func (in *Input) Hits(ctx context.Context, slices []fileview.Slice) ([]fileview.Slice, error) {
-	if !in.request.Traits.LooksUp {
+	if !in.request.Traits.LooksUp || len(slices) == 0 {
 		return nil, nil
+	}
+	if err := in.prepared.SpoolDeferred(ctx); err != nil {
+		return nil, err
 	}
 	l := in.newLocated(ctx)
 	defer l.Close()

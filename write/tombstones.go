@@ -38,8 +38,11 @@ func (l *Located) ExpiredTombstones() []fileview.StateFile {
 // MadeLateBy reports whether tombstones that other writers have added since Locate
 // make a row of the input late.
 func (l *Located) MadeLateBy(ctx context.Context, files []fileview.StateFile) (bool, error) {
-	if l.tombstones == nil {
+	if l.tombstones == nil || len(files) == 0 {
 		return false, nil
+	}
+	if err := l.input.prepared.SpoolDeferred(ctx); err != nil {
+		return false, err
 	}
 	added, err := l.input.openTombstones(ctx, files)
 	if err != nil {

@@ -77,6 +77,9 @@ func (s *Snapshot) Instant() string {
 	return s.timeline.Latest()
 }
 
+// IsNew reports whether the table has had no commit but its first, which Weir leaves empty.
+func (s *Snapshot) IsNew() bool { return len(s.timeline.Commits()) <= 1 }
+
 // Checkpoint returns the last value committed under a name.
 func (s *Snapshot) Checkpoint(name string) (string, bool) {
 	value, ok := s.facts.Checkpoints[name]

@@ -84,6 +84,7 @@ func (in *input) schema() *schema.Schema { return in.request.Layout.Schema }
 
 // prepare reads the input to its end.
 func (r *run) prepare(ctx context.Context, state State, in *input) (err error) {
+	in.request.IntoEmpty = state.Snapshot == nil || state.Snapshot.IsNew()
 	in.prepared, err = r.table.Writer.Prepare(ctx, &in.request)
 	if err != nil {
 		return err

@@ -40,6 +40,9 @@ func (h Hasher) Scope(partition int32) uint64 {
 	return uint64(partition) * 0x9e3779b97f4a7c15
 }
 
+// BucketOf returns the bucket of a hash.
+func BucketOf(hash uint64) int { return int(hash >> (64 - BucketBits)) }
+
 // Flags say what a row does to its key.
 type Flags byte
 
@@ -92,7 +95,7 @@ var le = binary.LittleEndian
 
 // AddTo spools the entry.
 func (e *Entry) AddTo(s *spill.Staging) {
-	buf := s.Add(int(e.Hash>>(64-BucketBits)), HeaderBytes+len(e.Key)+len(e.Ordering)+len(e.Mask))
+	buf := s.Add(BucketOf(e.Hash), HeaderBytes+len(e.Key)+len(e.Ordering)+len(e.Mask))
 	header := (*[HeaderBytes]byte)(buf)
 	le.PutUint64(header[:], e.Hash)
 	le.PutUint32(header[holderAt:], uint32(e.Holder))

@@ -35,7 +35,7 @@ type resolver struct {
 	ghosts  []ghost
 	pruneAt int
 
-	hashes []uint64        // for checkDistinct
+	hashes keyed.HashSet   // for checkDistinct
 	layers []keyed.Spooled // for layersOf
 	blend  ordering.Blend
 
@@ -86,7 +86,7 @@ func (r *resolver) begin(j *join, w *cpu.Worker) {
 func (r *resolver) end() error {
 	err := errors.Join(r.out.End(), r.moving.End())
 	r.join, r.segments = nil, nil
-	if max(cap(r.arena), 8*cap(r.hashes)) > 2*cachedKeyBytes {
+	if max(cap(r.arena), r.hashes.Bytes()) > 2*cachedKeyBytes {
 		*r = resolver{}
 	}
 	return err
@@ -97,23 +97,15 @@ var errNeedsJoin = errors.New("a key repeats or deletes")
 // checkDistinct returns errNeedsJoin unless every row is a plain one with a key of
 // its own. It looks only at hashes: two that are equal count as a repeat.
 func (r *resolver) checkDistinct(lo, hi int) error {
-	const maxKeys = 1 << 20 // so many in one pass that a key must be repeating
 	keys := r.join.request.Keys
 	most := int(keys.Size(lo, hi) / keyed.HeaderBytes)
-	if most > maxKeys {
+	if most > keyed.MaxHashes {
 		return errNeedsJoin
 	}
-	r.hashes = append(r.hashes[:0], make([]uint64, 1<<bits.Len(uint(most)))...)
-	hashes, mask := r.hashes, uint64(len(r.hashes)-1)
+	r.hashes.Reset(most)
 	distinct := true
 	err := keyed.Each(keys, lo, hi, func(k keyed.Spooled) {
-		hash := k.Hash() | 1<<63 // never 0, the mark of a free slot
-		slot := hash & mask
-		for hashes[slot] != 0 && hashes[slot] != hash {
-			slot = (slot + 1) & mask
-		}
-		distinct = distinct && hashes[slot] == 0 && !k.Has(^keyed.Flags(0))
-		hashes[slot] = hash
+		distinct = distinct && !k.Has(^keyed.Flags(0)) && r.hashes.Add(k.Hash())
 	})
 	if err == nil && !distinct {
 		return errNeedsJoin

@@ -23,6 +23,8 @@ type segmentJob struct {
 	masks       *batchMasks // nil if no row can keep values
 	partitionOf func(row int) int32
 	regrouping  regrouping
+	// skipsKeys means that no spooled key says what partition a row is in.
+	skipsKeys bool
 }
 
 // scratch is what a worker reuses from one job to the next.
@@ -31,15 +33,20 @@ type scratch struct {
 	ordering ordering.Value
 }
 
+func scratchOf(w *cpu.Worker, s *stream) *scratch {
+	local := cpu.Local[scratch](w)
+	if len(local.vectors) < len(s.table.Ordering) {
+		local.vectors = make([]encode.Vector, len(s.table.Ordering))
+	}
+	return local
+}
+
 func (j *segmentJob) run(w *cpu.Worker, raw rawSegment) error {
 	s := j.stream
 	if s.traits.KeepsMeta {
 		return j.holdStored(raw)
 	}
-	local := cpu.Local[scratch](w)
-	if len(local.vectors) < len(s.table.Ordering) {
-		local.vectors = make([]encode.Vector, len(s.table.Ordering))
-	}
+	local, staging := scratchOf(w, s), cpu.Local[spill.Staging](w)
 	k, err := s.key(j.in.env.Allocator, raw, local.vectors)
 	if err != nil {
 		return err
@@ -53,13 +60,40 @@ func (j *segmentJob) run(w *cpu.Worker, raw rawSegment) error {
 	}
 	j.numberPartitions(k.paths, k.pathOfRow)
 	if !s.traits.StoresRows {
-		return j.spoolKeys(k, cpu.Local[spill.Staging](w), local)
+		return j.spoolKeys(k, staging, local)
 	}
 	j.regrouping = regroup(len(k.paths), k.pathOfRow)
-	if err := j.spoolKeys(k, cpu.Local[spill.Staging](w), local); err != nil {
+	j.skipsKeys = (!s.traits.LooksUp || j.mayDefer()) && j.allPlain(k, local)
+	if !j.skipsKeys {
+		err = j.spoolKeys(k, staging, local)
+	} else if s.traits.LooksUp {
+		err = j.deferKeys(k, staging)
+	}
+	if err != nil {
 		return err
 	}
 	return j.hold(k.Batch, k.keys)
+}
+
+// allPlain reports whether spoolKeys would refuse no row, and flag none.
+func (j *segmentJob) allPlain(k *Keyed, local *scratch) bool {
+	if j.masks != nil {
+		return false
+	}
+	deleted, canBeLong := deleteFlags(k.Batch), j.stream.orderingCanBeLong()
+	for row := range j.seg.Rows {
+		if len(k.Key(row)) > keyed.MaxBytes || deleted != nil && deleted.IsValid(row) && deleted.Value(row) {
+			return false
+		}
+		if !canBeLong {
+			continue
+		}
+		local.ordering = k.AppendOrdering(local.ordering[:0], row)
+		if len(local.ordering) > keyed.MaxBytes {
+			return false
+		}
+	}
+	return true
 }
 
 // holdStored takes rows that come from the table, and so need no checks.
@@ -161,7 +195,7 @@ func (j *segmentJob) hold(conformed arrow.RecordBatch, keys arrow.Array) error {
 		return err
 	}
 	defer batch.Release()
-	if j.seg.OnePartition || !j.stream.traits.LooksUp {
+	if j.seg.OnePartition || j.skipsKeys || !j.stream.traits.LooksUp {
 		j.seg.PartitionOf = j.regrouping.partitionsByPlace(j.partitionOf)
 	}
 	if j.in.inMemory {

@@ -32,6 +32,11 @@ type Keyed struct {
 	valueOfRow []int32
 }
 
+func (k *Keyed) setKeys(keys *array.String) {
+	k.keys = keys
+	k.keyBytes, k.keyOffsets = keys.Data().Buffers()[2].Bytes(), keys.ValueOffsets()
+}
+
 // Key returns a row's record key.
 func (k *Keyed) Key(row int) []byte { return k.keyBytes[k.keyOffsets[row]:k.keyOffsets[row+1]] }
 
@@ -100,11 +105,11 @@ func (s *stream) key(mem arrowmemory.Allocator, raw rawSegment, vectors []encode
 			k.release()
 		}
 	}()
-	k.keys, err = s.table.Keys.RecordKeys(mem, batch, raw.firstRow)
+	keys, err := s.table.Keys.RecordKeys(mem, batch, raw.firstRow)
 	if err != nil {
 		return nil, err
 	}
-	k.keyBytes, k.keyOffsets = k.keys.Data().Buffers()[2].Bytes(), k.keys.ValueOffsets()
+	k.setKeys(keys)
 	if err := s.readOrdering(k, raw.firstRow); err != nil {
 		return nil, err
 	}
@@ -131,20 +136,23 @@ func (s *stream) readOrdering(k *Keyed, firstRow int64) error {
 		}
 	}
 	// Rows that are not looked up need their values only if those can be too long.
-	canBeLong := func(f layout.OrderingField) bool { return f.Kind.VariesInLength() }
-	if !s.traits.LooksUp && !slices.ContainsFunc(s.table.Ordering, canBeLong) {
+	if !s.traits.LooksUp && !s.orderingCanBeLong() {
 		return nil
 	}
 	k.fields = s.table.Ordering
 	rows := encode.NewSelection([]arrow.RecordBatch{k.Batch}, spans)
 	for i, f := range k.fields {
 		k.values[i].Reset(f.Leaf)
-		source := layout.SourceOf(rows, s.columns, f.Leaf)
+		source := layout.SourceOf(rows, k.Batch.Schema(), f.Leaf)
 		if err := source.AppendRows(&k.values[i], 0, count); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *stream) orderingCanBeLong() bool {
+	return slices.ContainsFunc(s.table.Ordering, func(f layout.OrderingField) bool { return f.Kind.VariesInLength() })
 }
 
 // orderedRows returns the rows that must have an ordering value, and their number. In

@@ -49,6 +49,8 @@ type Request struct {
 	// Partition is that of all rows, with Traits.KeepsMeta.
 	Partition string
 
+	// DeferKeys leaves keys out of Input.Keys until SpoolDeferred, which pays if no stored key is likely to meet them.
+	DeferKeys bool
 	// Readers is the number of streams that are read at once.
 	Readers int
 	// Seed hashes the keys.
@@ -64,8 +66,9 @@ type Input struct {
 	// HasResets means that some key has the flag keyed.Resets.
 	HasResets atomic.Bool
 
-	env  *work.Env
-	file *spill.File
+	env      *work.Env
+	file     *spill.File
+	deferred *deferredKeys // or nil
 	// inMemory keeps the rows from spilling.
 	inMemory bool
 }
@@ -85,6 +88,9 @@ func newInput(env *work.Env, r *Request, rows *layout.Rows) *Input {
 func (in *Input) Close() {
 	in.Rows.Close()
 	in.Keys.Close()
+	if in.deferred != nil {
+		in.deferred.hashes.Close()
+	}
 	in.env.CloseSpillFile(in.file)
 }
 
@@ -96,6 +102,9 @@ func Run(ctx context.Context, env *work.Env, r *Request) (*Input, error) {
 		return nil, err
 	}
 	in := newInput(env, r, rows)
+	if r.DeferKeys && r.Traits.updates() {
+		in.deferred = &deferredKeys{hashes: spill.NewSpool(env.Budget, in.file)}
+	}
 	jobs, running := errgroup.WithContext(ctx)
 	jobs.SetLimit(1 + env.Lane.Workers()) // one is the readers' own
 	jobs.Go(func() error {

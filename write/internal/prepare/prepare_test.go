@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -64,4 +65,53 @@ func TestABadRowIsNamedByStreamRowAndColumn(t *testing.T) {
 			t.Errorf("%s: %v", column, err)
 		}
 	}
+}
+
+func TestDeferredKeysEqualThoseSpooledAtOnce(t *testing.T) {
+	var distinct []testrows.Row
+	for i := range 20_000 {
+		distinct = append(distinct, change(fmt.Sprint("k", i), i, fmt.Sprint("zone", i%7), i, false))
+	}
+	lastRows := map[string]testrows.Row{
+		"distinct": change("new", 1, "n", 1, false),
+		"repeat":   change("k5", 1, "n", 1, false),
+		"delete":   change("new", 1, "n", 1, true),
+	}
+	for name, last := range lastRows {
+		for _, budget := range []int64{1 << 30, 1 << 10} {
+			rows := append(slices.Clone(distinct), last)
+			var spooled [2][]string
+			for i, deferKeys := range []bool{false, true} {
+				r := upsertOf(t, stagetest.Stream(rows...))
+				r.DeferKeys = deferKeys
+				in, err := Run(t.Context(), stagetest.Env(t, budget), r)
+				storetest.Must(t, err)
+				surely, err := in.SurelyDistinct(t.Context())
+				storetest.Must(t, err)
+				mayBe := deferKeys && name == "distinct"
+				if surely && !mayBe || !surely && mayBe && budget == 1<<30 {
+					t.Errorf("%s in %d bytes: SurelyDistinct is %v", name, budget, surely)
+				}
+				storetest.Must(t, in.SpoolDeferred(t.Context()))
+				storetest.Must(t, in.SpoolDeferred(t.Context()))
+				spooled[i] = spelledKeys(t, in)
+				in.Close()
+			}
+			if len(spooled[0]) != len(rows) || !slices.Equal(spooled[0], spooled[1]) {
+				t.Errorf("%s in %d bytes: the deferred keys differ", name, budget)
+			}
+		}
+	}
+}
+
+func spelledKeys(t *testing.T, in *Input) (spelled []string) {
+	storetest.Must(t, keyed.Each(in.Keys, 0, keyed.Buckets, func(k keyed.Spooled) {
+		if k.Hash() != in.Hasher.Hash(k.Key(), k.Partition()) {
+			t.Errorf("%s has the wrong hash", k.Key())
+		}
+		spelled = append(spelled, fmt.Sprintln(k.Key(), k.Ordering(), k.Has(keyed.Deletes),
+			in.Rows.ByID[k.Holder()].Rank, k.Row(), k.Arrival(), in.Rows.Partitions.Paths()[k.Partition()]))
+	}))
+	slices.Sort(spelled)
+	return spelled
 }
