@@ -112,7 +112,7 @@ func Run(ctx context.Context, env *work.Env, r *Request) (*Input, error) {
 			err := cutSegments(ctx, env.Budget, s.reader, func(raw rawSegment) error {
 				return in.add(running, jobs, s, raw)
 			})
-			return s.blame(err)
+			return s.blameUnlessEnded(ctx, err)
 		})
 	})
 	if err := jobs.Wait(); err != nil {
@@ -149,9 +149,17 @@ func (in *Input) add(ctx context.Context, jobs *errgroup.Group, s *stream, raw r
 		defer spill.Release(raw.slices)
 		defer in.env.Meter.Advance(int64(raw.rows))
 		job := &segmentJob{stream: s, in: in, seg: seg}
-		return s.blame(in.env.Lane.Do(ctx, cpu.Urgent, func(w *cpu.Worker) error { return job.run(w, raw) }))
+		return in.env.Lane.Do(ctx, cpu.Urgent, func(w *cpu.Worker) error { return s.blame(job.run(w, raw)) })
 	})
 	return nil
+}
+
+// blameUnlessEnded leaves alone the error that ended the reading, which may be another stream's.
+func (s *stream) blameUnlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return s.blame(err)
 }
 
 // blame names the stream that an error comes from.

@@ -26,7 +26,7 @@ func InShares(ctx context.Context, env *work.Env, r *Request, shareBytes int64, 
 		defer reader.discard()
 		err := cutSegments(ctx, env.Budget, s.reader, func(raw rawSegment) error { return reader.add(ctx, raw) })
 		if err != nil {
-			return s.blame(err)
+			return s.blameUnlessEnded(ctx, err)
 		}
 		return reader.flush(ctx)
 	})
