@@ -1,4 +1,4 @@
-"""Trino reads the mirror, and a Hudi table of version 6. `make trino` runs this, and CI does not."""
+"""Trino reads the mirror, and a Hudi table of version 6. Only `make trino` runs this."""
 
 import json
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from samples import BY_ZONE, ZONES, events, keys
 from trino import Trino, TrinoError, trino
 
 META = ("commit_time", "commit_seqno", "record_key", "partition_path", "file_name")
+SERDE = "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +41,7 @@ def declare(glue: str, name: str, path: Path, columns: dict[str, str], by: str) 
             "Columns": [{"Name": column, "Type": kind} for column, kind in columns.items()],
             "InputFormat": "org.apache.hudi.hadoop.HoodieParquetInputFormat",
             "OutputFormat": "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat",
-            "SerdeInfo": {
-                "SerializationLibrary": "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"
-            },
+            "SerdeInfo": {"SerializationLibrary": SERDE},
         }
 
     table = {

@@ -208,6 +208,28 @@ func TestUpkeepBesideAWriterNeverMovesTheMirrorBack(t *testing.T) {
 	}
 }
 
+func TestMergeOnReadAndTheMirrorExcludeEachOther(t *testing.T) {
+	ctx := t.Context()
+	refused := func(what string, err error) {
+		if !errors.Is(err, table.ErrUnsupported) {
+			t.Errorf("%s gave %v", what, err)
+		}
+	}
+	withMirror, _ := mirrored(t, store.NewMemory(nil))
+	refused("converting", withMirror.Alter(ctx, table.Alteration{Type: table.MergeOnRead}))
+
+	options := &table.Options{Store: store.NewMemory(nil)}
+	cfg := table.Config{Key: []string{"id"}, Type: table.MergeOnRead, Iceberg: true}
+	_, err := table.Create(ctx, "", rideSchema, cfg, options)
+	refused("creating", err)
+
+	cfg.Iceberg = false
+	withLogs, err := table.Create(ctx, "", rideSchema, cfg, options)
+	must(t, err)
+	refused("switching on", withLogs.Alter(ctx, table.Alteration{Iceberg: new(true)}))
+	must(t, withLogs.Close())
+}
+
 func TestACatalogThatCannotBeKeptMakesNoTable(t *testing.T) {
 	for _, catalog := range []string{"glue://?table=lake.rides", "https://me:hunter2@127.0.0.1?table=lake.rides"} {
 		s := store.NewMemory(nil)
