@@ -111,6 +111,20 @@ func TestAReplayCatchesTheMirrorUp(t *testing.T) {
 	}
 }
 
+func TestTheMirrorFollowsARestore(t *testing.T) {
+	s := store.NewMemory(nil)
+	rides, add := mirrored(t, s)
+	must(t, add("a", nil))
+	saved, err := rides.Savepoint(t.Context(), "", "")
+	must(t, err)
+	must(t, add("b", nil))
+	_, err = rides.Restore(t.Context(), saved)
+	must(t, err)
+	if got := mirroredRows(t, s); got != "1" {
+		t.Errorf("the mirror has %s rows after the restore", got)
+	}
+}
+
 // That lets a clean make room on a full disk.
 func TestACleanWritesNothingToAMirrorThatIsUpToDate(t *testing.T) {
 	s := &mirrorOutage{Store: store.NewMemory(nil)}

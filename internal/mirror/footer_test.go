@@ -40,6 +40,7 @@ func entryOf(t *testing.T, stored arrow.Field, values string, inTable arrow.Fiel
 func TestBoundsFromAFooter(t *testing.T) {
 	text, small := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int32
 	cents := &arrow.Decimal128Type{Precision: 9, Scale: 2}
+	high := strings.Repeat("\x00", 7)
 	const none = "none"
 	for _, c := range []struct {
 		stored, inTable arrow.DataType
@@ -48,7 +49,7 @@ func TestBoundsFromAFooter(t *testing.T) {
 		{text, text, `["b", "c", "", "z", "d", "e"]`, "..z"},
 		{text, text, `[null, null, "", "", "d", null]`, "..d"},
 		{cents, cents, `["0.01", "0.02", "-0.01", null]`, "\xff..\x02"},
-		{small, arrow.PrimitiveTypes.Int64, `[2, 1]`, "\x01\x00\x00\x00\x00\x00\x00\x00..\x02\x00\x00\x00\x00\x00\x00\x00"},
+		{small, arrow.PrimitiveTypes.Int64, `[2, 1]`, "\x01" + high + "..\x02" + high},
 		{small, text, `[1, 2]`, none},
 		{small, arrow.PrimitiveTypes.Float64, `[1, 2]`, none},
 		{arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Float64, `[1, 2]`, none},
