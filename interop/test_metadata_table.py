@@ -60,6 +60,9 @@ class Turns:
         (line,) = (line for line in lines if line.startswith("hoodie.table.metadata.partitions="))
         return sorted(line.partition("=")[2].split(","))
 
+    def base_files(self):
+        return set((self.path / ".hoodie/metadata/files").glob("*.hfile"))
+
     def next_rows(self, ids):
         self.ts += 1
         return rows_at(ids, self.ts)
@@ -67,7 +70,7 @@ class Turns:
     def spark_writes(self, ids):
         append(self.spark, self.path, self.model.upsert(self.next_rows(ids)), self.options)
 
-    def weir_writes(self, commits):
+    def weir_writes(self, commits, upkeep=True):
         """Upserts and deletes, beside the upkeep that runs in the background."""
         steps = []
         for left in reversed(range(commits)):
@@ -76,7 +79,7 @@ class Turns:
                 steps.append(step(self.model.delete(rows), delete=True))
             else:
                 steps.append(step(self.model.upsert(rows)))
-        self.weir.apply(self.path, steps, {}, Retention={"Commits": 3})
+        self.weir.apply(self.path, steps, {}, Retention={"Commits": 3}, ManualUpkeep=not upkeep)
 
     def weir_replaces(self):
         rows = self.next_rows([0, 3, 33])
@@ -113,10 +116,13 @@ class Turns:
 def take_turns(turns):
     turns.weir_writes(25)
     turns.weir_replaces()
-    turns.weir_writes(35)
+    turns.weir_writes(26)
+    turns.weir_writes(11, upkeep=False)
     turns.agree()
     assert not list((turns.path / ".hoodie/metadata/files").glob("*_0000000*")), "not cleaned"
+    before = turns.base_files()
     turns.spark_writes([1, 2, 3, 40])
+    assert turns.base_files() - before, "Spark did not compact Weir's logs"
     turns.agree()
     # Its upkeep compacts and cleans what Spark logged.
     turns.weir_writes(12)
@@ -182,6 +188,33 @@ def test_a_restore_and_a_new_column(weir, spark, path):
     # Spark builds the statistics again, and Weir keeps them again.
     append(spark, path, turns.model.upsert(wider.slice(0, 2)), turns.options)
     weir.write(path, turns.model.upsert(wider.slice(2, 2)))
+    turns.agree()
+
+
+@pytest.mark.parametrize("number", [9, 6])
+def test_spark_comes_after_a_crash(weir, spark, path, number):
+    turns = Turns(weir, spark, path, NO_SERVER | new_table(partition="zone") | version(number))
+    turns.weir_writes(9, upkeep=False)
+    weir.run("clean", path)
+    # Weir died before the end of its compaction. Another Weir logged on meanwhile.
+    weir.run("alter", path)
+    (compacted,) = (path / ".hoodie/metadata/.hoodie").rglob("2*.commit")
+    compacted.unlink()
+    turns.weir_writes(2, upkeep=False)
+    turns.agree()
+    turns.spark_writes([1])
+    turns.agree()
+
+    # Weir died between its deltacommit and its commit.
+    instant = weir.write(path, turns.next_rows([2, 50]))["instant"]
+    (commit,) = (f for f in (path / ".hoodie").rglob(f"{instant}*.commit") if f.is_file())
+    commit.unlink()
+    turns.spark_agrees()
+    if number == 6:  # and Spark, on its defaults, then upgrades the table
+        turns.options = NO_SERVER | new_table(partition="zone")
+        turns.built = sorted([*turns.built, "partition_stats"])
+    turns.spark_writes([3])
+    turns.weir_writes(12)
     turns.agree()
 
 

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/metatable"
+	"github.com/weirlake/weir/timeline"
 )
 
 // MetadataTable describes what Adopt deletes. It holds indexes, and none of the table's rows.
@@ -13,8 +15,6 @@ type MetadataTable struct {
 	Indexes []string
 	Files   int
 	Bytes   int64
-
-	paths []string
 }
 
 // Exists reports whether there is anything to drop.
@@ -50,7 +50,6 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 	for _, entry := range entries {
 		m.Files++
 		m.Bytes += entry.Size
-		m.paths = append(m.paths, metatable.Dir+"/"+entry.Name)
 	}
 	return without, m, err
 }
@@ -58,6 +57,33 @@ func (t *Table) metadataTable(ctx context.Context) (without *props.Properties, m
 // Adopt drops the metadata table as Hudi does: first from the properties, then
 // from storage. After a failure it can be run again.
 func (t *Table) Adopt(ctx context.Context) (MetadataTable, error) {
+	m, err := t.switchMetadataOff(ctx)
+	if err != nil || !m.Exists() {
+		return m, err
+	}
+	// The last decision may have steps in the metadata table. Once another follows
+	// it, nobody carries those out again and leaves files for Spark to build over.
+	err = t.journal.Decide(ctx, func(now *timeline.Timeline, _ *timeline.Decision) error {
+		if len(now.Properties().MetadataPartitions()) > 0 {
+			return fmt.Errorf("%w: another engine has built a new metadata table", ErrConflict)
+		}
+		entries, err := t.store.Walk(ctx, metatable.Dir)
+		if err != nil {
+			return err
+		}
+		paths := make([]string, len(entries))
+		for i, entry := range entries {
+			paths[i] = metatable.Dir + "/" + entry.Name
+		}
+		return t.store.Delete(ctx, paths...)
+	})
+	if err == nil {
+		_, err = t.Snapshot(ctx)
+	}
+	return m, err
+}
+
+func (t *Table) switchMetadataOff(ctx context.Context) (MetadataTable, error) {
 	unlock, err := t.journal.Lock(ctx)
 	if err != nil {
 		return MetadataTable{}, err
@@ -67,16 +93,10 @@ func (t *Table) Adopt(ctx context.Context) (MetadataTable, error) {
 	if err == nil && len(m.Indexes) > 0 {
 		err = props.Replace(ctx, t.store, without)
 	}
-	if err == nil {
-		// Spark would build a secondary or expression index again from its definition, and so lock Weir out again.
-		created := func(index string) bool { return !props.IsBuiltInIndex(index) }
-		err = without.DeleteIndexDefinitions(ctx, t.store, created)
+	if err != nil {
+		return m, err
 	}
-	if err == nil {
-		err = t.store.Delete(ctx, m.paths...)
-	}
-	if err == nil {
-		_, err = t.Snapshot(ctx)
-	}
-	return m, err
+	// Spark would build a secondary or expression index again from its definition, and so lock Weir out again.
+	created := func(index string) bool { return !props.IsBuiltInIndex(index) }
+	return m, without.DeleteIndexDefinitions(ctx, t.store, created)
 }

@@ -3,6 +3,7 @@ package metatable_test
 import (
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/weirlake/weir/internal/storetest"
 	"github.com/weirlake/weir/internal/testrows"
 	"github.com/weirlake/weir/table"
+	"github.com/weirlake/weir/timeline"
 )
 
 const (
@@ -238,5 +240,63 @@ func TestVerifyFindsFalseRecords(t *testing.T) {
 		wantError(t, err, "weir adopt")
 		_, err = f.Adopt(ctx)
 		must(t, errors.Join(err, f.Verify(ctx)))
+	}
+}
+
+// A new process repeats the steps of the last decision, if those complete no instant of the table's.
+func TestNothingComesBackAfterAdoption(t *testing.T) {
+	f := open(t, sparkTable(t, "v9"))
+	churn(8)(f)
+	must(t, archive(f))
+	_, err := f.Adopt(ctx)
+	must(t, err)
+	open(t, f.store).upsert(event(0, 99))
+	if left := matching(t, f.store, ""); len(left) > 0 {
+		t.Errorf("these are left: %v", left)
+	}
+}
+
+// Spark would run the plan on the rebuilt statistics, and cover them with empty base files.
+func TestADroppedIndexLeavesAPendingCompaction(t *testing.T) {
+	s := sparkTable(t, "v9")
+	churn(8)(open(t, s))
+	dying := storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {
+		if c.Op == storetest.Create {
+			return storetest.CrashBefore
+		}
+		return storetest.None
+	}})
+	storetest.WantError(t, archive(open(t, dying)), storetest.ErrCrashed)
+	f := open(t, s)
+	must(t, f.addColumn())
+	plan, err := s.Get(ctx, matching(t, s, "compaction.requested")[0])
+	must(t, err)
+	if strings.Contains(string(plan), "col-stats") || !strings.Contains(string(plan), "files-0000") {
+		t.Errorf("the plan is %q", plan)
+	}
+	must(t, archive(f))
+	f.wantIndexes("files")
+}
+
+// Spark replaces a partition's bounds, and its record applies last if its time is later.
+func TestAWriteLosesToSparksLaterCommitInItsPartition(t *testing.T) {
+	s := sparkTable(t, "v6")
+	f := open(t, s)
+	f.set("hoodie.table.metadata.partitions", withStats)
+	must(t, s.Put(ctx, ".hoodie/metadata/partition_stats/.partition-stats-0000-0_00000000000000012.log.1_0-0-0", nil))
+	var once sync.Once
+	var sparks string
+	slow := open(t, storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {
+		if c.Op == storetest.Commit {
+			once.Do(func() {
+				sparks = timeline.FormatTime(now().Add(24 * time.Hour))
+				body := `{"partitionToWriteStats":{"west":[{"fileId":"theirs","partitionPath":"west"}]}}`
+				must(t, s.Put(ctx, ".hoodie/"+sparks+".commit", []byte(body)))
+			})
+		}
+		return storetest.None
+	}}))
+	if ours := slow.upsert(event(3, 10)); ours < sparks {
+		t.Errorf("the write kept its time %s, before %s", ours, sparks)
 	}
 }
