@@ -50,6 +50,9 @@ func TestWritersMatchAModelUnderFaults(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			orderBy := [][]string{nil, {"n"}}[seed%2]
 			f := newFixture(t, []int64{roomy, 64 << 10}[seed/2], orderBy...)
+			if seed == 1 || seed == 2 {
+				must(t, f.table.Alter(t.Context(), table.Alteration{Type: table.MergeOnRead}))
+			}
 			options := Options{FlushBytes: 32 << 10, FlushInterval: 5 * time.Millisecond}
 			writers := []*Writer{f.start(f.table, options), f.start(f.rival(), options)}
 			f.faulty.SetHook(failSometimes(seed))

@@ -100,10 +100,9 @@ def test_odd_partition_values(weir, spark, path):
     ("options", "name"),
     [
         ({"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": "2"}, "bucket index"),
-        ({"hoodie.datasource.write.table.type": "MERGE_ON_READ"}, "MERGE_ON_READ"),
         ({"hoodie.table.cdc.enabled": "true"}, "change data capture"),
     ],
-    ids=["bucket", "merge-on-read", "cdc"],
+    ids=["bucket", "cdc"],
 )
 def test_refusals(weir, spark, path, options, name):
     spark.write(path, events(range(4), 1), new_table(), options)

@@ -22,10 +22,15 @@ func TestAlterChangesWhatInfoShows(t *testing.T) {
 	weir(2, "alter", dir, "--tombstone-expiry=0")
 	weir(2, "alter", dir, "--order-by=ts", "--last-write-wins")
 
+	weir(1, "alter", dir, "--max-log-age=5m")
+	weir(2, "alter", dir, "--type=mor")
+	weir(0, "alter", dir, "--type=merge-on-read", "--max-log-age=5m")
+	weir(1, "upsert", dir, "-", "--type=copy-on-write")
+
 	info := weir(0, "info", dir)
 	for _, want := range []string{
 		"key scope table", "the last write wins", "retention 50 commits, 2h0m0s",
-		"tombstone expiry 48h0m0s", "spark index GLOBAL_BLOOM",
+		"tombstone expiry 48h0m0s", "spark index GLOBAL_BLOOM", "type merge-on-read max log age 5m0s",
 	} {
 		if !strings.Contains(info, want) {
 			t.Errorf("%q is missing from: %s", want, info)

@@ -19,6 +19,8 @@ type plan struct {
 	Config  table.Config
 	Options table.Options
 	Writes  []write
+	// DieInCompaction ends the process after the writes, midway through a compaction.
+	DieInCompaction bool
 }
 
 type write struct {
@@ -71,5 +73,15 @@ func apply(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if p.DieInCompaction {
+		_, err = t.Compact(ctx, &table.WriteOptions{Progress: dieMidway})
+		return errors.Join(err, errors.New("the compaction merged nothing"))
+	}
 	return nil
+}
+
+func dieMidway(p table.Progress) {
+	if p.Stage == "merge" && p.Done > p.Total/2 {
+		os.Exit(0)
+	}
 }
