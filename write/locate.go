@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"sync"
 
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/spill"
@@ -38,6 +39,11 @@ func (in *Input) Locate(
 	if !in.request.Traits.LooksUp {
 		l.insertAll()
 		return l, nil
+	}
+	var parsing sync.WaitGroup // a wide table's schema takes as long to parse as its keys to search
+	defer parsing.Wait()
+	if table := in.request.Layout.table; table.Properties.MergeOnRead() && len(slices) > 0 {
+		parsing.Go(func() { _, _ = table.LogSchema() }) // whoever needs it gets the error
 	}
 	if err := l.lookUp(ctx, slices, tombstones); err != nil {
 		l.Close()

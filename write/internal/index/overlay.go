@@ -68,6 +68,5 @@ func (s *fileSearch) probeOfLogs() *probe {
 		key := folded.Key(survivor)
 		p.add(key, s.hasher.Bare(key))
 	}
-	p.sort()
 	return p
 }

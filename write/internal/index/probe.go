@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math/bits"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 
@@ -19,6 +21,8 @@ const (
 	listedKeyBytes = 1 << 20
 	// bloomKeys is the most keys for which a file's filter is likely to say no.
 	bloomKeys = 128
+	// sampledKeys are tried against bounds first. If every page has one, no key need be sorted.
+	sampledKeys = 1024
 )
 
 // probe tells quickly which stored keys cannot be in the input.
@@ -30,10 +34,14 @@ type probe struct {
 	bounds encode.Bounds
 	// ordered means that the stored ordering values are wanted too.
 	ordered bool
-	// All input keys and their fingerprints, each sorted; nil if they are too many.
+	// All input keys and their fingerprints, in no set order; nil if they are too many.
 	listed       [][]byte
 	fingerprints []uint32
 	arena        []byte // holds the listed keys
+	// These sort them when it is first needed.
+	sortedKeys         func() [][]byte
+	sortedFingerprints func() []uint32
+	isSorted           atomic.Bool
 	// indexHashes are the sorted hashes to look up in key indexes, if those are of use.
 	indexHashes []uint32
 
@@ -55,7 +63,6 @@ func newProbe(q Query, budget *memory.Budget) (*probe, error) {
 		p.add(k.Key(), k.Hash())
 		p.ordered = p.ordered || len(k.Ordering()) > 0
 	})
-	p.sort()
 	return p, err
 }
 
@@ -70,6 +77,8 @@ func emptyProbe(keys, keyBytes int64, budget *memory.Budget) *probe {
 	if keyBytes <= listedKeyBytes {
 		p.arena = make([]byte, 0, keyBytes)
 	}
+	p.sortedKeys = sync.OnceValue(func() [][]byte { return slices.SortedFunc(slices.Values(p.listed), bytes.Compare) })
+	p.sortedFingerprints = sync.OnceValue(func() []uint32 { return slices.Sorted(slices.Values(p.fingerprints)) })
 	return p
 }
 
@@ -88,12 +97,6 @@ func (p *probe) add(key []byte, hash uint64) {
 		p.listed = append(p.listed, p.arena[start:])
 		p.fingerprints = append(p.fingerprints, uint32(hash))
 	}
-}
-
-// sort follows the last add.
-func (p *probe) sort() {
-	slices.SortFunc(p.listed, bytes.Compare)
-	slices.Sort(p.fingerprints)
 }
 
 func (p *probe) close() {
@@ -136,7 +139,7 @@ func (p *probe) mayHaveAny(stored []uint32, scope uint64) bool {
 		if !p.mayHave(fingerprint) {
 			continue
 		}
-		_, found := slices.BinarySearch(p.fingerprints, fingerprint)
+		_, found := slices.BinarySearch(p.sortedFingerprints(), fingerprint)
 		if found || p.fingerprints == nil {
 			return true
 		}
@@ -146,14 +149,21 @@ func (p *probe) mayHaveAny(stored []uint32, scope uint64) bool {
 
 // mayMeet reports whether an input key may lie within the bounds.
 func (p *probe) mayMeet(b encode.Bounds) bool {
-	switch {
-	case p.everything:
+	if p.everything {
 		return true
-	case p.listed == nil:
-		return bytes.Compare(b.Min, p.bounds.Max) <= 0 && bytes.Compare(p.bounds.Min, b.Max) <= 0
 	}
-	i, _ := slices.BinarySearchFunc(p.listed, b.Min, bytes.Compare)
-	return i < len(p.listed) && bytes.Compare(p.listed[i], b.Max) <= 0
+	if bytes.Compare(b.Min, p.bounds.Max) > 0 || bytes.Compare(p.bounds.Min, b.Max) > 0 {
+		return false
+	}
+	within := func(key []byte) bool { return bytes.Compare(b.Min, key) <= 0 && bytes.Compare(key, b.Max) <= 0 }
+	sample := p.listed[:min(len(p.listed), sampledKeys)]
+	if p.listed == nil || (!p.isSorted.Load() && slices.ContainsFunc(sample, within)) {
+		return true
+	}
+	sorted := p.sortedKeys()
+	p.isSorted.Store(true)
+	i, _ := slices.BinarySearchFunc(sorted, b.Min, bytes.Compare)
+	return i < len(sorted) && bytes.Compare(sorted[i], b.Max) <= 0
 }
 
 // mayMeetRange is mayMeet for a file's key range, which is in UTF-16 order or unknown.

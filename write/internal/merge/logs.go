@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -19,8 +20,10 @@ import (
 )
 
 const (
-	// blockBytes is about the size of a block, which readers hold whole.
-	blockBytes = 4 << 20
+	// blockBytes is about the size of a block, which is one job.
+	blockBytes = 1 << 20
+	// blocksInFlight are encoded while an earlier one is written.
+	blocksInFlight = 4
 	// blockDeletes is the most keys in a block of deletes.
 	blockDeletes = 1 << 15
 )
@@ -37,18 +40,27 @@ func (s WithLogs) Footprint(t *plan.Task) int64 {
 	if !t.Log {
 		return s.BaseFiles.Footprint(t)
 	}
-	var largest int64
+	var largest, inFlight int64
 	for _, g := range t.RowGroups {
-		bytes := plan.PlacementBytes*int64(g.Placements+g.Replaced) + 4*min(g.NewBytes, blockBytes)
+		bytes := plan.PlacementBytes * int64(g.Placements+g.Replaced)
 		for _, batch := range g.Batches {
 			bytes += batch.LoadBytes()
 		}
 		largest = max(largest, bytes)
+		inFlight = max(inFlight, min(rowBytesOf(g)*int64(g.Replaced), max(rowBytesOf(g), blockBytes)))
 	}
+	// The blocks in flight are of two row groups at most, and each is held as rows and encoded.
+	bytes := 2*largest + 3*inFlight*blocksInFlight
 	if s.Plan.Layout.Masked() {
-		largest += oldfile.FetchBytes
+		bytes += oldfile.FetchBytes
 	}
-	return s.Env.Store.Traits().UploadBytes + largest + 4*s.Plan.DroppedKeys.Size(t.Group)
+	return s.Env.Store.Traits().UploadBytes + bytes + 4*s.Plan.DroppedKeys.Size(t.Group)
+}
+
+// rowBytesOf is about the size of a row group's logged rows. A partial row grows to
+// the size of a stored one.
+func rowBytesOf(g *plan.RowGroup) int64 {
+	return max(g.NewBytes/int64(max(g.Replaced, 1)), g.OldBytes/int64(g.OldRows())) + decodedMetaBytes
 }
 
 // Write implements Sink.
@@ -67,13 +79,15 @@ func (s WithLogs) Write(
 	l.out.File.Rows = l.out.Rows + l.out.Deleted
 	l.out.File.Keys = t.Old.File.Keys // the log has no key that the base file lacks
 	leaves := l.held.Table.Parquet.Leaves
-	l.summaries = make([]encode.ColumnSummary, len(leaves))
+	if len(l.held.Table.Properties.MetadataPartitions()) > 0 {
+		l.summaries = make([]encode.ColumnSummary, len(leaves))
+	}
 	if err := l.write(ctx); err != nil {
 		upload.Abort()
 		return fileview.Written{}, nil, err
 	}
-	for i, leaf := range leaves {
-		l.out.Columns = append(l.out.Columns, columnStats(leaf, l.summaries[i]))
+	for i, summary := range l.summaries {
+		l.out.Columns = append(l.out.Columns, columnStats(leaves[i], summary))
 	}
 	s.Env.Meter.Add(0, l.out.File.Size)
 	if s.Progress != nil {
@@ -91,28 +105,97 @@ type logMerge struct {
 	upload store.Upload
 	out    fileview.Written
 
-	seqno     int
-	block     []byte
-	summaries []encode.ColumnSummary // by leaf
+	// encoding are the blocks in flight, in order, and rows counts those of all so far.
+	encoding []*logBlock
+	rows     int
+	// summaries has one for each leaf, if the table has a metadata table to keep them in.
+	summaries   []encode.ColumnSummary
+	summarizing sync.Mutex
 }
 
 func (l *logMerge) write(ctx context.Context) error {
+	defer func() {
+		for _, b := range l.encoding {
+			b.release()
+		}
+	}()
+	var previous int // blocks of the last row group that had any
 	for _, g := range l.task.RowGroups {
-		if err := l.writeRows(ctx, g); err != nil {
+		if g.Replaced == 0 {
+			continue
+		}
+		if err := l.writeAllBut(previous); err != nil {
 			return err
 		}
+		blocks, err := l.startBlocks(ctx, g)
+		if err != nil {
+			return err
+		}
+		previous = blocks
 	}
+	if err := l.writeAllBut(0); err != nil {
+		return err
+	}
+	return l.writeDeletes()
+}
+
+// startBlocks sets the replacements of a row group's rows on their way, and returns the number of blocks.
+func (l *logMerge) startBlocks(ctx context.Context, g *plan.RowGroup) (blocks int, err error) {
+	batches, err := segment.Load(ctx, l.lane, g.Batches)
+	if err != nil {
+		return 0, err
+	}
+	defer spill.Release(batches)
+	placements, err := l.sink.Plan.Placements(g)
+	if err != nil {
+		return 0, err
+	}
+	for stacks := range slices.Chunk(stacksOf(placements), int(max(1, blockBytes/rowBytesOf(g)))) {
+		if err := l.writeAllBut(blocksInFlight - 1); err != nil {
+			return 0, err
+		}
+		b := newLogBlock(l, g, batches, stacks)
+		l.encoding = append(l.encoding, b)
+		l.rows += len(stacks)
+		blocks++
+		if err := b.fetchStored(ctx); err != nil {
+			return 0, err
+		}
+		b.job.Go(func() error { return l.lane.Do(ctx, cpu.Urgent, b.encode) })
+	}
+	return blocks, nil
+}
+
+// writeAllBut writes the blocks in flight, apart from so many of the last.
+func (l *logMerge) writeAllBut(last int) error {
+	for len(l.encoding) > last {
+		b := l.encoding[0]
+		if err := b.job.Wait(); err != nil {
+			return err
+		}
+		if err := l.append(b.encoded); err != nil {
+			return err
+		}
+		b.release()
+		l.encoding = slices.Delete(l.encoding, 0, 1)
+	}
+	return nil
+}
+
+func (l *logMerge) writeDeletes() error {
 	dropped, err := l.sink.Plan.DroppedKeys.Of(l.task.Group)
 	if err != nil {
 		return err
 	}
 	for some := range slices.Chunk(dropped, blockDeletes) {
-		keys, origin := make([][]byte, len(some)), l.origin(len(some))
+		const framingBytes = 16 // of an entry, with its position
+		keys, origin, bytes := make([][]byte, len(some)), l.origin(len(some)), 0
 		for i, d := range some {
 			keys[i], origin.Positions[i] = d.Key, d.Row
+			bytes += len(d.Key) + len(l.out.File.Partition) + framingBytes
 		}
-		l.block = logfile.AppendDeletes(l.block[:0], origin, l.out.File.Partition, keys)
-		if err := l.flush(); err != nil {
+		block := logfile.AppendDeletes(make([]byte, 0, bytes), origin, l.out.File.Partition, keys)
+		if err := l.append(block); err != nil {
 			return err
 		}
 	}
@@ -124,76 +207,19 @@ func (l *logMerge) origin(rows int) logfile.Origin {
 	return logfile.Origin{Instant: l.out.File.Instant, Base: l.task.Slice.Base.Instant, Positions: make([]int32, rows)}
 }
 
-func (l *logMerge) flush() error {
-	l.out.File.Size += int64(len(l.block))
-	_, err := l.upload.Write(l.block)
+func (l *logMerge) append(block []byte) error {
+	l.out.File.Size += int64(len(block))
+	_, err := l.upload.Write(block)
 	return err
-}
-
-// writeRows writes the replacements of a row group's rows, in their order.
-func (l *logMerge) writeRows(ctx context.Context, g *plan.RowGroup) error {
-	if g.Replaced == 0 {
-		return nil
-	}
-	batches, err := segment.Load(ctx, l.lane, g.Batches)
-	if err != nil {
-		return err
-	}
-	defer spill.Release(batches)
-	placements, err := l.sink.Plan.Placements(g)
-	if err != nil {
-		return err
-	}
-	// A partial row grows to the size of a stored one.
-	rowBytes := max(g.NewBytes/int64(g.Replaced), g.OldBytes/int64(g.OldRows())) + decodedMetaBytes
-	blockRows := int(max(1, blockBytes/rowBytes))
-	for rows := range slices.Chunk(stacksOf(placements), blockRows) {
-		if err := l.writeBlock(ctx, g, batches, rows); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *logMerge) writeBlock(
-	ctx context.Context, g *plan.RowGroup, batches []arrow.RecordBatch, stacks []stack,
-) error {
-	encoder, err := l.held.Table.LogSchema()
-	if err != nil {
-		return err
-	}
-	origin := l.origin(len(stacks))
-	for i, s := range stacks {
-		origin.Positions[i] = int32(g.Lo) + s[0].Position
-	}
-	rows := &wholeRows{log: l, batches: batches, stacks: stacks}
-	defer func() { spill.Release(rows.stored) }()
-	if err := rows.fetchStored(ctx); err != nil {
-		return err
-	}
-	err = l.lane.Do(ctx, cpu.Urgent, func(w *cpu.Worker) error {
-		batch, err := rows.assemble()
-		if err != nil {
-			return err
-		}
-		defer batch.Release()
-		if err := l.summarize(batch, cpu.Local[encode.Vector](w)); err != nil {
-			return err
-		}
-		l.block, err = encoder.AppendRows(l.block[:0], origin, batch)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	l.seqno += len(stacks)
-	return l.flush()
 }
 
 // summarize adds rows to the statistics by which engines skip the log.
 func (l *logMerge) summarize(batch arrow.RecordBatch, values *encode.Vector) error {
+	l.summarizing.Lock()
+	defer l.summarizing.Unlock()
 	rows := encode.SelectAll([]arrow.RecordBatch{batch})
-	for i, leaf := range l.held.Table.Parquet.Leaves {
+	for i := range l.summaries {
+		leaf := l.held.Table.Parquet.Leaves[i]
 		values.Reset(leaf)
 		if err := rows.Column(leaf, leaf.Field).AppendRows(values, 0, int(batch.NumRows())); err != nil {
 			return err

@@ -8,7 +8,8 @@ const (
 )
 
 // chooseKeyIndexes gives one to the large files of a large table. The writes to a
-// small table pay nothing for them.
+// small table pay nothing for them. With logs any table has them, since the search is
+// then most of a small commit's work.
 func (b *builder) chooseKeyIndexes() {
 	least := b.request.Sizes.FileBytes / indexedFileShare
 	large := 0
@@ -22,6 +23,9 @@ func (b *builder) chooseKeyIndexes() {
 		if t.KeyIndex && t.Old == nil {
 			large++
 		}
+	}
+	if b.plan.Layout.Table.Properties.MergeOnRead() {
+		return
 	}
 	// An insert is planned in shares, and only its tasks' numbers tell of the earlier ones.
 	for _, t := range b.plan.Tasks {
