@@ -77,6 +77,17 @@ func nullable(s *arrow.Schema) *arrow.Schema {
 	return arrow.NewSchema(fields, nil)
 }
 
+// SchemaOf is logfile.SchemaOf for a writer. It spares the rule parsing the same text again.
+func (r *Rule) SchemaOf(table *schema.Schema) (*logfile.RowSchema, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	own, err := logfile.SchemaOf(table)
+	if err == nil {
+		r.schemas[own.Text()] = own
+	}
+	return own, err
+}
+
 func (r *Rule) rowSchema(text string) (*logfile.RowSchema, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -74,6 +74,9 @@ func SchemaOf(table *schema.Schema) (*RowSchema, error) {
 	return ParseSchema(string(text))
 }
 
+// Text is the schema as a block's header has it.
+func (s *RowSchema) Text() string { return s.text }
+
 // ParseSchema reads the schema in a block's header.
 func ParseSchema(text string) (*RowSchema, error) {
 	// This also bounds the depth and the number of fields.

@@ -82,7 +82,7 @@ func New(p *props.Properties, s *schema.Schema, generator *keys.Generator) (*Tab
 	t := &Table{Schema: s, Properties: p, Keys: generator, CheckSpelling: generator.NeedsSample(), Parquet: parquet}
 	t.OldLeaves = parquet.Leaves
 	t.Rule = fold.NewRule(p, s)
-	t.LogSchema = sync.OnceValues(func() (*logfile.RowSchema, error) { return logfile.SchemaOf(s) })
+	t.LogSchema = sync.OnceValues(func() (*logfile.RowSchema, error) { return t.Rule.SchemaOf(s) })
 	for _, path := range p.KeyFields {
 		leaf, _, err := t.find(path)
 		if err != nil {
