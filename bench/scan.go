@@ -15,6 +15,7 @@ import (
 const scanRepeats = 5
 
 // scan has Weir and hudi-rs open a table and read all of it, meta columns included.
+// It then times the command.
 func (b *bench) scan(ctx context.Context) error {
 	if b.minio {
 		return errors.New("the scan suite runs on local disk only")
@@ -25,35 +26,40 @@ func (b *bench) scan(ctx context.Context) error {
 	}
 	var rows [][]string
 	for _, s := range chosen {
-		ours, theirs, err := b.scanSeconds(ctx, s.scaled(b.scale))
+		more, err := b.scansOf(ctx, s.scaled(b.scale))
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		rows = append(
-			rows,
-			[]string{b.title(s.name, s), figure("%.3f", ours), figure("%.3f", theirs), ratio(theirs, ours)},
-		)
+		rows = append(rows, more...)
 	}
-	printTable("Full scan", []string{"Table", "Weir seconds", "hudi-rs seconds", "Speed-up"}, rows)
+	printTable("Scans", []string{"Table", "Job", "Peer", "Weir seconds", "Peer seconds", "Speed-up"}, rows)
 	return nil
 }
 
-func (b *bench) scanSeconds(ctx context.Context, s scenario) (ours, theirs float64, err error) {
+func comparison(table, job, peer string, ours, theirs float64) []string {
+	return []string{table, job, peer, figure("%.3f", ours), figure("%.3f", theirs), ratio(theirs, ours)}
+}
+
+func (b *bench) scansOf(ctx context.Context, s scenario) (rows [][]string, err error) {
 	h, err := newHistory(b.inputs(), s, ordinary(b.upserts)[:1+b.upserts])
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
 	t := b.newTrial(h, weir("", tuning{}))
 	defer func() { err = errors.Join(err, t.discard()) }()
 	if _, err := t.writeAs(ctx, asArrow); err != nil {
-		return 0, 0, err
+		return nil, err
 	}
-	ours, err = t.medianScan(ctx, s.name)
+	ours, err := t.medianScan(ctx, s.name)
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
-	theirs, err = t.hudiRSScan(ctx)
-	return ours, theirs, err
+	theirs, err := t.hudiRSScan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err = t.commandScans(ctx)
+	return append(rows, comparison(s.name, "Table.Scan", "hudi-rs", ours, theirs)), err
 }
 
 // profiled returns a timer for work in this process.

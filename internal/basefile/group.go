@@ -26,9 +26,11 @@ const (
 
 // groupDecoder decodes some columns of one row group, in the types that they are stored in.
 type groupDecoder struct {
-	mem     memory.Allocator
-	staged  *stagedFile
+	mem    memory.Allocator
+	staged *stagedFile
+	// A column is in one of these two.
 	columns []*pqarrow.ColumnReader
+	flat    []*flatColumn
 	schema  *arrow.Schema
 	// hasInt96 means that the columns decode to other types than the schema's.
 	hasInt96 bool
@@ -68,26 +70,58 @@ func (r *Reader) openGroup(
 		d.footerBytes += max(chunk.TotalUncompressedSize, chunk.NumValues*leastBytes) / rows
 		d.probe = d.probe || isText && chunk.TotalUncompressedSize > BatchBytes/rows
 	}
-	staged, file, err := r.stage(group, leaves)
-	if err != nil {
-		return nil, err
+	d.staged = new(stagedFile)
+	watched := *r
+	watched.source = watchedSource{r.source, d.staged}
+	d.flat, d.columns = make([]*flatColumn, len(fields)), make([]*pqarrow.ColumnReader, len(fields))
+	var others []int
+	for i, field := range fields {
+		d.flat[i] = watched.openFlat(group, field, chosen[i].Type)
+		if d.flat[i] == nil {
+			others = append(others, field)
+		}
 	}
-	d.staged = staged
-	reader, err := pqarrow.NewFileReader(file, pqarrow.ArrowReadProperties{PreAllocBinaryData: true}, mem)
-	if err != nil {
-		return nil, err
+	if len(others) == 0 {
+		return d, nil
 	}
-	d.columns, _, err = reader.GetFieldReaders(ctx, leaves, []int{0})
-	if err == nil && len(d.columns) != len(fields) {
+	return d, d.staged.cause(d.openOthers(ctx, &watched, group, others))
+}
+
+// openOthers gives the fields that have no flat decoder to arrow-go.
+func (d *groupDecoder) openOthers(ctx context.Context, r *Reader, group int, fields []int) error {
+	leaves := r.leavesOf(fields)
+	file, err := r.stage(d.staged, group, leaves)
+	if err != nil {
+		return err
+	}
+	reader, err := pqarrow.NewFileReader(file, pqarrow.ArrowReadProperties{PreAllocBinaryData: true}, d.mem)
+	if err != nil {
+		return err
+	}
+	columns, _, err := reader.GetFieldReaders(ctx, leaves, []int{0})
+	if err != nil {
+		return err
+	}
+	whole := len(columns) == len(fields)
+	for i := range d.columns {
+		if d.flat[i] == nil && len(columns) > 0 {
+			d.columns[i], columns = columns[0], columns[1:]
+		}
+	}
+	if !whole {
 		d.close()
-		err = damaged("a column has no values")
+		return damaged("a column has no values")
 	}
-	return d, staged.cause(err)
+	return nil
 }
 
 func (d *groupDecoder) close() {
-	for _, column := range d.columns {
-		column.Release()
+	for i, column := range d.columns {
+		if column != nil {
+			column.Release()
+		} else if d.flat[i] != nil {
+			d.flat[i].close()
+		}
 	}
 	d.columns = nil
 }
@@ -155,6 +189,13 @@ func (d *groupDecoder) read(rows int64) (arrow.RecordBatch, error) {
 func (d *groupDecoder) readColumn(i int, rows int64) (_ arrow.Array, err error) {
 	defer Recover(&err)
 	field := d.schema.Field(i)
+	if flat := d.flat[i]; flat != nil {
+		values, err := flat.read(d.mem, int(rows))
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", field.Name, err)
+		}
+		return values, nil
+	}
 	chunks, err := d.columns[i].NextBatch(rows)
 	if err != nil {
 		return nil, damaged("column %q: %w", field.Name, err)

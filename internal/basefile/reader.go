@@ -1,9 +1,11 @@
 // Package basefile reads any writer's Parquet files as Arrow batches, through
-// arrow-go: a table's base files, and the files that are loaded into one.
+// arrow-go: a table's base files, and the files that are loaded into one. The flat
+// columns of Weir's own files have a quicker decoder.
 package basefile
 
 import (
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -29,6 +31,7 @@ type Reader struct {
 	fields      map[string]int // the position of each top-level column
 	leaves      [][]int        // of each top-level column
 
+	direct  bool // flat columns need no arrow-go
 	workers int
 	buffer  int64
 	window  *window // nil to read whole row groups
@@ -43,6 +46,7 @@ func Open(source io.ReaderAt, size int64) (_ *Reader, err error) {
 		return nil, err
 	}
 	r.indexColumns()
+	r.direct = r.ByWeir()
 	r.decoded, err = rewrite(r.footer.Schema, int96AsBytes)
 	if err != nil {
 		return nil, err
@@ -73,6 +77,17 @@ func (r *Reader) indexColumns() {
 
 // Schema returns the columns as they are stored. INT96 is microseconds in UTC.
 func (r *Reader) Schema() (*arrow.Schema, error) { return r.arrowSchema() }
+
+// ByWeir reports whether Weir's encoder wrote the file.
+func (r *Reader) ByWeir() bool { return strings.HasPrefix(r.footer.GetCreatedBy(), "weir") }
+
+// Independent returns a reader that leaves all decoding to arrow-go, which shares
+// nothing with Weir's encoder and so can judge it.
+func (r *Reader) Independent() *Reader {
+	independent := *r
+	independent.direct = false
+	return &independent
+}
 
 // Tuned returns a reader of the same file that decodes up to workers columns at
 // once, and whose open columns share about bufferBytes for reading ahead.

@@ -28,16 +28,12 @@ type stagedFile struct {
 	firstError atomic.Pointer[error]
 }
 
-// stage opens some leaves of a row group.
-func (r *Reader) stage(group int, leaves []int) (*stagedFile, *file.Reader, error) {
-	staged := new(stagedFile)
-	watched := *r
-	watched.source = watchedSource{r.source, staged}
-
+// stage opens some leaves of a row group in an empty staged file.
+func (r *Reader) stage(staged *stagedFile, group int, leaves []int) (*file.Reader, error) {
 	rowGroup := *r.footer.RowGroups[group]
 	rowGroup.Columns = slices.Clone(rowGroup.Columns)
 	for i, leaf := range leaves {
-		staged.chunks = append(staged.chunks, watched.openPages(group, leaf))
+		staged.chunks = append(staged.chunks, r.openPages(group, leaf))
 		chunk := *rowGroup.Columns[leaf]
 		meta := *chunk.MetaData
 		meta.DictionaryPageOffset = nil
@@ -61,8 +57,7 @@ func (r *Reader) stage(group int, leaves []int) (*stagedFile, *file.Reader, erro
 	footer.FileMetaData = &content
 	footer.Schema = r.decoded
 	footer.SetSourceFileSize(math.MaxInt64)
-	reader, err := openParquet(io.NewSectionReader(staged, 0, math.MaxInt64), &footer, readAhead)
-	return staged, reader, err
+	return openParquet(io.NewSectionReader(staged, 0, math.MaxInt64), &footer, readAhead)
 }
 
 // convertInto sets a field whose type is internal to arrow-go.

@@ -157,7 +157,9 @@ func decodeBound(raw []byte, stored *schema.Column, want arrow.DataType) any {
 		if isWhole {
 			return decimal128.FromI64(whole)
 		}
-		return decodeBigEndian(raw)
+		if len(raw) > 0 && len(raw) <= decimalBytes {
+			return bigEndian(raw)
+		}
 	}
 	return nil
 }
@@ -184,16 +186,12 @@ func decodeFloat(raw []byte, physical parquet.Type, want arrow.DataType) any {
 	return nil
 }
 
-// decodeBigEndian reads the digits of a decimal, in two's complement.
-func decodeBigEndian(raw []byte) any {
-	var wide [16]byte
-	if len(raw) == 0 || len(raw) > len(wide) {
-		return nil
+// bigEndian reads the digits of a decimal: 1 to 16 bytes of two's complement.
+func bigEndian(raw []byte) decimal128.Num {
+	low := uint64(int8(raw[0]) >> 7)
+	high := low
+	for _, digit := range raw {
+		high, low = high<<8|low>>56, low<<8|uint64(digit)
 	}
-	sign := byte(int8(raw[0]) >> 7)
-	for i := range wide {
-		wide[i] = sign
-	}
-	copy(wide[len(wide)-len(raw):], raw)
-	return decimal128.New(int64(binary.BigEndian.Uint64(wide[:8])), binary.BigEndian.Uint64(wide[8:]))
+	return decimal128.New(int64(high), low)
 }

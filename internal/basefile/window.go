@@ -88,8 +88,15 @@ func (w *window) pagesOf(source io.ReaderAt, leaf int) io.Reader {
 }
 
 // begin takes each column of a decoder to the window's first row.
-func (w *window) begin(d *groupDecoder) error {
+func (w *window) begin(d *groupDecoder) (err error) {
+	defer Recover(&err)
 	for i, field := range d.schema.Fields() {
+		if flat := d.flat[i]; flat != nil {
+			if err := flat.skip(int(w.from - w.firstRows[field.Name])); err != nil {
+				return d.staged.cause(err)
+			}
+			continue
+		}
 		for row := w.firstRows[field.Name]; row < w.from; row += skipStep {
 			skipped, err := d.readColumn(i, min(skipStep, w.from-row))
 			if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/weirlake/weir/internal/hudi/bloom"
 	"github.com/weirlake/weir/internal/hudi/schema"
 	"github.com/weirlake/weir/internal/predicate"
+	"github.com/weirlake/weir/where"
 )
 
 // filter keeps the rows that pass all its tests, and skips what cannot hold one.
@@ -25,6 +26,8 @@ type filter struct {
 	where *predicate.Predicate
 	// keepsKey is nil if any key will do.
 	keepsKey func(key []byte) bool
+	// hasKey is set if the keys are few enough to be worth finding before their rows are read.
+	hasKey *predicate.Predicate
 }
 
 // test judges a meta column.
@@ -47,6 +50,11 @@ func newFilter(want *arrow.Schema, o Options) *filter {
 		}
 		f.add(schema.RecordKey, func(key string) bool { return set[key] })
 		f.keepsKey = func(key []byte) bool { return set[string(key)] }
+	}
+	const fewKeys = 1000
+	if len(o.Keys) > 0 && len(o.Keys) <= fewKeys {
+		// Keys that no condition can spell are found by the test alone.
+		f.hasKey, _ = predicate.Bind(where.In(schema.RecordKey, o.Keys...), f.read)
 	}
 	return f
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/predicate"
+	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )
 
@@ -95,17 +96,35 @@ func matchingRuns(r *basefile.Reader, where *predicate.Predicate, group int) ([]
 			summaries[i] = pages[i][0].Summary
 			to = min(to, nextPage(pages[i]))
 		}
-		last := len(runs) - 1
-		switch {
-		case !where.MayMatch(summaries):
-		case last >= 0 && from-runs[last].to <= rows/maxRuns:
-			runs[last].to = to
-		default:
-			runs = append(runs, run{from, to})
+		if where.MayMatch(summaries) {
+			runs = appendRun(runs, run{from, to}, rows)
 		}
 		from = to
 	}
 	return runs, nil
+}
+
+// appendRun adds a later run of a group of so many rows, joined to the last if that is near.
+func appendRun(runs []run, next run, rows int64) []run {
+	if last := len(runs) - 1; last >= 0 && next.from-runs[last].to <= rows/maxRuns {
+		runs[last].to = next.to
+		return runs
+	}
+	return append(runs, next)
+}
+
+// runsOfKeys finds the wanted keys in a group's key column, so that of each other
+// column only their pages need be read.
+func (s *scanner) runsOfKeys(source store.File, r *basefile.Reader, group int) (runs []run, err error) {
+	candidates, err := LoadCandidates(source, r, s.filter.hasKey, group)
+	if err != nil {
+		return nil, err
+	}
+	defer candidates.Close()
+	err = candidates.EachMatch(s.ctx, memory.OffHeap, func(row int) {
+		runs = appendRun(runs, run{int64(row), int64(row) + 1}, r.Footer().RowGroups[group].NumRows)
+	})
+	return runs, err
 }
 
 // nextPage is the first row after the first of some pages.
@@ -119,7 +138,7 @@ func nextPage(pages []basefile.PageSummary) int64 {
 // narrow returns a reader for each part of a row group that may hold matching rows.
 func (s *scanner) narrow(source store.File, r *basefile.Reader, group int) ([]*basefile.Reader, error) {
 	whole := []*basefile.Reader{r}
-	if s.options.Where == nil {
+	if s.options.Where == nil && s.filter.hasKey == nil {
 		return whole, nil
 	}
 	if s.remote {
@@ -129,7 +148,13 @@ func (s *scanner) narrow(source store.File, r *basefile.Reader, group int) ([]*b
 		}
 		defer unload()
 	}
-	runs, err := matchingRuns(r, s.options.Where, group)
+	var runs []run
+	var err error
+	if s.filter.hasKey != nil {
+		runs, err = s.runsOfKeys(source, r, group)
+	} else {
+		runs, err = matchingRuns(r, s.options.Where, group)
+	}
 	if err != nil || slices.Equal(runs, []run{{0, r.Footer().RowGroups[group].NumRows}}) {
 		return whole, err
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -158,14 +157,14 @@ func (a auditor) withFile(ctx context.Context, f fileview.File, check func(baseF
 	if a.store.Traits().Remote {
 		b.buffer = remoteBuffer
 	}
-	b.ours = strings.HasPrefix(b.Footer().GetCreatedBy(), "weir")
+	b.ours = b.ByWeir()
 	return check(b)
 }
 
 func (b baseFile) eachBatch(
 	ctx context.Context, want *arrow.Schema, visit func(batch arrow.RecordBatch, firstRow int64) error,
 ) error {
-	rows, err := b.Tuned(1, b.buffer, want).Rows(ctx, memory.DefaultAllocator, want, nil)
+	rows, err := b.Independent().Tuned(1, b.buffer, want).Rows(ctx, memory.DefaultAllocator, want, nil)
 	if err != nil {
 		return err
 	}
