@@ -2,10 +2,8 @@ package fileview
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/timeline"
 )
 
@@ -127,15 +125,4 @@ func BaseFiles(slices []Slice) []File {
 		}
 	}
 	return files
-}
-
-// OnlyBaseFiles is BaseFiles for a reader that cannot merge logs. It refuses a
-// slice that has some, whose base file alone would give old rows.
-func OnlyBaseFiles(slices []Slice) ([]File, error) {
-	for _, s := range slices {
-		if len(s.Logs) > 0 {
-			return nil, fmt.Errorf("%w: log files, such as %s", props.ErrUnsupported, s.Logs[0].Path())
-		}
-	}
-	return BaseFiles(slices), nil
 }

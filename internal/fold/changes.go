@@ -208,6 +208,11 @@ func (c *Changes) show(f *Folded, i int, baseRow ...place) {
 	}
 }
 
+// HidesAny reports whether the logs may hide one of rows [from, to) of the base file.
+func (c *Changes) HidesAny(from, to int64) bool {
+	return slices.ContainsFunc(c.hidden[from/64:(to+63)/64], func(word uint64) bool { return word != 0 })
+}
+
 // AppendVisible appends the spans of so many rows of the base file, from first on, that
 // are still rows of the table. The spans count from first.
 func (c *Changes) AppendVisible(spans []arrowutil.Span, first, rows int64) []arrowutil.Span {

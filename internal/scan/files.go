@@ -10,6 +10,7 @@ import (
 	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/fold"
+	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )
 
@@ -181,20 +182,33 @@ func (s *scanner) readGroup(
 }
 
 func (s *scanner) readRows(out *output, f *openFile, reader *basefile.Reader, group int) error {
-	rows, err := reader.Rows(s.ctx, s.options.Allocator, s.filter.read, []int{group})
+	first := reader.FirstRow(group)
+	whole := !s.filter.testsRows() && (f.changes == nil || !f.changes.HidesAny(first, f.reader.FirstRow(group+1)))
+	mem := s.options.Allocator
+	if !whole {
+		// The kept rows are copied out, so the same few buffers can serve for every batch.
+		mem = memory.OffHeap
+	}
+	rows, err := reader.Rows(s.ctx, mem, s.filter.read, []int{group})
 	if err != nil {
 		return err
 	}
 	defer rows.Release()
 	var visible []arrowutil.Span
-	for position := reader.FirstRow(group); rows.Next(); position += rows.RecordBatch().NumRows() {
+	for ; rows.Next(); first += rows.RecordBatch().NumRows() {
 		batch := rows.RecordBatch()
-		if f.changes == nil {
-			visible = allOf(batch)
-		} else {
-			visible = f.changes.AppendVisible(visible[:0], position, batch.NumRows())
+		switch {
+		case whole:
+			err = s.deliver(out, batch, nil)
+		case f.changes == nil:
+			err = s.deliver(out, batch, allOf(batch))
+		default:
+			visible = f.changes.AppendVisible(visible[:0], first, batch.NumRows())
+			if len(visible) > 0 {
+				err = s.deliver(out, batch, visible)
+			}
 		}
-		if err := s.deliver(out, batch, visible); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -203,10 +217,14 @@ func (s *scanner) readRows(out *output, f *openFile, reader *basefile.Reader, gr
 
 func allOf(b arrow.RecordBatch) []arrowutil.Span { return []arrowutil.Span{{Hi: int32(b.NumRows())}} }
 
-// deliver queues those of a batch's visible rows that pass the filter.
-func (s *scanner) deliver(out *output, batch arrow.RecordBatch, visible []arrowutil.Span) error {
-	kept, err := s.filter.apply(s.options.Allocator, batch, visible)
-	if kept != nil && !s.queue.push(out, kept) {
+// deliver queues a copy of those among some rows that pass the filter or, given no rows, the batch itself.
+func (s *scanner) deliver(out *output, batch arrow.RecordBatch, rows []arrowutil.Span) (err error) {
+	if rows == nil {
+		batch.Retain()
+	} else {
+		batch, err = s.filter.apply(s.options.Allocator, batch, rows)
+	}
+	if batch != nil && !s.queue.push(out, batch) {
 		return s.ctx.Err()
 	}
 	return err
@@ -223,7 +241,12 @@ func (s *scanner) startLogs(f *openFile) {
 	}
 	f.users.Add(1)
 	s.running.Go(func() {
-		deliver := func(batch arrow.RecordBatch) error { return s.deliver(out, batch, allOf(batch)) }
+		deliver := func(batch arrow.RecordBatch) error {
+			if s.filter.testsRows() {
+				return s.deliver(out, batch, allOf(batch))
+			}
+			return s.deliver(out, batch, nil)
+		}
 		err := f.changes.EachBatch(s.ctx, s.options.Allocator, s.filter.read, s.filter.from, deliver)
 		s.leave(f)
 		s.queue.finish(out, bytes, err)

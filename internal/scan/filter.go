@@ -131,21 +131,19 @@ func possibleKeys(r *basefile.Reader, keys []string) []string {
 	return slices.DeleteFunc(possible, func(key string) bool { return !index.MayContain([]byte(key)) })
 }
 
-// apply returns the kept ones among some rows of b in the schema want, or nil if there are none.
+func (f *filter) testsRows() bool { return len(f.tests) > 0 || f.where != nil }
+
+// apply copies the kept ones among some rows of b in the schema want. It is nil if there are none.
 func (f *filter) apply(mem memory.Allocator, b arrow.RecordBatch, rows []arrowutil.Span) (arrow.RecordBatch, error) {
-	if len(f.tests) > 0 || f.where != nil {
+	if f.testsRows() {
 		var err error
 		rows, err = f.passing(b, rows)
 		if err != nil {
 			return nil, err
 		}
 	}
-	switch {
-	case len(rows) == 0:
+	if len(rows) == 0 {
 		return nil, nil
-	case f.read == f.want && slices.Equal(rows, allOf(b)):
-		b.Retain()
-		return b, nil
 	}
 	return arrowutil.Gather(mem, f.want, []arrow.RecordBatch{b}, rows)
 }
