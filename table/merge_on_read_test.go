@@ -129,6 +129,18 @@ func TestCompactFoldsLogsInAndChangesNoRow(t *testing.T) {
 	}
 }
 
+func TestAnInsertPutsNoKeyInASecondBaseFile(t *testing.T) {
+	f := create(t, zonedEvents, withLogs, table.Options{})
+	f.loadZones()
+	f.upsert(zonedEvent(1, 20, "b"))
+	f.delete(schemaOf(field("id", text)), row{"k2"})
+	result, err := f.Insert(t.Context(), []array.RecordReader{f.reader(zonedEvents, zonedEvent(2, 1, "a"))}, nil)
+	must(t, err)
+	if info := f.info(); result.LogsCompacted != 1 || info.Logs != 1 || info.Rows != 2000 {
+		t.Errorf("%d logs were compacted and %d stay, want the delete and the update", result.LogsCompacted, info.Logs)
+	}
+}
+
 func TestWritersAndCompactionsRunTogether(t *testing.T) {
 	f := create(t, zonedEvents, withLogs, table.Options{})
 	f.loadZones()

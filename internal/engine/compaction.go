@@ -42,6 +42,39 @@ func (t *Table) Compact(ctx context.Context, fold Fold) error {
 	return t.compact(ctx, fold, func(_ *Snapshot, slice fileview.Slice) bool { return len(slice.Logs) > 0 })
 }
 
+// CompactDeletes is Compact for the groups of s whose logs may delete a key. It takes
+// no lock if there are none.
+func (t *Table) CompactDeletes(ctx context.Context, s *Snapshot, fold Fold) error {
+	live, err := s.Slices(ctx, nil)
+	if err != nil {
+		return err
+	}
+	deleting := map[fileview.Group]bool{}
+	mayDelete := func(log fileview.File) bool { return s.mayDelete(ctx, log) }
+	for _, slice := range live {
+		if slices.ContainsFunc(slice.Logs, mayDelete) {
+			deleting[slice.Group] = true
+		}
+	}
+	if len(deleting) == 0 {
+		return nil
+	}
+	return t.compact(ctx, fold, func(_ *Snapshot, slice fileview.Slice) bool {
+		return deleting[slice.Group] && len(slice.Logs) > 0
+	})
+}
+
+// mayDelete reports whether a log has deletes, or its commit can no longer be asked.
+func (s *Snapshot) mayDelete(ctx context.Context, log fileview.File) bool {
+	in, active := s.timeline.Find(timeline.Commit, log.Instant)
+	if !active {
+		return true
+	}
+	body, err := s.Commit(ctx, in)
+	deletes := func(stat timeline.WriteStat) bool { return stat.FileID == log.ID && stat.Deleted > 0 }
+	return err != nil || slices.ContainsFunc(body.Written[log.Partition], deletes)
+}
+
 func (t *Table) compact(ctx context.Context, fold Fold, wanted func(*Snapshot, fileview.Slice) bool) (err error) {
 	choose := func(_ context.Context, s *Snapshot, free []fileview.Slice) ([]fileview.Slice, error) {
 		unwanted := func(slice fileview.Slice) bool { return !wanted(s, slice) }

@@ -58,18 +58,33 @@ func foldAllLogs(ctx context.Context, r *run, state State) (State, error) {
 		r.earlier = planFolding(live)
 		return state, err
 	}
-	err := r.table.Engine.Compact(ctx, func(ctx context.Context, txn *engine.Txn, planned []fileview.Slice) error {
-		outcome, err := r.table.fold(ctx, txn, planned, r.meter)
-		if err == nil {
-			r.earlier = outcome
-		}
-		return err
-	})
-	if err != nil {
+	if err := r.table.Engine.Compact(ctx, r.foldEarlier); err != nil {
 		return state, err
 	}
-	r.clock = r.table.newStopwatch()
 	return r.table.Current(ctx)
+}
+
+// foldDeletes precedes an insert, which looks no key up. A key that a log has deleted is
+// still in its base file. If it came into a second one, Spark's next upsert would write to both.
+func foldDeletes(ctx context.Context, r *run, state State) (State, error) {
+	if !state.Properties.MergeOnRead() || state.Properties.Keyless() || r.options.DryRun {
+		return state, nil
+	}
+	err := r.table.Engine.CompactDeletes(ctx, state.Snapshot, r.foldEarlier)
+	if err != nil || r.earlier.Instant == "" {
+		return state, err
+	}
+	return r.table.Current(ctx)
+}
+
+// foldEarlier is an engine.Fold whose commit counts towards the run's outcome.
+func (r *run) foldEarlier(ctx context.Context, txn *engine.Txn, planned []fileview.Slice) error {
+	outcome, err := r.table.fold(ctx, txn, planned, r.meter)
+	if err == nil {
+		r.earlier = outcome
+	}
+	r.clock = r.table.newStopwatch()
+	return err
 }
 
 // planFolding takes a new base file to be as large as the old one.

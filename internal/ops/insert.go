@@ -19,6 +19,7 @@ func Insert(streams []array.RecordReader) Operation {
 		streams: streams,
 		reading: readInAttempt,
 		rows:    write.Traits{StoresRows: true},
+		before:  foldDeletes,
 		attempt: insert,
 	}
 }
