@@ -51,7 +51,7 @@ func (b *bench) hundredCommits(ctx context.Context) error {
 
 // scanBeforeCompaction scans a table that one more commit would have compacted, and then compacts it.
 func (b *bench) scanBeforeCompaction(ctx context.Context) (err error) {
-	const commits = 12 // of 1% each, and compaction is due at an eighth
+	const commits = 9 // of 1% each, and compaction is due at a tenth
 	h, err := newHistory(b.inputs(), uuidRides.scaled(b.scale), ordinary(commits)[:1+commits])
 	if err != nil {
 		return err

@@ -254,6 +254,21 @@ func TestAKeyReturnsToItsGroupUnlessReadersWouldPreferItsDeletedRow(t *testing.T
 	}
 }
 
+func TestDeletingMissingKeysDropsEveryCopyAndSparesAnUnchangedGroup(t *testing.T) {
+	f := create(t, mergeOnRead(), table.Options{})
+	rows := reader(append(changes(0, 50, 1), change(49, 1, "north")), 0, 1)
+	_, err := f.Insert(t.Context(), []array.RecordReader{rows}, nil)
+	must(t, err)
+	for range 2 {
+		_, err = f.Upsert(t.Context(), reader(changes(0, 49, 1), 0, 1), &table.WriteOptions{DeleteMissing: true})
+		must(t, err)
+		f.wantFiles(2, 0)
+	}
+	if len(f.rows()) != 49 {
+		t.Fatalf("%d rows", len(f.rows()))
+	}
+}
+
 func TestARepeatedKeyIsMendedInABaseFile(t *testing.T) {
 	f := create(t, mergeOnRead(), table.Options{})
 	rows := reader(append(changes(0, 50, 1), change(7, 1, "north")), 0, 1)

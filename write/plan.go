@@ -53,6 +53,10 @@ type Plan struct {
 // Plan sends the rows to files. It can be called once. The caller closes the result.
 func (l *Located) Plan(ctx context.Context, o PlanOptions) (*Plan, error) {
 	in := l.input
+	if in.request.DeleteMissing {
+		// Only a base file shows that nothing changed, or drops all copies of a missing key.
+		o.Logs = false
+	}
 	planned, err := plan.Make(ctx, in.env, plan.Request{
 		Rows: in.prepared.Rows, Verdicts: l.verdicts, Sizes: in.writer.sizes(),
 		Seed: o.Seed, Frozen: o.frozen, Logging: o.logging(), Scratch: l.scratch,

@@ -25,9 +25,28 @@ type LoggedEdit struct{ Row, Survivor int32 }
 // OverlayFootprint is the memory that Overlay takes, apart from the fold's.
 func OverlayFootprint(slice fileview.Slice) int64 { return logsFootprint(slice) }
 
-// Overlay looks the keys of a slice's logs up in its open base file, which is nil if
+// Overlay finds the rows of a slice's logs in its open base file, which is nil if
 // it has none. The caller has reserved the memory, and closes the result's fold.
 func (b BaseFiles) Overlay(
+	ctx context.Context, slice fileview.Slice, base *oldfile.File, shape *oldfile.Shape,
+) (*Overlay, error) {
+	options := fold.Options{Rule: b.Table.Rule, Budget: b.Env.Budget}
+	folded, rows, err := fold.OpenPlaced(ctx, b.Env.Store, slice, shape.Rows, options)
+	if err != nil {
+		return nil, err
+	}
+	if folded == nil {
+		return b.overlayByKey(ctx, slice, base, shape)
+	}
+	overlay := &Overlay{Folded: folded, Edits: make([]LoggedEdit, len(rows))}
+	for survivor, row := range rows {
+		overlay.Edits[survivor] = LoggedEdit{row, int32(survivor)}
+	}
+	return overlay, nil
+}
+
+// overlayByKey is for other engines' logs.
+func (b BaseFiles) overlayByKey(
 	ctx context.Context, slice fileview.Slice, base *oldfile.File, shape *oldfile.Shape,
 ) (*Overlay, error) {
 	folded, err := b.foldLogs(ctx, slice, nil)

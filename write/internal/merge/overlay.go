@@ -39,7 +39,7 @@ func (m *fileMerge) openLogs(ctx context.Context) error {
 	}
 	gone := map[int32]bool{}
 	for _, d := range dropped {
-		if d.Row >= 0 {
+		if d.Row >= 0 || len(m.logs.Added) == 0 {
 			break
 		}
 		if survivor, ok := m.logs.Folded.Find(d.Key); ok {

@@ -7,10 +7,12 @@ import (
 
 const (
 	// A slice is due for compaction once its logs have an entry for one in logShare
-	// of its base file's rows, or number maxLogs. Up to fewEntries cost a reader nothing.
-	logShare   = 8
+	// of its base file's rows, or twice its bytes, or number maxLogs. Up to fewEntries
+	// and fewBytes cost a reader next to nothing.
+	logShare   = 10
 	maxLogs    = 16
 	fewEntries = 1000
+	fewBytes   = 1 << 20
 	// A log below FileBytes/cheapLogShare costs about as little as any file can.
 	cheapLogShare = 256
 	// A base file below FileBytes/cheapFileShare is copied to take a few inserts.
@@ -107,7 +109,8 @@ func Overgrown(slice fileview.Slice, times int) bool {
 		bytes += log.Size
 	}
 	if entries == 0 || slice.Base.Rows == 0 { // a list made from storage knows only sizes
-		return bytes >= int64(times)*max(slice.Base.Size/2, fewEntries*logRowBytes)
+		return bytes >= int64(times)*max(slice.Base.Size/2, fewBytes)
 	}
-	return entries >= int64(times)*max(slice.Base.Rows/logShare, fewEntries)
+	many := entries >= int64(times)*max(slice.Base.Rows/logShare, fewEntries)
+	return many || bytes >= int64(times)*max(2*slice.Base.Size, fewBytes)
 }
