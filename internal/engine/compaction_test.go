@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -246,6 +247,38 @@ func TestLogsGoWithTheirSliceAndOutliveArchival(t *testing.T) {
 		if got := objects(t, s, "_0-0-0"); len(got) != 2 {
 			t.Errorf("stored are %v, want two base files", got)
 		}
+	})
+}
+
+// Spark may begin a log before a compaction is planned, and complete it afterwards.
+func TestSparksLogAcrossACompactionIsKeptAndThenFoldedIn(t *testing.T) {
+	logged(t, func(t *testing.T, s store.Store, table *Table) {
+		tick := func() string {
+			time.Sleep(time.Second)
+			defer time.Sleep(time.Second)
+			return timeline.FormatTime(time.Now().UTC())
+		}
+		began := tick()
+		must(t, compactNow(table))
+		files, err := snapshot(t, table).Files(ctx, []string{"a"})
+		must(t, err)
+		const content = `{"a1":"spark"}`
+		log := fileview.NewLog(files[0].Group(), began, "1-2-3")
+		log.Size = int64(len(content))
+		body, err := json.Marshal(commitBody(fileview.Delta{Written: []fileview.Written{{File: log}}}))
+		completed := table.Last().Properties().TimelineDir() + "/" + began + "_" + tick() + ".deltacommit"
+		must(t, errors.Join(err, s.Put(ctx, log.Path(), []byte(content)), s.Put(ctx, completed, body)))
+
+		upsert(t, table, rows{"b1": "1"})
+		_, err = table.Clean(ctx, &Retention{})
+		must(t, err)
+		wantRows(t, s, rows{"a1": "spark", "b1": "1"})
+
+		automatic := open(t, s, Options{Compactor: compactor{}})
+		upsert(t, automatic, rows{"c1": "1"})
+		must(t, automatic.Close())
+		wantLogs(t, table, 1)
+		wantRows(t, s, rows{"a1": "spark", "b1": "1", "c1": "1"})
 	})
 }
 
