@@ -1,16 +1,14 @@
 """Spark and hudi-rs read each state of a merge-on-read table, and Spark takes turns at it."""
 
-import fcntl
 import json
-import subprocess
-import time
 
 import pyarrow as pa
 import pytest
 
 from engines import EAGER_UPKEEP, WeirError, new_table, step
+from killing import kill_before_commit
 from model import Model, assert_same
-from places import lock_file, on_disk
+from places import on_disk
 from samples import BY_ZONE, events, keys
 from spark_tables import version
 
@@ -106,27 +104,10 @@ def test_weir_logs_under_a_plan_of_sparks(weir, spark, agree, path):
     agree(path, model.rows)
 
 
-def kill_before_commit(weir, path, rows, pattern):
-    """Kills a writer once it has stored a file that matches."""
-    before = set(path.glob(pattern))
-    with lock_file(path).open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with weir.start("driver", "apply", stdin=subprocess.PIPE) as writer:
-            writer.stdin.write(json.dumps({"URL": str(path), "Writes": [step(rows)]}).encode())
-            writer.stdin.close()
-            deadline = time.monotonic() + 30
-            while time.monotonic() < deadline and set(path.glob(pattern)) == before:
-                time.sleep(0.01)
-            writer.kill()
-    left = set(path.glob(pattern)) - before
-    assert left
-    return left
-
-
 def test_killed_writes_hide_nothing_and_spark_rolls_them_back(weir, spark, agree, path):
     model = load(weir, path)
-    left = kill_before_commit(weir, path, events([1], 99), "*/.*.log.1_0-0-0")
-    left |= kill_before_commit(weir, path, events([0, ROWS], 99), "*/*.parquet")
+    left = kill_before_commit(weir, path, step(events([1], 99)), "*/.*.log.1_0-0-0")
+    left |= kill_before_commit(weir, path, step(events([0, ROWS], 99)), "*/*.parquet")
     weir.write(path, model.upsert(events([0, 1], 7)))
     agree(path, model.rows)
     spark.write(path, model.upsert(events([2, 3], 8)))

@@ -1,16 +1,14 @@
 """Weir cleans, archives, rolls back and restores; Spark carries on from there."""
 
-import fcntl
-import json
 import os
-import subprocess
 import time
 
 import pytest
 
 from engines import EAGER_UPKEEP, step
+from killing import kill_before_commit
 from model import Model
-from places import lock_file, on_disk
+from places import on_disk
 from samples import BY_ZONE, events, keys
 from spark_tables import RECIPES, build, version
 
@@ -25,17 +23,9 @@ def history(model, first, last):
 
 def kill_a_write(weir, path, write):
     """Kills a writer that has stored a base file and waits for the lock. Returns its instant."""
-    before = set(path.glob("*/*.parquet"))
-    with lock_file(path).open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with weir.start("driver", "apply", stdin=subprocess.PIPE) as writer:
-            writer.stdin.write(json.dumps({"URL": str(path), "Writes": [write]}).encode())
-            writer.stdin.close()
-            deadline = time.monotonic() + 30
-            while time.monotonic() < deadline and set(path.glob("*/*.parquet")) == before:
-                time.sleep(0.01)
-            writer.kill()
-    (instant,) = {ghost.stem[-17:] for ghost in set(path.glob("*/*.parquet")) - before}
+    (instant,) = {
+        ghost.stem[-17:] for ghost in kill_before_commit(weir, path, write, "*/*.parquet")
+    }
     return instant
 
 
