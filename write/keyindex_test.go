@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/weirlake/weir/encode"
+	"github.com/weirlake/weir/internal/keyindex"
 	"github.com/weirlake/weir/store"
 	"github.com/weirlake/weir/table"
-	"github.com/weirlake/weir/write/internal/keyindex"
 )
 
 // countingStore counts the bytes that are read from files, whatever has been announced.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/spf13/cobra"
 
 	"github.com/weirlake/weir/table"
@@ -20,6 +21,7 @@ type tableFlags struct {
 	compression string
 	tempDir     string
 	verbose     bool
+	allocator   arrowmemory.Allocator // nil for the heap
 }
 
 // addRead adds the flags of a command that writes no base file.
@@ -46,6 +48,7 @@ func (f *tableFlags) options(cmd *cobra.Command) *table.Options {
 		Budget:      f.memory.budget(),
 		Compression: f.compression,
 		TempDir:     f.tempDir,
+		Allocator:   f.allocator,
 		Logger:      slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})),
 	}
 }

@@ -7,11 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/table"
 )
 
 func newScanCommand() *cobra.Command {
-	var flags tableFlags
+	// Each batch is released once it is written, so a few buffers serve for all.
+	flags := tableFlags{allocator: memory.OffHeap}
 	var options table.ScanOptions
 	var keys []string
 	output := rowOutput{format: "csv"}

@@ -10,12 +10,19 @@ import (
 
 func FuzzParseFile(f *testing.F) {
 	for _, name := range []string{"id-0_1-2-3_20300101000000000.parquet", "a_b.parquet", "__.parquet",
-		"a_b_c_d.parquet"} {
+		"a_b_c_d.parquet", ".id-0_20300101000000000.log.12_1-2-3"} {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		file, ok := ParseFile("p", name, 0)
 		if !ok || file.Token() == "" {
+			return
+		}
+		if file.IsLog() {
+			again, _ := ParseFile("p", NewLog(file.Group(), file.Instant, file.Token()).Name, 0)
+			if again.ID != file.ID {
+				t.Errorf("%q parses as %+v, whose parts spell %+v", name, file, again)
+			}
 			return
 		}
 		if again := NewFile(file.Group(), file.Instant, file.Token()); again != file {

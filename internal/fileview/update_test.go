@@ -27,6 +27,7 @@ type listModel struct {
 	random  *rand.Rand
 	journal *timeline.Journal
 	live    map[Group]File
+	logs    map[Group][]File
 	// busy are the groups that a pending write changes. Rivals keep off them, as they would conflict.
 	busy   map[Group]bool
 	groups int
@@ -51,7 +52,10 @@ func (m *listModel) prepare() pendingUpdate {
 		case choice == 0:
 			f.Keys = KeyRange{Min: "aa", Max: "zz"}
 			described = append(described, f)
-		case m.busy[f.Group()] || choice > 2:
+		case m.busy[f.Group()] || choice > 4:
+		case choice > 2:
+			m.busy[f.Group()] = true
+			delta.Written = append(delta.Written, Written{File: NewLog(f.Group(), w.Time, "")})
 		case choice == 1:
 			m.busy[f.Group()] = true
 			delta.Replaced = append(delta.Replaced, f)
@@ -78,8 +82,13 @@ func (m *listModel) commit(p pendingUpdate) {
 		return d.Complete(timeline.Commit, p.write.Time, &timeline.CommitBody{Extra: map[string]string{}})
 	}))
 	for _, w := range p.delta.Written {
-		m.live[w.File.Group()] = w.File
-		delete(m.busy, w.File.Group())
+		g := w.File.Group()
+		delete(m.busy, g)
+		if w.File.IsLog() {
+			m.logs[g] = append(m.logs[g], w.File)
+			continue
+		}
+		m.live[g], m.logs[g] = w.File, nil
 	}
 	for _, f := range p.delta.Replaced {
 		delete(m.live, f.Group())
@@ -95,6 +104,7 @@ func TestOverlappingUpdatesKeepTheListTrue(t *testing.T) {
 			random:  rand.New(rand.NewPCG(seed, 0)),
 			journal: timeline.NewJournal(s, time.Now, slog.New(slog.DiscardHandler)),
 			live:    map[Group]File{},
+			logs:    map[Group][]File{},
 			busy:    map[Group]bool{},
 		}
 		var pending []pendingUpdate
@@ -114,12 +124,17 @@ func TestOverlappingUpdatesKeepTheListTrue(t *testing.T) {
 func (m *listModel) check(seed uint64) {
 	view := m.view()
 	now := m.load()
-	got, err := view.Files(m.t.Context(), now, nil)
+	live, err := view.Slices(m.t.Context(), now, nil)
 	must(m.t, err)
-	if want := slices.SortedFunc(maps.Values(m.live), Compare); !slices.Equal(Paths(got), Paths(want)) {
+	got := AllFiles(live)
+	var want []File
+	for _, f := range slices.SortedFunc(maps.Values(m.live), Compare) {
+		want = append(append(want, f), m.logs[f.Group()]...)
+	}
+	if !slices.Equal(Paths(got), Paths(want)) {
 		m.t.Fatalf("seed %d: the list has %v, want %v", seed, Paths(got), Paths(want))
 	}
-	if runs := len(view.stored.runs); runs > 3 {
+	if runs := len(view.stored.runs); runs > 4 {
 		m.t.Fatalf("seed %d: %d files are in %d runs", seed, len(got), runs)
 	}
 }

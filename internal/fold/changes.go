@@ -133,7 +133,7 @@ func (c *Changes) byKey(ctx context.Context) error {
 			inShare := s.divisor == 1 || (xxh3.Hash(key)>>32)%s.divisor == s.remainder
 			return inShare && (c.Keep == nil || c.Keep(key))
 		}
-		limit := c.allowance()
+		limit := allowance(c.Budget)
 		if s.divisor > math.MaxUint32 { // hashes no longer tell these keys apart
 			limit = math.MaxInt64
 		}
@@ -145,10 +145,7 @@ func (c *Changes) byKey(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.charge(f.bytes())
-		err = c.meetBase(ctx, f)
-		c.charge(-f.bytes())
-		if err != nil {
+		if err := c.meetBase(ctx, f); err != nil {
 			return err
 		}
 	}
@@ -236,7 +233,7 @@ func (c *Changes) AppendVisible(spans []arrowutil.Span, first, rows int64) []arr
 func (c *Changes) Footprint() int64 {
 	bytes := int64(c.buffer) + 4*basefile.BatchBytes
 	if len(c.blended) > 0 {
-		bytes += c.allowance()
+		bytes += allowance(c.Budget)
 	}
 	return bytes
 }
@@ -287,5 +284,5 @@ func (c *Changes) blendedAtOnce() int {
 			widest = max(widest, group.TotalByteSize/max(group.NumRows, 1))
 		}
 	}
-	return int(max(1, c.allowance()/(copies*(rowBytes+widest))))
+	return int(max(1, allowance(c.Budget)/(copies*(rowBytes+widest))))
 }

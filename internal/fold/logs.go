@@ -63,7 +63,7 @@ func openLogs(ctx context.Context, st store.Store, slice fileview.Slice, o Optio
 	if st.Traits().Remote {
 		l.buffer = remoteBuffer
 		for i, log := range slice.Logs {
-			whole[i] = l.charged+log.Size <= l.allowance() && o.Budget.TryHold(memory.Index, log.Size)
+			whole[i] = l.charged+log.Size <= allowance(o.Budget) && o.Budget.TryHold(memory.Index, log.Size)
 			if whole[i] {
 				l.charged += log.Size
 			}
@@ -92,7 +92,16 @@ func openLogs(ctx context.Context, st store.Store, slice fileview.Slice, o Optio
 }
 
 // allowance is the memory that one fold should keep to.
-func (l *logs) allowance() int64 { return max(l.Budget.Total()/16, 1<<20) }
+func allowance(budget *memory.Budget) int64 { return max(budget.Total()/16, 1<<20) }
+
+// Footprint is the most memory that Resolve takes for a slice's keys. A caller that
+// resolves several slices at once charges it for each.
+func Footprint(slice fileview.Slice, budget *memory.Budget) (bytes int64) {
+	for _, log := range slice.Logs {
+		bytes += log.Size
+	}
+	return min(bytes, allowance(budget))
+}
 
 func (l *logs) charge(bytes int64) {
 	l.Budget.Hold(memory.Index, bytes)

@@ -10,6 +10,7 @@ import (
 	"github.com/weirlake/weir/internal/basefile"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/fold"
+	"github.com/weirlake/weir/internal/keyindex"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/store"
 )
@@ -26,6 +27,9 @@ type openFile struct {
 	unload  func()
 	changes *fold.Changes // nil without logs
 	err     error
+	// zones, unless nil, are the rows that can have the wanted keys, among the first indexedRows.
+	zones       *keyindex.Zones
+	indexedRows int64
 }
 
 // footerBytes estimates a footer, most of which is the bloom filter. A small file
@@ -45,7 +49,8 @@ func (s *scanner) plan(files []fileview.Slice) error {
 	for len(files)+len(ahead) > 0 {
 		for len(files) > 0 && len(ahead) < s.tasks {
 			needed := len(ahead) == 0
-			if !s.queue.charge(footerBytes(baseOf(files[0])), needed) {
+			bytes := footerBytes(baseOf(files[0])) + fold.Footprint(files[0], s.options.Budget)
+			if !s.queue.charge(bytes, needed) {
 				break
 			}
 			ahead = append(ahead, s.open(files[0]))
@@ -73,6 +78,7 @@ func (s *scanner) open(slice fileview.Slice) *openFile {
 	f.users.Store(1)
 	s.running.Go(func() {
 		defer close(f.ready)
+		defer s.queue.refund(fold.Footprint(slice, s.options.Budget))
 		if slice.Base != nil {
 			f.err = f.Blame(s.readFooter(f))
 		}
@@ -98,10 +104,11 @@ func (s *scanner) readFooter(f *openFile) error {
 		f.unload = unload
 	}
 	f.reader, err = basefile.Open(source, f.Size)
-	if err == nil && f.Instant >= s.filter.from {
-		f.groups = s.filter.groups(f.reader)
+	if err != nil || f.Instant < s.filter.from {
+		return err
 	}
-	return err
+	f.groups = s.filter.groups(f.reader)
+	return s.searchKeyIndex(f)
 }
 
 func (s *scanner) leave(f *openFile) {
@@ -158,7 +165,7 @@ func (s *scanner) startGroups(f *openFile) error {
 func (s *scanner) readGroup(
 	out *output, f *openFile, load []store.Range, reader *basefile.Reader, group int,
 ) error {
-	parts, err := s.narrow(f.source, reader, group)
+	parts, err := s.narrow(f, reader, group)
 	if err != nil {
 		return err
 	}

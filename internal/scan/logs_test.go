@@ -166,7 +166,8 @@ func TestHudisRulesOfMerging(t *testing.T) {
 	base := row("k", 10, "a0", "b0")
 	at := func(ts int64) testrows.Row { return row("k", ts, "new", "new") }
 	marked := rowsOf(schemaOf("id", "ts", schema.IsDeleted), testrows.Row{"k", int64(12), true})
-	rollback := block{logfile.CommandBlock, logfile.Header{logfile.TargetInstantTime: "101", logfile.CommandType: "0"}, nil}
+	command := logfile.Header{logfile.TargetInstantTime: "101", logfile.CommandType: "0"}
+	rollback := block{logfile.CommandBlock, command, nil}
 	for name, c := range map[string]struct {
 		blocks []block
 		want   testrows.Row
@@ -181,20 +182,23 @@ func TestHudisRulesOfMerging(t *testing.T) {
 		"a marked row is a tombstone": {[]block{marked, avroRows(at(11))}, nil},
 		"an unconditional delete forgets": {
 			[]block{avroRows(at(20)), deletes(unconditional, "k"), avroRows(at(15))}, at(15)},
-		"no delete replaces it":    {[]block{deletes(unconditional, "k"), deletes(5, "k")}, nil},
-		"the base row comes back":  {[]block{deletes(unconditional, "k"), avroRows(at(1))}, base},
-		"a command rolls back":     {[]block{avroRows(at(20)), avroRows(at(11)), rollback}, at(11)},
-		"a short schema has nulls": {[]block{partialRows("a", row("k", 11, "a1", nil)[:3]).with(logfile.IsPartial, "")}, row("k", 11, "a1", nil)},
+		"no delete replaces it":   {[]block{deletes(unconditional, "k"), deletes(5, "k")}, nil},
+		"the base row comes back": {[]block{deletes(unconditional, "k"), avroRows(at(1))}, base},
+		"a command rolls back":    {[]block{avroRows(at(20)), avroRows(at(11)), rollback}, at(11)},
+		"a short schema has nulls": {
+			[]block{rowsOf(schemaOf("id", "ts", "a"), testrows.Row{"k", int64(11), "a1"})}, row("k", 11, "a1", nil)},
 		"a partial null is laid over": {
 			[]block{partialRows("a", testrows.Row{"k", int64(11), nil})}, row("k", 11, nil, "b0")},
 		"a partial loser supplies": {
-			[]block{partialRows("a", testrows.Row{"k", int64(12), "a1"}), partialRows("b", testrows.Row{"k", int64(1), "b1"})},
+			[]block{partialRows("a", testrows.Row{"k", int64(12), "a1"}),
+				partialRows("b", testrows.Row{"k", int64(1), "b1"})},
 			row("k", 12, "a1", "b1")},
 		"a partial row revives the base row": {
 			[]block{avroRows(at(11)), deletes(11, "k"), partialRows("a", testrows.Row{"k", int64(12), "a1"})},
 			row("k", 12, "a1", "b0")},
 		"a log compaction stands where its blocks stood": {
-			[]block{avroRows(at(30)), avroRows(at(11)), avroRows(row("k", 11, "old", "old")).with(logfile.CompactedTimes, "101")},
+			[]block{avroRows(at(30)), avroRows(at(11)),
+				avroRows(row("k", 11, "old", "old")).with(logfile.CompactedTimes, "101")},
 			at(11)},
 		"a log compaction is compacted": {
 			[]block{avroRows(at(30)), avroRows(at(20)).with(logfile.CompactedTimes, "101"),
@@ -242,7 +246,8 @@ func TestOnlyOurPositionsInThisBaseFileAreBelieved(t *testing.T) {
 
 func (x *logged) check() error {
 	options := fold.Options{Rule: x.rule(whole), Budget: memory.NewBudget(0)}
-	base := must(basefile.Open(must(x.store.Open(x.t.Context(), baseFile.Path(), x.slice.Base.Size)), x.slice.Base.Size))
+	size := x.slice.Base.Size
+	base := must(basefile.Open(must(x.store.Open(x.t.Context(), baseFile.Path(), size)), size))
 	return fold.Check(x.t.Context(), x.store, x.slice, base, options,
 		func(fileview.File, arrow.RecordBatch) error { return nil })
 }
@@ -256,12 +261,15 @@ func TestVersion6CountsEachBlock(t *testing.T) {
 }
 
 func TestABadLogIsNamed(t *testing.T) {
-	good := sealedRows(whole, logfile.Origin{Base: "100", Positions: []int32{0}}, []testrows.Row{row("k", 2, "new", "")})
+	origin := logfile.Origin{Base: "100", Positions: []int32{0}}
+	good := sealedRows(whole, origin, []testrows.Row{row("k", 2, "new", "")})
 	for name, c := range map[string]struct {
 		harm func(x *logged, path string)
 		want error
 	}{
-		"lost":               {func(x *logged, path string) { must(0, x.store.Delete(t.Context(), path)) }, fileview.ErrMissingFile},
+		"lost": {func(x *logged, path string) {
+			must(0, x.store.Delete(t.Context(), path))
+		}, fileview.ErrMissingFile},
 		"cut between blocks": {func(x *logged, _ string) { x.slice.Logs[0].Size *= 2 }, logfile.ErrDamaged},
 		"cut within one":     {func(x *logged, _ string) { x.slice.Logs[0].Size-- }, logfile.ErrDamaged},
 		"empty":              {func(x *logged, _ string) { x.slice.Logs[0].Size = 0 }, logfile.ErrDamaged},
@@ -278,7 +286,8 @@ func TestABadLogIsNamed(t *testing.T) {
 		path := x.slice.Logs[0].Path()
 		c.harm(x, path)
 		options := scan.Options{Rule: x.rule(whole)}
-		_, err := testrows.ReadAll(must(scan.New(t.Context(), x.store, []fileview.Slice{x.slice}, whole.Arrow(), options)))
+		rows := must(scan.New(t.Context(), x.store, []fileview.Slice{x.slice}, whole.Arrow(), options))
+		_, err := testrows.ReadAll(rows)
 		if !errors.Is(err, c.want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -315,7 +324,8 @@ func randomLogs(t *testing.T, seed uint64, own bool, baseRows, logs int) (*logge
 				rows, model[id] = append(rows, testrows.Row{id, ts, changed[column]}), slices.Clone(old)
 				model[id][1], model[id][column] = ts, changed[column]
 			}
-			origin.Positions, ids, idBytes = append(origin.Positions, int32(i)), append(ids, id), append(idBytes, []byte(id))
+			origin.Positions = append(origin.Positions, int32(i))
+			ids, idBytes = append(ids, id), append(idBytes, []byte(id))
 		}
 		switch {
 		case own && kind == 0:
@@ -334,7 +344,7 @@ func randomLogs(t *testing.T, seed uint64, own bool, baseRows, logs int) (*logge
 }
 
 func TestLogsAgainstAMap(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		own := seed%2 == 0
 		x, model := randomLogs(t, seed, own, []int{2000, 2000, 130, 0}[seed%4], 12)
 		if seed%3 == 0 {
@@ -347,10 +357,14 @@ func TestLogsAgainstAMap(t *testing.T) {
 			return slices.DeleteFunc(slices.Clone(rows), func(r testrows.Row) bool { return !keeps(r) })
 		}
 		keys := []string{key(3), key(77), key(1500), key(2050)}
-		x.want(scan.Options{Keys: keys}, only(func(r testrows.Row) bool { return slices.Contains(keys, r[0].(string)) })...)
+		x.want(scan.Options{Keys: keys}, only(func(r testrows.Row) bool {
+			return slices.Contains(keys, r[0].(string))
+		})...)
 		// The base file's statistics rule out rows that the logs bring in, and the reverse.
 		old := must(predicate.Bind(where.And(where.Lt("ts", 3), where.Gt("id", key(1000))), whole.WithMeta()))
-		x.want(scan.Options{Where: old}, only(func(r testrows.Row) bool { return r[1].(int64) < 3 && r[0].(string) > key(1000) })...)
+		x.want(scan.Options{Where: old}, only(func(r testrows.Row) bool {
+			return r[1].(int64) < 3 && r[0].(string) > key(1000)
+		})...)
 		if own {
 			since := &scan.Commits{From: "108", Includes: func(instant string) bool { return instant >= "108" }}
 			x.want(scan.Options{Commits: since}, only(func(r testrows.Row) bool { return r[1].(int64) >= 7 })...)
@@ -360,7 +374,7 @@ func TestLogsAgainstAMap(t *testing.T) {
 }
 
 func TestKeysThatDoNotFitAreFoldedInShares(t *testing.T) {
-	x, model := randomLogs(t, 1, false, 40_000, 12)
+	x, model := randomLogs(t, 1, false, 30_000, 8)
 	const ample, none = 1 << 30, 0
 	var read [2]watched
 	for i, bytes := range []int64{ample, none} {

@@ -10,8 +10,6 @@ import (
 	"github.com/weirlake/weir/internal/hudi/keys"
 	"github.com/weirlake/weir/internal/hudi/props"
 	"github.com/weirlake/weir/internal/predicate"
-	"github.com/weirlake/weir/memory"
-	"github.com/weirlake/weir/store"
 )
 
 // maxRuns bounds the runs of rows that are read of one row group. Each opens the
@@ -113,20 +111,6 @@ func appendRun(runs []run, next run, rows int64) []run {
 	return append(runs, next)
 }
 
-// runsOfKeys finds the wanted keys in a group's key column, so that of each other
-// column only their pages need be read.
-func (s *scanner) runsOfKeys(source store.File, r *basefile.Reader, group int) (runs []run, err error) {
-	candidates, err := LoadCandidates(source, r, s.filter.hasKey, group)
-	if err != nil {
-		return nil, err
-	}
-	defer candidates.Close()
-	err = candidates.EachMatch(s.ctx, memory.OffHeap, func(row int) {
-		runs = appendRun(runs, run{int64(row), int64(row) + 1}, r.Footer().RowGroups[group].NumRows)
-	})
-	return runs, err
-}
-
 // nextPage is the first row after the first of some pages.
 func nextPage(pages []basefile.PageSummary) int64 {
 	if len(pages) < 2 {
@@ -136,13 +120,13 @@ func nextPage(pages []basefile.PageSummary) int64 {
 }
 
 // narrow returns a reader for each part of a row group that may hold matching rows.
-func (s *scanner) narrow(source store.File, r *basefile.Reader, group int) ([]*basefile.Reader, error) {
+func (s *scanner) narrow(f *openFile, r *basefile.Reader, group int) ([]*basefile.Reader, error) {
 	whole := []*basefile.Reader{r}
 	if s.options.Where == nil && s.filter.hasKey == nil {
 		return whole, nil
 	}
 	if s.remote {
-		unload, err := source.Load(r.IndexRanges(s.filter.read, group)...)
+		unload, err := f.source.Load(r.IndexRanges(s.filter.read, group)...)
 		if err != nil {
 			return nil, err
 		}
@@ -151,7 +135,7 @@ func (s *scanner) narrow(source store.File, r *basefile.Reader, group int) ([]*b
 	var runs []run
 	var err error
 	if s.filter.hasKey != nil {
-		runs, err = s.runsOfKeys(source, r, group)
+		runs, err = s.runsOfKeys(f, r, group)
 	} else {
 		runs, err = matchingRuns(r, s.options.Where, group)
 	}

@@ -31,7 +31,8 @@ func (a auditor) checkLogs(
 			current, firstRow = log, 0
 		}
 		index := &indexCheck{min: []byte(log.Keys.Min), max: []byte(log.Keys.Max)}
-		err := cmp.Or(checkMeta(log, slice.LastWritten(), batch, firstRow), index.add(textColumn(batch, schema.RecordKey)))
+		err := checkMeta(log, slice.LastWritten(), batch, firstRow)
+		err = cmp.Or(err, index.add(textColumn(batch, schema.RecordKey)))
 		if err == nil && generator != nil {
 			// Settle's refusal is about writing, and the base file has been held to the generator.
 			if settled, refusal := generator.Settle(batch); refusal == nil {

@@ -41,7 +41,8 @@ func (o Origin) appendBlock(
 	dst, offsets := appendHead(dst, blockType, header)
 	contentAt := len(dst)
 	dst = appendContent(dst)
-	seal := fmt.Sprintf("%s%08x%08x", sealPrefix, crc32.Checksum(dst[contentAt:], castagnoli), header.checksum(blockType))
+	ofContent := crc32.Checksum(dst[contentAt:], castagnoli)
+	seal := fmt.Sprintf("%s%08x%08x", sealPrefix, ofContent, header.checksum(blockType))
 	copy(dst[offsets[Identifier]:], seal)
 	return appendTail(dst, start, contentAt)
 }

@@ -29,6 +29,10 @@ func read(file []byte) ([]logfile.Block, error) {
 	return logfile.ReadBlocks(bytes.NewReader(file), int64(len(file)))
 }
 
+func blockOf(kind logfile.Type, header logfile.Header, content []byte) logfile.Block {
+	return must(read(logfile.AppendBlock(nil, kind, header, content)))[0]
+}
+
 func decodeBlock(b logfile.Block, mem memory.Allocator, want *arrow.Schema) ([]testrows.Row, error) {
 	s, err := logfile.ParseSchema(b.Header[logfile.Schema])
 	if err != nil {
@@ -49,7 +53,8 @@ func randomBlock(seed uint64, n int) (file []byte, all *arrow.Schema, rows []tes
 	table := must(schema.FromArrow("t", testrows.Schema(rng, 6)))
 	rows = testrows.Rows(rng, table.WithMeta(), n+3)
 	batch := testrows.Batch(memory.DefaultAllocator, table.WithMeta(), rows)
-	file = must(must(logfile.SchemaOf(table)).AppendRows(nil, logfile.Origin{Instant: "1"}, batch.NewSlice(3, batch.NumRows())))
+	batch = batch.NewSlice(3, batch.NumRows())
+	file = must(must(logfile.SchemaOf(table)).AppendRows(nil, logfile.Origin{Instant: "1"}, batch))
 	return file, table.WithMeta(), rows[3:]
 }
 
@@ -94,7 +99,7 @@ func TestSpellingsThatOnlyOthersWrite(t *testing.T) {
 		{"name":"runs","type":{"type":"array","items":"int"}}]}`
 	// The array has a run of one with its size, and then a plain run.
 	record := must(hex.DecodeString("02" + "06" + "02" + "00" + "abcd" + "02fe" + "010208" + "020a" + "00"))
-	block := must(read(logfile.AppendBlock(nil, logfile.AvroBlock, logfile.Header{logfile.Schema: text}, logfile.AvroContent(3, [][]byte{record}))))[0]
+	block := blockOf(logfile.AvroBlock, logfile.Header{logfile.Schema: text}, logfile.AvroContent(3, [][]byte{record}))
 	got := must(decodeBlock(block, memory.DefaultAllocator, must(schema.FromAvro(text)).Arrow()))
 	want := testrows.Row{
 		nil, arrow.Timestamp(3000), "b", "a", []byte{0xab, 0xcd}, decimal128.FromI64(-2), []any{int32(4), int32(5)},
@@ -116,8 +121,10 @@ func TestPositions(t *testing.T) {
 	}
 	for _, some := range [][]int32{positions, positions[:1], sequence(4096), sequence(4097)} {
 		keys := slices.Repeat([][]byte{{'k'}}, len(some))
-		block := must(read(logfile.AppendDeletes(nil, logfile.Origin{Instant: "2", Base: "1", Positions: some}, "p", keys)))[0]
-		if !block.HasPositionsIn("1") || block.HasPositionsIn("0") || !slices.Equal(must(block.AppendPositions(nil)), some) {
+		origin := logfile.Origin{Instant: "2", Base: "1", Positions: some}
+		block := must(read(logfile.AppendDeletes(nil, origin, "p", keys)))[0]
+		got := must(block.AppendPositions(nil))
+		if !block.HasPositionsIn("1") || block.HasPositionsIn("0") || !slices.Equal(got, some) {
 			t.Errorf("%d positions do not come back", len(some))
 		}
 	}
@@ -146,7 +153,7 @@ func TestDeletes(t *testing.T) {
 	} {
 		content := must(hex.DecodeString("0000000300000000" + "0202026b00" + value + "00"))
 		var got string
-		err := must(read(logfile.AppendBlock(nil, logfile.DeleteBlock, nil, content)))[0].EachDelete(func(d logfile.Delete) error {
+		err := blockOf(logfile.DeleteBlock, nil, content).EachDelete(func(d logfile.Delete) error {
 			got = fmt.Sprint(d.Ordering)
 			return nil
 		})
@@ -154,7 +161,7 @@ func TestDeletes(t *testing.T) {
 			t.Errorf("%s is %s, %v; want %s", value, got, err, want)
 		}
 	}
-	kryo := must(read(logfile.AppendBlock(nil, logfile.DeleteBlock, nil, []byte{0, 0, 0, 2, 0, 0, 0, 1, 0})))[0]
+	kryo := blockOf(logfile.DeleteBlock, nil, []byte{0, 0, 0, 2, 0, 0, 0, 1, 0})
 	if err := kryo.EachDelete(nil); !errors.Is(err, logfile.ErrUnsupported) {
 		t.Errorf("deletes of version 2 give %v", err)
 	}
@@ -186,7 +193,7 @@ func FuzzContent(f *testing.F) {
 	deletes := must(read(logfile.AppendDeletes(nil, logfile.Origin{Positions: []int32{3}}, "a", [][]byte{{'k'}})))[0]
 	f.Add(deletes.Header[logfile.Positions], must(deletes.Bytes()))
 	f.Fuzz(func(t *testing.T, text string, content []byte) {
-		block := must(read(logfile.AppendBlock(nil, logfile.AvroBlock, logfile.Header{logfile.Schema: text, logfile.Positions: text}, content)))[0]
+		block := blockOf(logfile.AvroBlock, logfile.Header{logfile.Schema: text, logfile.Positions: text}, content)
 		err := block.EachDelete(func(logfile.Delete) error { return nil })
 		if err != nil && !errors.Is(err, logfile.ErrDamaged) && !errors.Is(err, logfile.ErrUnsupported) {
 			t.Fatal(err)

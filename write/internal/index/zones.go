@@ -5,7 +5,7 @@ import (
 
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/fileview"
-	"github.com/weirlake/weir/write/internal/keyindex"
+	"github.com/weirlake/weir/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/layout"
 )
 

@@ -1,8 +1,8 @@
 package merge
 
 import (
+	"github.com/weirlake/weir/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/index"
-	"github.com/weirlake/weir/write/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/oldfile"
 	"github.com/weirlake/weir/write/internal/plan"
 )

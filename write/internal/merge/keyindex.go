@@ -6,8 +6,8 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/weirlake/weir/encode"
+	"github.com/weirlake/weir/internal/keyindex"
 	"github.com/weirlake/weir/memory"
-	"github.com/weirlake/weir/write/internal/keyindex"
 )
 
 // keyIndexer makes a file's key index. That is built along with the bloom filter,

@@ -6,7 +6,7 @@ import (
 	"github.com/weirlake/weir/encode"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/bloom"
-	"github.com/weirlake/weir/write/internal/keyindex"
+	"github.com/weirlake/weir/internal/keyindex"
 	"github.com/weirlake/weir/write/internal/layout"
 )
 

@@ -36,7 +36,7 @@ func build(data []byte, hashes []uint32, bucketBits int) uint32 {
 	entries := unsafecast.Slice[[entryBytes]byte](data)
 	for row, hash := range hashes {
 		bucket, fingerprint := split(hash, bucketBits)
-		le.PutUint32(entries[next[bucket]][:], fingerprint|uint32(row/zoneRows))
+		le.PutUint32(entries[next[bucket]][:], fingerprint|uint32(row/ZoneRows))
 		next[bucket]++
 	}
 

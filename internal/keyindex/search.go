@@ -20,8 +20,8 @@ func (z *Zones) Meet(lo, hi int) bool {
 	if z == nil || hi > z.covered {
 		return true
 	}
-	i, _ := slices.BinarySearch(z.marked, lo/zoneRows)
-	return i < len(z.marked) && z.marked[i]*zoneRows < hi
+	i, _ := slices.BinarySearch(z.marked, lo/ZoneRows)
+	return i < len(z.marked) && z.marked[i]*ZoneRows < hi
 }
 
 // Search returns the zones of the keys with some hashes, which are sorted. It returns

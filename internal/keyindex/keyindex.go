@@ -25,14 +25,15 @@ import (
 )
 
 const (
-	footerKey = "weir.key.index.1"
+	// FooterKey names the entry of the footer.
+	FooterKey = "weir.key.index.1"
 
 	zoneBits = 14
 	zoneMask = 1<<zoneBits - 1
-	// zoneRows rows make a zone, which is smaller than a usual page.
-	zoneRows = 256
+	// ZoneRows rows make a zone, which is smaller than a usual page.
+	ZoneRows = 256
 	// MaxRows is the most rows that an index covers.
-	MaxRows = zoneRows << zoneBits
+	MaxRows = ZoneRows << zoneBits
 
 	bucketEntries  = 256
 	entryBytes     = 4
@@ -61,7 +62,7 @@ func PlaceIn(footer *encode.File) (p Place, ok bool) {
 	if !footer.Ours() { // another writer may have copied the entry, but not the bytes
 		return p, false
 	}
-	return parsePlace(footer.Value(footerKey), footer.MetadataStart)
+	return parsePlace(footer.Value(FooterKey), footer.MetadataStart)
 }
 
 func parsePlace(text []byte, end int64) (p Place, ok bool) {
@@ -75,7 +76,7 @@ func parsePlace(text []byte, end int64) (p Place, ok bool) {
 
 // Entry returns the entry for the footer.
 func (p Place) Entry() encode.KeyValue {
-	return encode.KeyValue{Key: footerKey, Value: fmt.Appendf(nil, "%d %d %d", p.Offset, p.Rows, p.Checksum)}
+	return encode.KeyValue{Key: FooterKey, Value: fmt.Appendf(nil, "%d %d %d", p.Offset, p.Rows, p.Checksum)}
 }
 
 // Range returns the bytes of the whole index.
