@@ -23,9 +23,8 @@ def history(model, first, last):
 
 def kill_a_write(weir, path, write):
     """Kills a writer that has stored a base file and waits for the lock. Returns its instant."""
-    (instant,) = {
-        ghost.stem[-17:] for ghost in kill_before_commit(weir, path, write, "*/*.parquet")
-    }
+    ghosts = kill_before_commit(weir, path, write, "*/*.parquet")
+    (instant,) = {ghost.stem[-17:] for ghost in ghosts}
     return instant
 
 
