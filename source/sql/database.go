@@ -38,6 +38,9 @@ type database interface {
 	// scatters reports whether a range of a column's values lies all over the
 	// table, so that ranges of positions are quicker to read.
 	scatters(ctx context.Context, from, column string) (bool, error)
+	// cutPages returns the positions that cut a table's storage into n equal
+	// parts, or nil if only its rows can tell.
+	cutPages(ctx context.Context, from string, n int) ([]any, error)
 	// sample returns what follows FROM to pick a random share of the rows. It
 	// ends in a WHERE clause.
 	sample(from string, share float64) string

@@ -96,3 +96,18 @@ func TestPostgresSplitsByPositionUnlessTheKeyFollowsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestPostgresCutsALargeTableAtPages(t *testing.T) {
+	f := newFixture(t, openPostgres(t))
+	f.exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT i FROM " + series(20_000))
+	f.exec("DELETE FROM t WHERE id <= 8000") // so that the first range is empty
+	source := f.open(Options{Table: "t", SplitBy: "ctid", Ranges: 3})
+	if len(source.ranges) != 3 || !strings.HasSuffix(source.ranges[0].args[0].(string), ",0)") {
+		t.Errorf("the ranges are %v", source.ranges)
+	}
+	result, err := f.write(source)
+	must(t, err)
+	if result.Inserted != 12_000 {
+		t.Errorf("imported %d of 12000 rows", result.Inserted)
+	}
+}

@@ -171,6 +171,26 @@ func (p *postgres) scatters(ctx context.Context, from, column string) (scattered
 	return scattered, err
 }
 
+func (p *postgres) cutPages(ctx context.Context, from string, n int) (bounds []any, err error) {
+	// In a small table pages are too coarse, and a sample is cheap.
+	const leastPagesPerRange = 20
+	if !p.plain {
+		return nil, nil
+	}
+	var pages int64
+	const query = "SELECT pg_relation_size($1::text::regclass) / current_setting('block_size')::int"
+	if err := p.conn.QueryRowContext(ctx, query, from).Scan(&pages); err != nil {
+		return nil, err
+	}
+	if pages < leastPagesPerRange*int64(n) {
+		return nil, nil
+	}
+	for i := 1; i < n; i++ {
+		bounds = append(bounds, fmt.Sprintf("(%d,0)", pages*int64(i)/int64(n)))
+	}
+	return bounds, nil
+}
+
 func (p *postgres) identity(ctx context.Context) (identity string, err error) {
 	const query = `SELECT ROW(system_identifier, current_database(), current_schemas(false))::text
 		FROM pg_control_system()`

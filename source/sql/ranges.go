@@ -43,7 +43,7 @@ func (s *Source) planRanges(ctx context.Context, rows condition, primary []*fiel
 	var bounds []any
 	n := cmp.Or(s.options.Ranges, defaultRanges(s.rows, runtime.GOMAXPROCS(0)))
 	if n > 1 && s.rows > 1 {
-		bounds, err = s.quantiles(ctx, rows, column, n)
+		bounds, err = s.findBounds(ctx, rows, column, n)
 		if err != nil {
 			return fmt.Errorf("splitting by %q: %w", column, err)
 		}
@@ -71,6 +71,18 @@ func (s *Source) splitColumn(ctx context.Context, primary []*field) (string, err
 		return position, err
 	}
 	return first, err
+}
+
+// findBounds cuts positions by the table's size where it can, since a sample reads every page.
+// The last range has no end, so any bounds cover all rows.
+func (s *Source) findBounds(ctx context.Context, rows condition, column string, n int) ([]any, error) {
+	if column == s.db.syntax().position {
+		bounds, err := s.db.cutPages(ctx, s.from, n)
+		if bounds != nil || err != nil {
+			return bounds, err
+		}
+	}
+	return s.quantiles(ctx, rows, column, n)
 }
 
 // quantiles returns the last value of each range but the final one, with NULL

@@ -38,6 +38,8 @@ func (sqlite) checkSnapshot(context.Context) error { return nil }
 
 func (sqlite) scatters(context.Context, string, string) (bool, error) { return false, nil }
 
+func (sqlite) cutPages(context.Context, string, int) ([]any, error) { return nil, nil }
+
 func (s sqlite) primaryKey(ctx context.Context, table string) ([]string, error) {
 	return list[string](ctx, s.conn, "SELECT name FROM pragma_table_info(?1) WHERE pk > 0 ORDER BY pk", table)
 }
