@@ -12,10 +12,10 @@ const (
 	fileRounds = 3
 )
 
-// fromFiles loads new tables from a CSV and a Parquet file. The writers take
-// turns, so that all meet the same caches.
+// fromFiles loads new tables from a CSV, a JSON Lines and a Parquet file. The
+// writers take turns, so that all meet the same caches.
 func (b *bench) fromFiles(ctx context.Context) error {
-	formats, err := choose(b.cases, []string{"csv", "parquet"}, func(name string) string { return name })
+	formats, err := choose(b.cases, []string{"csv", "jsonl", "parquet"}, func(name string) string { return name })
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (b *bench) fromFiles(ctx context.Context) error {
 	return nil
 }
 
-// savedAs returns a load of the uuid rows from a file that pyarrow wrote.
+// savedAs returns a load of the uuid rows from a file that pyarrow or DuckDB wrote.
 func (b *bench) savedAs(ctx context.Context, format string) (history, error) {
 	h, err := newHistory(b.inputs(), uuidRides.scaled(b.scale), []op{opLoad})
 	if err != nil {

@@ -34,7 +34,7 @@ Suites:
   service    single rows from many goroutines, through a writer
   where      update and delete by predicate, against delta-rs
   scan       a full scan against hudi-rs
-  files      a CSV and a Parquet file to a new table, by Weir and its peers
+  files      CSV, JSON Lines and Parquet to a new table, by Weir and its peers
   import     PostgreSQL to a new table, by Weir and its peers
   stream     a steady load of JSON from Kafka, through weir stream
 
