@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -42,6 +43,8 @@ type groupDecoder struct {
 	// The size of a row by the footer, and in the last batch.
 	footerBytes, seenBytes int64
 	probe                  bool
+	// order has the largest column first, so that no worker is left alone with it at the end.
+	order []int
 }
 
 // openGroup starts on some top-level fields of a row group that has rows. The caller closes it.
@@ -61,6 +64,7 @@ func (r *Reader) openGroup(
 		chosen[i] = stored.Field(field)
 	}
 	d.schema = arrow.NewSchema(chosen, nil)
+	d.order = r.largestFirst(group, fields)
 
 	leaves := r.leavesOf(fields)
 	for _, leaf := range leaves {
@@ -168,10 +172,11 @@ func (d *groupDecoder) read(rows int64) (arrow.RecordBatch, error) {
 	var taken atomic.Int64
 	work := func() (err error) {
 		for err == nil {
-			i := int(taken.Add(1)) - 1
-			if i >= len(arrays) {
+			turn := int(taken.Add(1)) - 1
+			if turn >= len(arrays) {
 				break
 			}
+			i := d.order[turn]
 			arrays[i], err = d.readColumn(i, rows)
 		}
 		return err
@@ -215,6 +220,19 @@ func (d *groupDecoder) readColumn(i int, rows int64) (_ arrow.Array, err error) 
 	}
 	defer data.Release()
 	return array.MakeFromData(data), nil
+}
+
+// largestFirst returns the places in a list of fields, by their size in a row group.
+func (r *Reader) largestFirst(group int, fields []int) []int {
+	order, bytes := make([]int, len(fields)), make([]int64, len(fields))
+	for i, field := range fields {
+		order[i] = i
+		for _, leaf := range r.leaves[field] {
+			bytes[i] += r.footer.RowGroups[group].Columns[leaf].MetaData.TotalUncompressedSize
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(bytes[b], bytes[a]) })
+	return order
 }
 
 // widestRow is the size of a row that had the longest value of every dictionary.
