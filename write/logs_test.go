@@ -186,7 +186,9 @@ func TestLogsGiveTheRowsAndCommitTimesOfCopyOnWrite(t *testing.T) {
 				OrderBy:     pick(rng, nil, []string{"ts"}, []string{"ts"}),
 				PartitionBy: pick(rng, nil, []string{"zone"}), KeysPerPartition: rng.IntN(4) == 0,
 			}
-			options := table.Options{FileBytes: pick(rng, 16<<10, 0), RowGroupBytes: pick(rng, 4<<10, 0), PageBytes: 256}
+			options := table.Options{
+				FileBytes: pick(rng, 16<<10, 0), RowGroupBytes: pick(rng, 4<<10, 0), PageBytes: 256,
+			}
 			copied := create(t, config, options)
 			config.Type, options.Budget = table.MergeOnRead, memory.NewBudget(pick[int64](rng, 1, 1<<30))
 			options.Store = storetest.Wrap(store.NewMemory(nil), storetest.Options{Remote: rng.IntN(2) == 0})
@@ -237,6 +239,17 @@ func TestAGroupGetsALogOrABaseFileByCost(t *testing.T) {
 	if len(f.rows()) != 8010 || info.Files-info.Logs != 2 {
 		t.Fatalf("%d rows in %d files", len(f.rows()), info.Files)
 	}
+}
+
+func TestFewRowsThatGrowLargeGetABaseFile(t *testing.T) {
+	f := create(t, mergeOnRead(), table.Options{FileBytes: 1 << 20, RowGroupBytes: 128 << 10})
+	f.upsert(changes(0, 8000, 1)...)
+	grown := changes(0, 100, 2)
+	for _, r := range grown {
+		r[3] = strings.Repeat("x", 1000)
+	}
+	f.upsert(grown...)
+	f.wantFiles(2, 0)
 }
 
 func TestAKeyReturnsToItsGroupUnlessReadersWouldPreferItsDeletedRow(t *testing.T) {

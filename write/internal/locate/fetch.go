@@ -78,7 +78,7 @@ func (j *join) fetch(ctx context.Context, file fileview.File, wanted []verdict.V
 
 // fetchByKey is fetch for a group with logs.
 func (j *join) fetchByKey(ctx context.Context, group int32, wanted []verdict.Verdict, out *verdict.Writer) error {
-	slice := j.request.Slices[group]
+	table, slice := j.request.Rows.Layout.Table, j.request.Slices[group]
 	footprint := oldfile.FetchBytes + 3*j.verdicts.DroppedKeys.Size(group)
 	return j.env.Reserved(ctx, footprint, func() error {
 		dropped, err := j.verdicts.DroppedKeys.Of(group)
@@ -93,7 +93,7 @@ func (j *join) fetchByKey(ctx context.Context, group int32, wanted []verdict.Ver
 				}
 				keys[i] = string(dropped[0].Key)
 			}
-			batches, spans, err := oldfile.Fetch(ctx, j.env, j.request.Rows.Layout.Table, slice, j.fetchedFields(), keys)
+			batches, spans, err := oldfile.Fetch(ctx, j.env, table, slice, j.fetchedFields(), keys)
 			if err != nil {
 				return err
 			}

@@ -62,7 +62,7 @@ func (b *BaseFiles) estimate(t *plan.Task) estimate {
 		e.window = one
 	}
 	if len(t.Slice.Logs) > 0 { // for the rows that only they have
-		e.window = max(e.window, 2*min(logBytes(t.Slice), b.Sizes.RowGroupBytes))
+		e.window = max(e.window, 2*min(plan.LogBytes(t.Slice), b.Sizes.RowGroupBytes))
 	}
 	return e
 }
@@ -73,7 +73,7 @@ func loggedFootprint(t *plan.Task, g *plan.RowGroup) int64 {
 	if len(t.Slice.Logs) == 0 || g.OldRows() == 0 {
 		return 0
 	}
-	return 2*logBytes(t.Slice)*int64(g.OldRows())/int64(t.Old.Rows) + t.Old.RangeOf(g.First, g.End).Length
+	return 2*plan.LogBytes(t.Slice)*int64(g.OldRows())/int64(t.Old.Rows) + t.Old.RangeOf(g.First, g.End).Length
 }
 
 // incomingFootprint is the memory for a row group's new rows, decoded and encoded.

@@ -102,10 +102,10 @@ func (b *logBlock) encode(w *cpu.Worker) error {
 // layerThatSets returns a stack's first layer with a value for a held column, or -1.
 func (b *logBlock) layerThatSets(s stack, column int) int {
 	held := b.log.held
-	switch {
-	case column == layout.Absent:
+	switch column {
+	case layout.Absent:
 		return -1
-	case column == held.ColumnOf[layout.RecordKey]:
+	case held.ColumnOf[layout.RecordKey]:
 		return 0
 	}
 	return slices.IndexFunc(s, func(p plan.Placement) bool {

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weirlake/weir/encode"
-	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/memory"
 	"github.com/weirlake/weir/write/internal/index"
 	"github.com/weirlake/weir/write/internal/layout"
@@ -17,13 +16,6 @@ import (
 
 // This file folds a slice's logs into its new base file. Their rows become edits of
 // the old one, beneath those of the input, and keep their commit times.
-
-func logBytes(slice fileview.Slice) (bytes int64) {
-	for _, log := range slice.Logs {
-		bytes += log.Size
-	}
-	return bytes
-}
 
 // openLogs finds what the logs do to the old file. The caller closes their fold.
 func (m *fileMerge) openLogs(ctx context.Context) error {
@@ -71,7 +63,7 @@ func (m *fileMerge) rowGroupsOfLogs() (groups []*rowGroupMerge) {
 	if m.logs == nil || len(m.logs.Added) == 0 {
 		return nil
 	}
-	rowBytes := logBytes(m.task.Slice)/int64(m.logs.Folded.Len()) + 1
+	rowBytes := plan.LogBytes(m.task.Slice)/int64(m.logs.Folded.Len()) + 1
 	rows := int(max(1, m.sink.Sizes.RowGroupBytes/rowBytes))
 	for added := range slices.Chunk(m.logs.Added, rows) {
 		g := &rowGroupMerge{file: m, planned: new(plan.RowGroup), added: added, footprint: m.memory.window}

@@ -67,7 +67,8 @@ func (b *builder) countChanges() ([]int64, error) {
 
 func (b *builder) prefersLog(g *verdict.Group, changes int64) bool {
 	logging, rows := b.request.Logging, int64(g.Shape.Rows)
-	cheapBytes := b.request.Sizes.FileBytes / cheapLogShare
+	sizes, incoming := b.request.Sizes, g.IncomingBytes(0, g.Shape.Rows)
+	cheapBytes := sizes.FileBytes / cheapLogShare
 	switch {
 	case g.NeedsBase() || b.plan.DroppedKeys == nil || logging.Barred(g.Slice.Group):
 		return false
@@ -77,8 +78,10 @@ func (b *builder) prefersLog(g *verdict.Group, changes int64) bool {
 		return false
 	case g.Partial.Load()*fetchRows > rows && g.Shape.File.Size > cheapBytes:
 		return false
-	case g.IncomingBytes(0, g.Shape.Rows)+changes*logRowBytes < cheapBytes:
+	case incoming+changes*logRowBytes < cheapBytes:
 		return true
+	case incoming > sizes.RowGroupBytes/2 || LogBytes(g.Slice)+incoming > sizes.FileBytes:
+		return false // a compaction holds all logged rows of a row group, and cannot split it by them
 	}
 	// A larger log would be compacted at once.
 	return changes*logShare < rows
@@ -103,14 +106,21 @@ func Overgrown(slice fileview.Slice, times int) bool {
 	if slice.Base == nil || len(slice.Logs) >= times*maxLogs {
 		return true
 	}
-	var entries, bytes int64
+	entries, bytes := int64(0), LogBytes(slice)
 	for _, log := range slice.Logs {
 		entries += log.Rows
-		bytes += log.Size
 	}
 	if entries == 0 || slice.Base.Rows == 0 { // a list made from storage knows only sizes
 		return bytes >= int64(times)*max(slice.Base.Size/2, fewBytes)
 	}
 	many := entries >= int64(times)*max(slice.Base.Rows/logShare, fewEntries)
 	return many || bytes >= int64(times)*max(2*slice.Base.Size, fewBytes)
+}
+
+// LogBytes is the size of a slice's logs.
+func LogBytes(slice fileview.Slice) (bytes int64) {
+	for _, log := range slice.Logs {
+		bytes += log.Size
+	}
+	return bytes
 }
