@@ -195,16 +195,15 @@ func TestFilesThatAddColumnsLeaveWhatUpsertLeaves(t *testing.T) {
 			if c.stored != nil {
 				must(t, errors.Join(upsertFiles(t, local, c.stored, false), upsertFiles(t, spread, c.stored, false)))
 			}
-			for _, err := range []error{
-				upsertFiles(t, local, c.paths, c.partial), backfill(t, spread, c.paths, c.partial),
-			} {
-				if c.refused != (err != nil) || c.refused && !strings.Contains(err.Error(), `"note"`) {
-					t.Fatal(err)
+			err := backfill(t, spread, c.paths, c.partial)
+			if c.refused { // unlike Upsert, a job cannot keep a column for some of its inputs only
+				if err == nil || !strings.Contains(err.Error(), `"note"`) {
+					t.Fatalf("got %v, want a refusal that names the column", err)
 				}
-			}
-			if c.refused {
 				return
 			}
+			must(t, err)
+			must(t, upsertFiles(t, local, c.paths, c.partial))
 			if diff := testrows.DiffSets(open(t, spread).rows(), open(t, local).rows()); diff != "" {
 				t.Fatal(diff)
 			}
