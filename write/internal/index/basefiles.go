@@ -137,7 +137,7 @@ func (s *fileSearch) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.spoolLogged()
+	return s.spoolLogged(ctx)
 }
 
 func (s *fileSearch) searchBase(ctx context.Context) (err error) {

@@ -30,17 +30,18 @@ func OverlayFootprint(slice fileview.Slice) int64 { return logsFootprint(slice) 
 func (b BaseFiles) Overlay(
 	ctx context.Context, slice fileview.Slice, base *oldfile.File, shape *oldfile.Shape,
 ) (*Overlay, error) {
-	options := fold.Options{Rule: b.Table.Rule, Budget: b.Env.Budget}
-	folded, rows, err := fold.OpenPlaced(ctx, b.Env.Store, slice, shape.Rows, options)
+	placed, err := b.placeLogs(ctx, slice, shape)
 	if err != nil {
 		return nil, err
 	}
-	if folded == nil {
+	if placed == nil {
 		return b.overlayByKey(ctx, slice, base, shape)
 	}
-	overlay := &Overlay{Folded: folded, Edits: make([]LoggedEdit, len(rows))}
-	for survivor, row := range rows {
-		overlay.Edits[survivor] = LoggedEdit{row, int32(survivor)}
+	overlay := &Overlay{Folded: placed.Folded, Edits: make([]LoggedEdit, 0, placed.Len())}
+	for row := range int32(shape.Rows) {
+		if survivor, ok := placed.At(row); ok {
+			overlay.Edits = append(overlay.Edits, LoggedEdit{row, int32(survivor)})
+		}
 	}
 	return overlay, nil
 }
@@ -65,7 +66,7 @@ func (b BaseFiles) overlayByKey(
 	}
 
 	overlay := &Overlay{Folded: folded, Edits: make([]LoggedEdit, 0, folded.Len())}
-	s.logs.each(func(row int32, survivor int, _ ordering.Value, wins bool) {
+	s.logs.each(func(row int32, survivor int, _ []byte, _ ordering.Value, wins bool) {
 		switch {
 		case row < 0:
 			overlay.Added = append(overlay.Added, int32(survivor))

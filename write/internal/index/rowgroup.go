@@ -15,11 +15,17 @@ import (
 	"github.com/weirlake/weir/write/internal/layout"
 )
 
+// ordered reports whether the search needs ordering values: to compare them with the
+// input's, or with those of logs that may have lost.
+func (s *fileSearch) ordered() bool {
+	return s.probe.ordered || (s.logs != nil && s.logs.placed == nil)
+}
+
 // leaves returns the columns that a search reads: the record key, and then the
 // ordering fields if they are wanted.
 func (s *fileSearch) leaves() []*encode.Leaf {
 	leaves := []*encode.Leaf{s.index.Table.RecordKeyLeaf()}
-	if s.probe.ordered || s.logs != nil {
+	if s.ordered() {
 		for _, f := range s.index.Table.Ordering {
 			leaves = append(leaves, f.Leaf)
 		}
@@ -184,19 +190,18 @@ func (g *rowGroupSearch) searchRows(lo, hi int) error {
 
 // take spools a row that has passed the probe, or sets it aside if the logs have its key.
 func (g *rowGroupSearch) take(key []byte, hash uint64, row int) (err error) {
-	s := g.file
-	survivor, logged := s.logs.find(key)
+	s, inFile := g.file, int32(g.firstRow+row)
+	survivor, logged := s.logs.find(key, inFile)
 	var value ordering.Value
-	if logged || s.probe.ordered {
+	if s.probe.ordered || (logged && s.ordered()) {
 		value, err = g.readOrdering(row)
 		if err != nil {
 			return err
 		}
 	}
-	inFile := int32(g.firstRow + row)
 	switch {
 	case logged:
-		s.logs.meet(g.number, inFile, survivor, value)
+		s.logs.meet(g.number, inFile, survivor, key, value)
 	case s.found != nil:
 		e := s.entry(key, hash, inFile, value)
 		e.AddTo(g.staging)
