@@ -39,15 +39,15 @@ func (a auditor) checkUnique(ctx context.Context, live []fileview.Slice, buckets
 	})
 	err = cmp.Or(err, staging.End())
 
-	var prints []uint64
+	var fingerprints []uint64
 	for bucket := 0; bucket < buckets && err == nil; bucket++ {
-		prints = prints[:0]
+		fingerprints = fingerprints[:0]
 		err = spool.Each(bucket, bucket+1, func(entries []byte) {
 			for entry := range slices.Chunk(entries, fingerprintBytes) {
-				prints = append(prints, binary.LittleEndian.Uint64(entry))
+				fingerprints = append(fingerprints, binary.LittleEndian.Uint64(entry))
 			}
 		})
-		for suspects := range slices.Chunk(repeated(prints), suspectsPerPass) {
+		for suspects := range slices.Chunk(repeated(fingerprints), suspectsPerPass) {
 			if err == nil {
 				err = a.confirm(ctx, live, seed, suspects)
 			}
