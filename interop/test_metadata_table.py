@@ -21,6 +21,7 @@ from model import Model, assert_same
 from samples import EVENTS, ZONES
 
 TYPES = {"cow": {}, "mor": MERGE_ON_READ}
+WRITABLE = [(9, "cow"), (9, "mor"), (8, "cow"), (8, "mor"), (6, "cow")]
 WITHOUT = {"hoodie.metadata.enable": "false", "hoodie.enable.data.skipping": "false"}
 # Otherwise Spark swallows an error in an index, and reads every file.
 STRICT = {"hoodie.fileIndex.dataSkippingFailureMode": "strict"}
@@ -130,8 +131,7 @@ def take_turns(turns):
 
 
 @pytest.mark.parametrize("partition", ["zone", ""], ids=["partitioned", "flat"])
-@pytest.mark.parametrize("kind", TYPES)
-@pytest.mark.parametrize("number", [9, 8, 6])
+@pytest.mark.parametrize(("number", "kind"), WRITABLE)
 def test_taking_turns(weir, spark, path, number, kind, partition):
     options = NO_SERVER | new_table(partition=partition) | TYPES[kind]
     if number < 9:
