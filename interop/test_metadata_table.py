@@ -181,7 +181,7 @@ def test_a_restore_and_a_new_column(weir, spark, path):
     turns.model.stored = kept
     turns.agree()
 
-    wider = turns.next_rows(range(30)).append_column("added", pa.array(range(30)))
+    wider = turns.next_rows(range(30)).append_column("added", pa.array(range(30), pa.int32()))
     weir.write(path, turns.model.upsert(wider))
     assert turns.indexes() == ["files"]
     turns.spark_agrees()
@@ -189,6 +189,14 @@ def test_a_restore_and_a_new_column(weir, spark, path):
     append(spark, path, turns.model.upsert(wider.slice(0, 2)), turns.options)
     weir.write(path, turns.model.upsert(wider.slice(2, 2)))
     turns.agree()
+
+    # Spark widens a column in one partition, and leaves the others' bounds as ints.
+    long = wider.set_column(len(wider.schema) - 1, "added", wider["added"].cast(pa.int64()))
+    append(spark, path, turns.model.upsert(long.slice(0, 1)), turns.options)
+    weir.write(path, turns.model.upsert(long.slice(1, 1)))
+    with spark.settings(STRICT):
+        got = collect(spark.read(path).where("added >= 1"))
+    assert_same("Spark", got, [row for row in turns.model.rows if row["added"] >= 1])
 
 
 @pytest.mark.parametrize("number", [9, 6])

@@ -60,9 +60,12 @@ func (t *Table) Upkeep(ctx context.Context) error {
 		return err
 	}
 	_, rollbackErr := rollback.Run(ctx, t.forUpkeep())
+	// Archival does this too. But in table version 6 the metadata table cannot be
+	// compacted past a running write, which the clean's instant is likely to follow.
+	participantsErr := t.upkeepParticipants(ctx, t.journal.Newest())
 	_, cleanErr := t.clean(ctx, t.Retention())
 	_, archiveErr := t.archive(ctx)
-	return errors.Join(rollbackErr, cleanErr, archiveErr)
+	return errors.Join(rollbackErr, participantsErr, cleanErr, archiveErr)
 }
 
 // tidy precedes all upkeep. It refuses a table that Weir must not change, and

@@ -66,7 +66,7 @@ func (c *checker) each(
 		if s.base == nil {
 			s = c.layout.latest(g)
 		}
-		err := c.read(ctx, s, counts, func(key []byte, versions []version) error {
+		err := c.read(ctx, c.layout, s, counts, func(key []byte, versions []version) error {
 			if groupOf(string(key), len(c.layout.groups[index])) != position {
 				return untrue("has the key %q in %s, where nobody looks for it", key, g.id)
 			}

@@ -98,12 +98,9 @@ func (k *Keeper) schedule(ctx context.Context) error {
 		if !l.compactionDue() || len(plan.Operations) == 0 {
 			return timeline.ErrNothingToDo
 		}
-		time, err := d.TimeAfter(l.lastTime())
+		time, err := l.compactionTime(d)
 		if err != nil {
 			return err
-		}
-		if l.version() == 6 {
-			time += "001" // as Hudi marks them there
 		}
 		content, err := timeline.EncodeBody(plan, l.version())
 		d.Create(l.planPath(time, timeline.Requested), content)
@@ -111,6 +108,27 @@ func (k *Keeper) schedule(ctx context.Context) error {
 		d.Create(l.planPath(time, timeline.Inflight), nil)
 		return err
 	})
+}
+
+// compactionTime dates a new compaction, or returns ErrNothingToDo if it must wait.
+func (l *layout) compactionTime(d *timeline.Decision) (string, error) {
+	if l.version() > 6 {
+		return d.TimeAfter(l.lastTime())
+	}
+	// In table version 6 Hudi dates it just after the last deltacommit. It refuses
+	// to roll back a write from before a compaction, and so could not write at all.
+	const usualDigits = 17
+	var last string
+	for _, in := range l.instants {
+		if in.Action == timeline.DeltaCommit {
+			last = in.Time
+		}
+	}
+	pending := l.data.Pending(timeline.Commit)
+	if len(last) != usualDigits || (len(pending) > 0 && pending[0].Time <= last) {
+		return "", timeline.ErrNothingToDo
+	}
+	return last + "001", nil
 }
 
 // decide makes a decision about the metadata table, unless that has gone.
@@ -263,7 +281,7 @@ func (k *Keeper) writeBase(ctx context.Context, l *layout, s slice, time string)
 	stat = timeline.WriteStat{FileID: s.id, Partition: s.index, Path: path.Join(s.index, name), PrevCommit: s.start()}
 	buffered := bufio.NewWriterSize(upload, bufferBytes)
 	w := hfile.NewWriter(buffered, own.forFiles, hfile.Gzip)
-	err = k.read(ctx, s, l.counts, func(key []byte, versions []version) error {
+	err = k.read(ctx, l, s, l.counts, func(key []byte, versions []version) error {
 		value, err := survivor(s.index, versions)
 		if err != nil || value == nil {
 			return err

@@ -115,7 +115,7 @@ func TestAWriteStraddlesACompaction(t *testing.T) {
 		var once sync.Once
 		slow := open(t, storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {
 			if c.Op == storetest.Commit {
-				once.Do(func() { must(t, other.upkeep()) })
+				once.Do(func() { must(t, archive(other)) })
 			}
 			return storetest.None
 		}}))

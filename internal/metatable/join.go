@@ -156,6 +156,12 @@ func (c *Change) statsColumns(ctx context.Context, l *layout) (columns []column,
 		against, err = c.againstRestoredStats(ctx, l)
 		return columns, against, err
 	}
+	if facts.Foreign {
+		retyped, err := c.retyped(ctx, l, columns)
+		if err != nil || retyped != "" {
+			return nil, fmt.Errorf("some have an older type of column %q", retyped), err
+		}
+	}
 	hidden, err := c.hiddenByMerge(ctx, l, columns, c.delta.Written)
 	if hidden != "" {
 		against = fmt.Errorf("the bounds of column %q would be merged in the wrong order", hidden)

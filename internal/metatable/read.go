@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/hudi/hfile"
 	"github.com/weirlake/weir/internal/hudi/logfile"
 	"github.com/weirlake/weir/store"
+	"github.com/weirlake/weir/timeline"
 )
 
 // A version is one stored value of a key.
@@ -80,7 +82,7 @@ func inFile(path string, err error) error {
 // readIndex visits every key of an index, from the last base files that are before a time.
 func (k *Keeper) readIndex(ctx context.Context, l *layout, index, before string, visit visitor) error {
 	for _, g := range l.groups[index] {
-		if err := k.read(ctx, l.sliceBefore(g, before), l.counts, visit); err != nil {
+		if err := k.read(ctx, l, l.sliceBefore(g, before), l.counts, visit); err != nil {
 			return err
 		}
 	}
@@ -89,7 +91,7 @@ func (k *Keeper) readIndex(ctx context.Context, l *layout, index, before string,
 
 // read visits the keys of a slice in order. It holds one block of the base file and one
 // of each block of a log. counts says which times' blocks apply.
-func (k *Keeper) read(ctx context.Context, s slice, counts func(time string) bool, visit visitor) error {
+func (k *Keeper) read(ctx context.Context, l *layout, s slice, counts func(string) bool, visit visitor) error {
 	files := s.logs
 	if s.base != nil {
 		files = append([]file{*s.base}, files...)
@@ -108,6 +110,12 @@ func (k *Keeper) read(ctx context.Context, s slice, counts func(time string) boo
 		if err == nil {
 			opened[i] = source
 			runs[i], err = runsOf(source, f, counts)
+		}
+		if _, known := l.writtenAt(f); !known && errors.Is(err, logfile.ErrDamaged) {
+			// Its writer may have died, or still be at work.
+			if committed, err := k.namedByACommit(ctx, l, s.index, f); !committed {
+				return err
+			}
 		}
 		return inFile(s.path(f.name), err)
 	})
@@ -135,6 +143,29 @@ func (k *Keeper) read(ctx context.Context, s slice, counts func(time string) boo
 		}
 	}
 	return open.merge(ctx, visit)
+}
+
+// namedByACommit reports whether a completed deltacommit wrote a log.
+func (k *Keeper) namedByACommit(ctx context.Context, l *layout, index string, log file) (bool, error) {
+	for _, in := range l.instants {
+		if in.Action != timeline.DeltaCommit || !isCompleted(in) || in.Time < log.time {
+			continue
+		}
+		content, err := k.store().Get(ctx, l.instantPath(in.FileName()))
+		if err != nil {
+			return false, err
+		}
+		var body timeline.CommitBody
+		if err := timeline.DecodeBody(content, &body); err != nil {
+			return false, unusable("%s: %w", in.FileName(), err)
+		}
+		for _, stat := range body.Written[index] {
+			if path.Base(stat.Path) == log.name {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }
 
 func (h cursors) merge(ctx context.Context, visit visitor) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -105,10 +106,12 @@ func (c column) statsOfAll(written []fileview.Written) (*stats, error) {
 		// record replaces the stored one, and rules nothing out.
 		high, _ := all.unwrap(all.Max).(string)
 		all.Min, all.Max = anyBytes(len(high))
-		all.Values += 2
-		all.Nulls++
+		all.Values++
 		all.Tight = true
 	}
+	// Older files may lack the column, and then nobody has counted their nulls.
+	all.Values++
+	all.Nulls++
 	return all, nil
 }
 
@@ -199,6 +202,40 @@ func byPartition(written []fileview.Written) map[string][]fileview.Written {
 		partitions[w.File.Partition] = append(partitions[w.File.Partition], w)
 	}
 	return partitions
+}
+
+// spells reports whether stored statistics have the column's present type.
+func (c column) spells(s *stats) bool {
+	ours, _ := c.wrap(make([]byte, max(c.size, 1))).(map[string]any)
+	for _, bound := range []any{s.Min, s.Max} {
+		branches, _ := bound.(map[string]any)
+		for name := range branches {
+			if ours[name] == nil {
+				return false
+			}
+		}
+	}
+	return s.Min == nil || reflect.DeepEqual(s.Type, c.emptyStats("").Type)
+}
+
+// retyped returns a column that has an older type in the statistics of some partition, or "".
+// Spark leaves those behind when it widens a column, and fails on a record that widens one.
+func (k *Keeper) retyped(ctx context.Context, l *layout, columns []column) (found string, err error) {
+	err = k.readIndex(ctx, l, props.PartitionStatsIndex, endOfTime, func(_ []byte, versions []version) error {
+		for _, v := range versions {
+			r, err := v.decode()
+			if err != nil || r.Stats == nil {
+				return err
+			}
+			i := slices.IndexFunc(columns, func(c column) bool { return c.name == r.Stats.Column })
+			// Even a replaced version counts. Hudi merges the logs first, and their result with the base file.
+			if i >= 0 && !columns[i].spells(r.Stats) {
+				found = r.Stats.Column
+			}
+		}
+		return nil
+	})
+	return found, err
 }
 
 // hiddenByMerge returns a column whose new rows Hudi's merge of partition bounds would

@@ -2,6 +2,7 @@ package metatable_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -60,6 +61,21 @@ func TestWhatCannotBeKeptTrueIsDropped(t *testing.T) {
 		}},
 		"a decimal too wide for the first version": {"v8", "files", func(f *fixture) {
 			f.editDefinitions(`"none"`, `"huge"`)
+			upsert(f)
+		}},
+		// Spark has made a long of an int, in a commit to other partitions.
+		"a column that Spark widened": {"v8", "files", func(f *fixture) {
+			all := names(f.t, f.store, ".hoodie/timeline")
+			commit := all[slices.IndexFunc(all, func(name string) bool { return strings.HasSuffix(name, ".commit") })]
+			data, err := f.store.Get(ctx, commit)
+			var body timeline.CommitBody
+			must(f.t, errors.Join(err, timeline.DecodeBody(data, &body)))
+			const narrow, wide = `"i32","type":["null","int"]`, `"i32","type":["null","long"]`
+			body.Extra["schema"] = strings.Replace(body.Extra["schema"], narrow, wide, 1)
+			body.Written = nil
+			data, err = timeline.EncodeBody(&body, 8)
+			const later = ".hoodie/timeline/20270301000000000_20270301000000001.commit"
+			must(f.t, errors.Join(err, f.store.Put(ctx, later, data)))
 			upsert(f)
 		}},
 		"bloom filters": {"v9", withStats, func(f *fixture) {
@@ -299,4 +315,35 @@ func TestAWriteLosesToSparksLaterCommitInItsPartition(t *testing.T) {
 	if ours := slow.upsert(event(3, 10)); ours < sparks {
 		t.Errorf("the write kept its time %s, before %s", ours, sparks)
 	}
+}
+
+// Spark could never roll that write back, and so would fail each of its own.
+func TestVersion6IsNotCompactedPastAPendingWrite(t *testing.T) {
+	s := sparkTable(t, "v6")
+	dead := ".hoodie/" + timeline.FormatTime(now())
+	must(t, errors.Join(s.Put(ctx, dead+".commit.requested", nil), s.Put(ctx, dead+".inflight", nil)))
+	f := open(t, s)
+	churn(9)(f)
+	bases := len(matching(t, s, ".hfile"))
+	must(t, archive(f))
+	if len(matching(t, s, ".hfile")) != bases {
+		t.Error("it was compacted")
+	}
+}
+
+func TestATornLogOfVersion6MattersOnlyIfItWasCommitted(t *testing.T) {
+	s := sparkTable(t, "v6")
+	logs := matching(t, s, "/.files-")
+	newest := logs[len(logs)-1]
+	whole, err := s.Get(ctx, newest)
+	must(t, err)
+	must(t, s.Put(ctx, strings.Replace(newest, ".log.1_", ".log.2_", 1), whole[:300]))
+	spoiled := clone(t, s)
+	f := open(t, s)
+	churn(9)(f)
+	must(t, f.upkeep())
+	f.wantIndexes("column_stats,files")
+
+	must(t, spoiled.Put(ctx, newest, whole[:300]))
+	wantError(t, open(t, spoiled).Verify(ctx), "damaged")
 }

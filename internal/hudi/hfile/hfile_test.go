@@ -58,7 +58,8 @@ func TestRecordsComeBack(t *testing.T) {
 		for _, want := range [][]string{nil, records(1), records(3000), large} {
 			schema, got, err := read(write(t, codec, want))
 			if err != nil || schema != `"bytes"` || !slices.Equal(got, want) {
-				t.Errorf("codec %d, %d records: read %d with schema %s, %v", codec, len(want)/2, len(got)/2, schema, err)
+				t.Errorf("codec %d, %d records: read %d with schema %s, %v",
+					codec, len(want)/2, len(got)/2, schema, err)
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/weirlake/weir/store"
 )
@@ -66,8 +65,6 @@ func (p *Properties) checkIndexes() error {
 		obstacle = "is building " + strings.Join(begun, ", ") + ", so let that job end"
 	case len(built) > 0 && !p.HasIndex(FilesIndex):
 		obstacle = "has no list of files"
-	case len(built) > 0 && p.MergeOnRead() && (p.Version < 9 || p.HasIndex(RecordIndex)) && !testing.Testing():
-		obstacle = "is that of a merge-on-read table below version 9, or of one with a record index"
 	default:
 		return nil
 	}
