@@ -244,7 +244,7 @@ func TestAGroupGetsALogOrABaseFileByCost(t *testing.T) {
 func TestFewRowsThatGrowLargeGetABaseFile(t *testing.T) {
 	f := create(t, mergeOnRead(), table.Options{FileBytes: 1 << 20, RowGroupBytes: 128 << 10})
 	f.upsert(changes(0, 8000, 1)...)
-	grown := changes(0, 100, 2)
+	grown := changes(0, 20, 2)
 	for _, r := range grown {
 		r[3] = strings.Repeat("x", 1000)
 	}

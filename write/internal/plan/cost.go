@@ -82,9 +82,22 @@ func (b *builder) prefersLog(g *verdict.Group, changes int64) bool {
 		return true
 	case incoming > sizes.RowGroupBytes/2 || LogBytes(g.Slice)+incoming > sizes.FileBytes:
 		return false // a compaction holds all logged rows of a row group, and cannot split it by them
+	case b.overfillsRowGroups(g, incoming/max(changes, 1)):
+		return false
 	}
 	// A larger log would be compacted at once.
 	return changes*logShare < rows
+}
+
+// overfillsRowGroups reports whether rows of a size are far too wide for the stored row
+// groups, as when a large column is filled in a little at a time.
+func (b *builder) overfillsRowGroups(g *verdict.Group, rowBytes int64) bool {
+	for _, stored := range g.Shape.RowGroups {
+		if rowBytes*int64(stored.Rows) > 2*max(b.request.Sizes.RowGroupBytes, stored.PlainBytes) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Task) incomingBytes() (bytes int64) {
