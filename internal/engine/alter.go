@@ -30,13 +30,14 @@ type alteration struct {
 // If the table's logs would be misread under those, Alter compacts them first.
 func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Properties, error)) error {
 	a := &alteration{table: t, change: change}
-	err := a.replaceSettings(ctx)
+	replace := func(s *Snapshot) error { return a.replaceSettings(ctx, s) }
+	err := t.Locked(ctx, replace)
 	for n := 1; n < maxAttempts && errors.Is(err, errFoldFirst); n++ {
 		if err := t.compact(ctx, t.options.Compactor.Fold, a.mustFold); err != nil {
 			return err
 		}
 		a.folded = true
-		err = a.replaceSettings(ctx)
+		err = t.Locked(ctx, replace)
 	}
 	if err != nil {
 		return err
@@ -53,17 +54,8 @@ func (t *Table) Alter(ctx context.Context, change func(*Snapshot) (*props.Proper
 	return s.endDeltaCommits(ctx)
 }
 
-func (a *alteration) replaceSettings(ctx context.Context) error {
-	t := a.table
-	unlock, err := t.journal.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	s, err := t.Snapshot(ctx)
-	if err != nil {
-		return err
-	}
+// replaceSettings runs under the lock.
+func (a *alteration) replaceSettings(ctx context.Context, s *Snapshot) (err error) {
 	if err := refuseFeatures(s.timeline.Ledger()); err != nil {
 		return err
 	}
@@ -81,7 +73,7 @@ func (a *alteration) replaceSettings(ctx context.Context) error {
 			return err
 		}
 	}
-	return props.Replace(ctx, t.store, a.altered)
+	return props.Replace(ctx, a.table.store, a.altered)
 }
 
 // mustFold reports whether a slice would be misread under the new settings. In a
