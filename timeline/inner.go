@@ -57,3 +57,6 @@ func (d *Decision) DeleteFirst(sets ...[]string) {
 		}
 	}
 }
+
+// Unpublished reports whether the timeline has an instant that is decided, but whose steps may not all be done.
+func (t *Timeline) Unpublished() bool { return t.partial || (!t.finished && t.last.Completes != "") }

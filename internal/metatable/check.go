@@ -30,6 +30,10 @@ func (k *Keeper) Check(ctx context.Context, t *timeline.Timeline, live []filevie
 	if !inForce(t) {
 		return nil
 	}
+	if t.Unpublished() {
+		k.Logger.Warn("the metadata table was not checked, because the last commit is still being published")
+		return nil
+	}
 	l, err := k.list(ctx, t)
 	if err != nil {
 		return err

@@ -2,7 +2,9 @@ package metatable
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -46,7 +48,11 @@ func (k *Keeper) pendingCompaction(ctx context.Context, l *layout) (*compaction,
 	if i < 0 {
 		return nil, nil
 	}
-	c := &compaction{time: l.instants[i].Time, plan: new(timeline.CompactionPlan)}
+	return k.readPlan(ctx, l, l.instants[i].Time)
+}
+
+func (k *Keeper) readPlan(ctx context.Context, l *layout, time string) (*compaction, error) {
+	c := &compaction{time: time, plan: new(timeline.CompactionPlan)}
 	content, err := k.store().Get(ctx, l.planPath(c.time, timeline.Requested))
 	if err != nil {
 		return nil, err
@@ -202,6 +208,10 @@ func (k *Keeper) run(ctx context.Context, l *layout, c *compaction) error {
 func (k *Keeper) endCompaction(
 	ctx context.Context, l *layout, d *timeline.Decision, c *compaction, written map[string][]timeline.WriteStat,
 ) error {
+	c, err := k.withdrawDropped(ctx, l, c.time, written)
+	if c == nil {
+		return cmp.Or(err, timeline.ErrNothingToDo)
+	}
 	// Two base files at one time fail hudi-rs, so only one attempt's may stay.
 	var others, doubled []string
 	for _, g := range l.allGroups() {
@@ -224,14 +234,6 @@ func (k *Keeper) endCompaction(
 		}
 		return timeline.ErrNothingToDo
 	}
-	for index, stats := range written {
-		if l.groups[index] == nil { // it was dropped meanwhile
-			delete(written, index)
-			for _, stat := range stats {
-				others = append(others, Dir+"/"+stat.Path)
-			}
-		}
-	}
 	if err := k.store().Delete(ctx, others...); err != nil {
 		return err
 	}
@@ -240,6 +242,34 @@ func (k *Keeper) endCompaction(
 	d.Create(l.planPath(c.time, timeline.Inflight), nil)
 	d.Create(completed, content)
 	return err
+}
+
+// withdrawDropped deletes the new base files of indexes that were dropped meanwhile, since they
+// would cover rebuilt ones. It returns the compaction as it is planned now, or nil if that has gone.
+func (k *Keeper) withdrawDropped(
+	ctx context.Context, l *layout, time string, written map[string][]timeline.WriteStat,
+) (*compaction, error) {
+	c, err := k.readPlan(ctx, l, time)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	// Without its plan, either the whole metadata table is new, or the compaction ended long ago and is archived.
+	if rebuilt := builtIndex(l.groups[props.FilesIndex][0].files[0].time); c == nil && !rebuilt {
+		return nil, nil
+	}
+	var dropped []string
+	for index, stats := range written {
+		if !slices.ContainsFunc(l.groups[index], c.covers) {
+			delete(written, index)
+			for _, stat := range stats {
+				dropped = append(dropped, Dir+"/"+stat.Path)
+			}
+		}
+	}
+	if err := k.store().Delete(ctx, dropped...); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 func baseNameAt(g *group, time string) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/weirlake/weir/internal/errs"
 	"github.com/weirlake/weir/internal/fanout"
 	"github.com/weirlake/weir/internal/fileview"
 	"github.com/weirlake/weir/internal/hudi/logfile"
@@ -56,6 +57,10 @@ func (c *Change) Join(ctx context.Context, now *timeline.Timeline, d *timeline.D
 	}
 	if c.delta.Action == timeline.Rollback {
 		return c.rollBack(ctx, l, d)
+	}
+	reserved := func(w fileview.Written) bool { return w.File.Partition == partitionsKey }
+	if slices.ContainsFunc(c.delta.Written, reserved) {
+		return errs.BadInput("no partition can be named %s, which the metadata table uses itself", partitionsKey)
 	}
 	if earlier, begun := l.write(c.delta.Instant); begun {
 		if isCompleted(earlier) && c.delta.Action == timeline.Clean {

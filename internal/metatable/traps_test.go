@@ -347,3 +347,41 @@ func TestATornLogOfVersion6MattersOnlyIfItWasCommitted(t *testing.T) {
 	must(t, spoiled.Put(ctx, newest, whole[:300]))
 	wantError(t, open(t, spoiled).Verify(ctx), "damaged")
 }
+
+func TestAnIndexIsDroppedDuringACompaction(t *testing.T) {
+	s := sparkTable(t, "v9")
+	other := open(t, s)
+	churn(8)(other)
+	var once sync.Once
+	slow := open(t, storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {
+		if c.Op == storetest.Commit && strings.Contains(c.Name, "partition_stats") {
+			once.Do(func() { must(t, other.addColumn()) })
+		}
+		return storetest.None
+	}}))
+	must(t, archive(slow))
+	other.wantIndexes("files")
+	if left := matching(t, s, "_stats/"); len(left) > 0 || len(matching(t, s, ".commit")) != 1 {
+		t.Errorf("the compaction did not end, or these are left: %v", left)
+	}
+}
+
+func TestVerifyBearsACommitThatIsOnlyDecided(t *testing.T) {
+	s := sparkTable(t, "v9")
+	dying := open(t, storetest.Wrap(s, storetest.Options{Hook: func(c storetest.Call) storetest.Fault {
+		if c.Op == storetest.PutNew && strings.Contains(c.Name, "metadata/") {
+			return storetest.CrashBefore
+		}
+		return storetest.None
+	}}))
+	_, err := dying.Upsert(ctx, reader(eventsOf(3, 4, 10)), nil)
+	storetest.WantError(t, err, table.ErrCommitUnknown)
+	open(t, s).wantIndexes(withStats)
+}
+
+func TestThePartitionListsKeyNamesNoPartition(t *testing.T) {
+	f := open(t, sparkTable(t, "v9"))
+	_, err := f.Upsert(ctx, reader([]testrows.Row{{"a", int64(1), "__all_partitions__", "v"}}), nil)
+	wantError(t, err, "no partition can be named")
+	f.wantIndexes(withStats)
+}
