@@ -137,10 +137,10 @@ func (c *flatColumn) read(mem memory.Allocator, rows int) (arrow.Array, error) {
 	}
 	err := c.each(rows, func(lo, hi int) (err error) {
 		c.addValidity(a, lo, hi)
-		switch {
-		case c.width == 0:
+		switch c.width {
+		case 0:
 			err = c.addText(a, lo, hi)
-		case c.width == 1:
+		case 1:
 			packBits(a.slots.Bytes(), a.rows, c.page.data[lo:hi])
 		default:
 			copy(a.slots.Bytes()[c.width*a.rows:], c.page.data[c.width*lo:c.width*hi])
