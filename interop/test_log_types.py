@@ -1,13 +1,16 @@
-"""Spark reads Weir's logs, whatever the types of their columns."""
+"""Spark reads Weir's logs, whatever their types, and the base files under them."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from random import Random
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from engines import hudi_rs_rows, latest_files, step
 from model import Model, assert_same, rows_of
-from samples import typed
+from samples import BY_ID, events, typed
 
 WITH_LOGS = ("--key", "id", "--order-by", "ts", "--type", "merge-on-read")
 
@@ -45,3 +48,15 @@ def test_ordering_values(weir, spark, path, values):
         weir.write(path, pa.table({"id": ["a", "b"], "ts": [value] * 2}), *WITH_LOGS)
     assert weir.write(path, pa.table({"id": ["a"]}), command="delete")["logs"] == 1
     assert_same("Spark", spark.rows(path), weir.rows(path))
+
+
+def test_a_base_file_with_a_key_index(weir, spark, path):
+    """The index lies between the last row group and the footer, where no reader may look."""
+    model = Model()
+    scattered = Random(1).sample(range(20_000), 20_000)
+    steps = [step(model.upsert(events(scattered, 1))), step(model.upsert(events(range(50), 2)))]
+    weir.apply(path, steps, BY_ID | {"type": "merge-on-read"}, FileBytes=2 << 20, PageBytes=8 << 10)
+    (base,) = latest_files(path)
+    assert b"weir.key.index.1" in pq.read_metadata(base).metadata
+    assert_same("Spark", spark.rows(path), model.rows)
+    assert_same("hudi-rs", hudi_rs_rows(path), model.rows)

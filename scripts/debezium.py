@@ -15,7 +15,7 @@ Settings = Mapping[str, object]
 # How often a worker stores its offsets.
 FLUSH_SECONDS = 3
 
-# The settings that docs/kafka.md asks for.
+# The settings that docs/debezium.md asks for.
 DOCUMENTED = {
     "key.converter": "org.apache.kafka.connect.json.JsonConverter",
     "value.converter": "org.apache.kafka.connect.json.JsonConverter",
