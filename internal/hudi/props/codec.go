@@ -1,6 +1,7 @@
 package props
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,12 +15,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-var (
-	// An escaped backslash is matched too, so that the "u" after it starts no escape.
-	surrogatePair = regexp.MustCompile(`(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}`)
-	// The library leaves a goroutine behind when it meets a value without a key.
-	missingKey = regexp.MustCompile(`(^|[^\\]\n|\r)[ \t\f]*[=:]`)
-)
+// An escaped backslash is matched too, so that the "u" after it starts no escape.
+var surrogatePair = regexp.MustCompile(`\\(?i:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})`)
 
 // decode reads the text of java.util.Properties, which is ISO-8859-1.
 func decode(data []byte) (map[string]string, error) {
@@ -27,7 +24,7 @@ func decode(data []byte) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if missingKey.Match(text) {
+	if missesKey(text) {
 		return nil, errors.New("a line has a value but no key")
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
@@ -36,6 +33,19 @@ func decode(data []byte) (map[string]string, error) {
 		return nil, err
 	}
 	return loaded.Map(), nil
+}
+
+// missesKey reports whether a line has a value without a key, on which the library leaves a
+// goroutine behind. A regular expression would take milliseconds over a wide table's schema.
+func missesKey(text []byte) bool {
+	joined := bytes.ReplaceAll(text, []byte("\\\n"), []byte(`\`))
+	for line := range bytes.FieldsFuncSeq(joined, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = bytes.TrimLeft(line, " \t\f")
+		if len(line) > 0 && (line[0] == '=' || line[0] == ':') {
+			return true
+		}
+	}
+	return false
 }
 
 // joinSurrogates turns the two escapes with which Java writes an emoji into
