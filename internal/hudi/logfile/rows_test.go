@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -56,6 +57,15 @@ func randomBlock(seed uint64, n int) (file []byte, all *arrow.Schema, rows []tes
 	batch = batch.NewSlice(3, batch.NumRows())
 	file = must(must(logfile.SchemaOf(table)).AppendRows(nil, logfile.Origin{Instant: "1"}, batch))
 	return file, table.WithMeta(), rows[3:]
+}
+
+func TestATablesOwnSchemaIsWhatAReaderParses(t *testing.T) {
+	for seed := range uint64(60) {
+		own := must(logfile.SchemaOf(must(schema.FromArrow("t", testrows.Schema(testrows.Rand(seed), 6)))))
+		if !reflect.DeepEqual(own, must(logfile.ParseSchema(own.Text()))) {
+			t.Errorf("seed %d: the schemas of %s differ", seed, own.Text())
+		}
+	}
 }
 
 func TestRowsOfEveryTypeComeBack(t *testing.T) {

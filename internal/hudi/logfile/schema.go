@@ -71,7 +71,7 @@ func SchemaOf(table *schema.Schema) (*RowSchema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ParseSchema(string(text))
+	return parseSchemaOf(table, string(text))
 }
 
 // Text is the schema as a block's header has it.
@@ -84,6 +84,11 @@ func ParseSchema(text string) (*RowSchema, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseSchemaOf(table, text)
+}
+
+// parseSchemaOf takes the columns that package schema makes of the text.
+func parseSchemaOf(table *schema.Schema, text string) (*RowSchema, error) {
 	parsed, err := avro.Parse(text)
 	if err != nil {
 		return nil, err
