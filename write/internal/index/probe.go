@@ -21,8 +21,9 @@ const (
 	listedKeyBytes = 1 << 20
 	// bloomKeys is the most keys for which a file's filter is likely to say no.
 	bloomKeys = 128
-	// sampledKeys are tried against bounds first. If every page has one, no key need be sorted.
-	sampledKeys = 1024
+	// Bounds are tried against the unsorted keys until that has cost so many passes over
+	// them, which is half of a sort. If most pages have a key, it never does.
+	unsortedPasses = 8
 )
 
 // probe tells quickly which stored keys cannot be in the input.
@@ -41,7 +42,8 @@ type probe struct {
 	// These sort them when it is first needed.
 	sortedKeys         func() [][]byte
 	sortedFingerprints func() []uint32
-	isSorted           atomic.Bool
+	// tried counts the comparisons of unsorted keys with bounds.
+	tried atomic.Int64
 	// indexHashes are the sorted hashes to look up in key indexes, if those are of use.
 	indexHashes []uint32
 
@@ -74,10 +76,15 @@ func emptyProbe(keys, keyBytes int64, budget *memory.Budget) *probe {
 	budget.Hold(memory.Index, size)
 	p := &probe{words: unsafecast.Slice[uint64](memory.Alloc(int(size))), budget: budget}
 	clear(p.words)
-	if keyBytes <= listedKeyBytes {
+	if 0 < keyBytes && keyBytes <= listedKeyBytes {
 		p.arena = make([]byte, 0, keyBytes)
+		p.listed, p.fingerprints = make([][]byte, 0, keys), make([]uint32, 0, keys)
 	}
-	p.sortedKeys = sync.OnceValue(func() [][]byte { return slices.SortedFunc(slices.Values(p.listed), bytes.Compare) })
+	p.sortedKeys = sync.OnceValue(func() [][]byte {
+		sorted := slices.Clone(p.listed)
+		slices.SortFunc(sorted, bytes.Compare)
+		return sorted
+	})
 	p.sortedFingerprints = sync.OnceValue(func() []uint32 { return slices.Sorted(slices.Values(p.fingerprints)) })
 	return p
 }
@@ -155,15 +162,26 @@ func (p *probe) mayMeet(b encode.Bounds) bool {
 	if bytes.Compare(b.Min, p.bounds.Max) > 0 || bytes.Compare(p.bounds.Min, b.Max) > 0 {
 		return false
 	}
-	within := func(key []byte) bool { return bytes.Compare(b.Min, key) <= 0 && bytes.Compare(key, b.Max) <= 0 }
-	sample := p.listed[:min(len(p.listed), sampledKeys)]
-	if p.listed == nil || (!p.isSorted.Load() && slices.ContainsFunc(sample, within)) {
+	if p.listed == nil {
 		return true
 	}
+	if p.tried.Load() < unsortedPasses*int64(len(p.listed)) {
+		return p.anyUnsortedWithin(b)
+	}
 	sorted := p.sortedKeys()
-	p.isSorted.Store(true)
 	i, _ := slices.BinarySearchFunc(sorted, b.Min, bytes.Compare)
 	return i < len(sorted) && bytes.Compare(sorted[i], b.Max) <= 0
+}
+
+func (p *probe) anyUnsortedWithin(b encode.Bounds) bool {
+	for i, key := range p.listed {
+		if bytes.Compare(b.Min, key) <= 0 && bytes.Compare(key, b.Max) <= 0 {
+			p.tried.Add(int64(i))
+			return true
+		}
+	}
+	p.tried.Add(int64(len(p.listed)))
+	return false
 }
 
 // mayMeetRange is mayMeet for a file's key range, which is in UTF-16 order or unknown.
