@@ -54,7 +54,7 @@ func (c *copier) flush(ctx context.Context) error {
 	groups := slices.Collect(maps.Keys(c.placements))
 	err = work.RunJobs(ctx, c.env.Lane, cpu.Urgent, len(groups), func(_ *cpu.Worker, i int) error {
 		g, placements := groups[i], c.placements[groups[i]]
-		copy(placements, sortPlacements(placements, g))
+		copy(placements, sortPlacements(placements))
 		spans := make([]arrowutil.Span, len(placements))
 		for i, p := range placements {
 			spans[i] = p.Span()

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/weirlake/weir/internal/arrowutil"
 	"github.com/weirlake/weir/internal/spill"
@@ -49,7 +48,7 @@ func (p *Plan) Placements(g *RowGroup) ([]Placement, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sortPlacements(all, g), nil
+	return sortPlacements(all), nil
 }
 
 // ByPosition orders placements by position, and then by layer.
@@ -60,25 +59,6 @@ func ByPosition(a, b Placement) int {
 	return cmp.Compare(a.Layer, b.Layer)
 }
 
-// sortPlacements first counts many placements into place, which leaves the
-// comparing sort next to nothing to do.
-func sortPlacements(all []Placement, g *RowGroup) []Placement {
-	positions := g.OldRows() + g.Appended
-	if len(all) > positions/16 {
-		next := make([]int32, positions+1)
-		for _, p := range all {
-			next[p.Position+1]++
-		}
-		for i := range positions {
-			next[i+1] += next[i]
-		}
-		sorted := make([]Placement, len(all))
-		for _, p := range all {
-			sorted[next[p.Position]] = p
-			next[p.Position]++
-		}
-		all = sorted
-	}
-	slices.SortFunc(all, ByPosition)
-	return all
+func sortPlacements(all []Placement) []Placement {
+	return spill.Sorted(all, func(p Placement) int32 { return p.Position }, ByPosition)
 }

@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"encoding/binary"
-	"slices"
 
 	"github.com/weirlake/weir/internal/spill"
 	"github.com/weirlake/weir/write/internal/work"
@@ -55,11 +54,16 @@ func (d *DroppedKeys) Of(group int32) (keys []DroppedKey, err error) {
 	}
 	all := make([]byte, 0, d.Size(group))
 	err = d.spool.Each(int(group), int(group)+1, func(entries []byte) { all = append(all, entries...) })
+	count := 0
+	for at := 0; at < len(all); count++ {
+		at += droppedHeaderBytes + int(binary.LittleEndian.Uint32(all[at+4:]))
+	}
+	keys = make([]DroppedKey, 0, count)
 	for len(all) > 0 {
 		end := droppedHeaderBytes + binary.LittleEndian.Uint32(all[4:])
 		keys = append(keys, DroppedKey{int32(binary.LittleEndian.Uint32(all)), all[droppedHeaderBytes:end]})
 		all = all[end:]
 	}
-	slices.SortFunc(keys, func(a, b DroppedKey) int { return cmp.Compare(a.Row, b.Row) })
-	return keys, err
+	byRow := func(a, b DroppedKey) int { return cmp.Compare(a.Row, b.Row) }
+	return spill.Sorted(keys, func(k DroppedKey) int32 { return k.Row }, byRow), err
 }
