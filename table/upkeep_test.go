@@ -73,7 +73,8 @@ func TestAdoptDropsWhatItAnnounced(t *testing.T) {
 	must(t, err)
 	left, err := g.MetadataTable(ctx)
 	must(t, err)
-	if got := fmt.Sprint(announced, dropped, left); got != "&{[files expr_index_v] 1 5} &{[files expr_index_v] 1 5} <nil>" {
+	got := fmt.Sprint(announced, dropped, left)
+	if got != "&{[files expr_index_v] 1 5} &{[files expr_index_v] 1 5} <nil>" {
 		t.Errorf("announced, dropped and left: %s", got)
 	}
 	g.upsert(event("a", 1, "v"))

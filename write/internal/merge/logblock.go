@@ -156,7 +156,8 @@ func (b *logBlock) assemble() (arrow.RecordBatch, error) {
 	}
 	defer winners.Release()
 
-	fields, file := held.Table.Schema.WithMeta(), l.out.File
+	fields := held.Table.Schema.WithMeta()
+	file := &l.out.File // a copy would read the size, which grows meanwhile
 	columns := make([]arrow.Array, fields.NumFields())
 	for i := range columns {
 		switch {

@@ -109,7 +109,7 @@ func spelledKeys(t *testing.T, in *Input) (spelled []string) {
 		if k.Hash() != in.Hasher.Hash(k.Key(), k.Partition()) {
 			t.Errorf("%s has the wrong hash", k.Key())
 		}
-		spelled = append(spelled, fmt.Sprintln(string(k.Key()), k.Ordering(), k.Has(keyed.Deletes),
+		spelled = append(spelled, fmt.Sprintln(string(k.Key()), string(k.Ordering()), k.Has(keyed.Deletes),
 			in.Rows.ByID[k.Holder()].Rank, k.Row(), k.Arrival(), in.Rows.Partitions.Paths()[k.Partition()]))
 	}))
 	slices.Sort(spelled)
