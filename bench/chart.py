@@ -27,9 +27,16 @@ def speedups(samples_path: Path) -> dict[str, dict[str, float]]:
     return ratios
 
 
-def draw(ratios: dict[str, dict[str, float]], chart_path: Path) -> None:
+def rivals_in(samples_path: Path) -> str:
+    """The rivals that took part, for the chart to name."""
+    writers = {sample["Writer"] for sample in json.loads(samples_path.read_text())}
+    names = [rival for rival in RIVALS if rival in writers]
+    return names[0] if len(names) == 1 else "the fastest of " + ", ".join(names)
+
+
+def draw(ratios: dict[str, dict[str, float]], rivals: str, chart_path: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "weir", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(7, 0.5 * len(ratios) + 0.8), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7, 0.42 * len(ratios) + 0.8), layout="constrained")
     for i, (op, colour) in enumerate(COLOURS.items()):
         rows = [row + 0.27 * (i - 1) for row in range(len(ratios))]
         bars = axes.barh(rows, [r[op] for r in ratios.values()], 0.26, color=colour, label=op)
@@ -38,11 +45,12 @@ def draw(ratios: dict[str, dict[str, float]], chart_path: Path) -> None:
         axes.axvline(bar, color="grey", linewidth=0.6, linestyle="--", zorder=0)
     axes.set_yticks(range(len(ratios)), list(ratios))
     axes.set_ylim(len(ratios) - 0.5, -0.5)
-    axes.set_xlabel("Times as fast as the fastest copy-on-write peer")
+    axes.set_xlabel(f"Copy-on-write: times as fast as {rivals}")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
     figure.savefig(chart_path, metadata={"Date": None})
 
 
 if __name__ == "__main__":
-    draw(speedups(Path(sys.argv[1])), Path(sys.argv[2]))
+    samples, chart = map(Path, sys.argv[1:])
+    draw(speedups(samples), rivals_in(samples), chart)

@@ -67,6 +67,7 @@ type settings struct {
 	dir, cache              string
 	scale                   float64
 	version                 int
+	tableType               string
 	upserts                 int
 	duration                time.Duration
 	minio, loadByUpsert     bool
@@ -127,6 +128,7 @@ func parseFlags(args []string) (s settings, err error) {
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies the rows of every table")
 	flags.IntVar(&s.upserts, "upserts", 3, "upserts between the load and the delete")
 	flags.IntVar(&s.version, "table-version", 0, "the Hudi table version in the commits suite (default 9)")
+	flags.StringVar(&s.tableType, "table-type", "copy-on-write", "the table's type in the stream suite")
 	flags.DurationVar(&s.duration, "duration", 2*time.Minute, "how long the stream suite sends messages")
 	flags.BoolVar(&s.minio, "minio", false, "keep tables on a MinIO started on loopback")
 	flags.BoolVar(

@@ -98,7 +98,9 @@ func (b *bench) streamIn(ctx context.Context, format streamFormat) error {
 func (b *bench) loadStreamed(ctx context.Context, url string, m *model) error {
 	rows := m.next(opLoad)
 	defer rows.Release()
-	t, err := table.Create(ctx, url, rows.Schema(), m.config(), &table.Options{Compression: b.codec})
+	config := m.config()
+	config.Type = table.Type(b.tableType)
+	t, err := table.Create(ctx, url, rows.Schema(), config, &table.Options{Compression: b.codec})
 	if err != nil {
 		return err
 	}
