@@ -97,17 +97,12 @@ func (t *Table) compact(ctx context.Context, fold Fold, wanted func(*Snapshot, f
 }
 
 // planCompaction puts a plan on the timeline. It returns nil if nothing is chosen.
-func (t *Table) planCompaction(ctx context.Context, choose chooser) (*compaction, error) {
-	unlock, err := t.journal.Lock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	s, err := t.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.planCompaction(ctx, choose)
+func (t *Table) planCompaction(ctx context.Context, choose chooser) (c *compaction, err error) {
+	err = t.Locked(ctx, func(s *Snapshot) (err error) {
+		c, err = s.planCompaction(ctx, choose)
+		return err
+	})
+	return c, err
 }
 
 // planCompaction needs a snapshot that was read under the lock, which is still held.
