@@ -72,7 +72,8 @@ func (b *blockWriter) flush() error {
 	if len(b.removed) > 0 {
 		slices.Sort(b.removed)
 		header := logfile.Header{logfile.InstantTime: b.time}
-		blocks = logfile.AppendBlock(blocks, logfile.DeleteBlock, header, encodeDeletes(b.index, b.removed))
+		content := logfile.AppendDeleteContent(nil, b.index, b.removed)
+		blocks = logfile.AppendBlock(blocks, logfile.DeleteBlock, header, content)
 	}
 	b.records += int64(len(b.entries))
 	b.deletes += int64(len(b.removed))

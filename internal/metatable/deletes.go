@@ -17,27 +17,9 @@ const (
 	deletesVersion = 3
 	// The branches of the unions.
 	nullBranch = 0
-	textBranch = 1
 	intBranch  = 2
 	longBranch = 3
 )
-
-func encodeDeletes(index string, keys []string) []byte {
-	list := binary.AppendVarint(nil, int64(len(keys)))
-	for _, key := range keys {
-		for _, text := range []string{key, index} {
-			list = binary.AppendVarint(list, textBranch)
-			list = binary.AppendVarint(list, int64(len(text)))
-			list = append(list, text...)
-		}
-		// The int 0 makes a delete unconditional.
-		list = append(binary.AppendVarint(list, intBranch), 0)
-	}
-	list = append(list, 0)
-	content := binary.BigEndian.AppendUint32(nil, deletesVersion)
-	content = binary.BigEndian.AppendUint32(content, uint32(len(list)))
-	return append(content, list...)
-}
 
 // deleteReader reads the keys of a delete block. After an error it returns zeros.
 type deleteReader struct {

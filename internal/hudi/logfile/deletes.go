@@ -47,22 +47,27 @@ const notNull = 2
 
 // AppendDeletes appends a whole block of unconditional deletes to dst.
 func AppendDeletes(dst []byte, origin Origin, partition string, keys [][]byte) []byte {
+	return origin.appendBlock(dst, DeleteBlock, Header{}, len(keys), func(dst []byte) []byte {
+		return AppendDeleteContent(dst, partition, keys)
+	})
+}
+
+// AppendDeleteContent appends the content of a block that deletes keys unconditionally.
+func AppendDeleteContent[Key string | []byte](dst []byte, partition string, keys []Key) []byte {
 	// Spark spells "unconditional" as the int 0.
 	rest := append(appendText([]byte{notNull}, []byte(partition)), 2*intBranch, 0)
-	return origin.appendBlock(dst, DeleteBlock, Header{}, len(keys), func(dst []byte) []byte {
-		dst = binary.BigEndian.AppendUint32(dst, contentVersion)
-		lengthAt := len(dst)
-		dst = append(dst, 0, 0, 0, 0)
-		if len(keys) > 0 {
-			dst = binary.AppendVarint(dst, int64(len(keys)))
-		}
-		for _, key := range keys {
-			dst = append(appendText(append(dst, notNull), key), rest...)
-		}
-		dst = append(dst, 0)
-		binary.BigEndian.PutUint32(dst[lengthAt:], uint32(len(dst)-lengthAt-4))
-		return dst
-	})
+	dst = binary.BigEndian.AppendUint32(dst, contentVersion)
+	lengthAt := len(dst)
+	dst = append(dst, 0, 0, 0, 0)
+	if len(keys) > 0 {
+		dst = binary.AppendVarint(dst, int64(len(keys)))
+	}
+	for _, key := range keys {
+		dst = append(appendText(append(dst, notNull), []byte(key)), rest...)
+	}
+	dst = append(dst, 0)
+	binary.BigEndian.PutUint32(dst[lengthAt:], uint32(len(dst)-lengthAt-4))
+	return dst
 }
 
 // EachDelete visits the entries of a delete block. Each is valid during its call.
