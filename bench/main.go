@@ -70,7 +70,8 @@ type settings struct {
 	tableType               string
 	upserts                 int
 	duration                time.Duration
-	minio, loadByUpsert     bool
+	minio, link             bool
+	loadByUpsert            bool
 }
 
 type bench struct {
@@ -131,12 +132,9 @@ func parseFlags(args []string) (s settings, err error) {
 	flags.StringVar(&s.tableType, "table-type", "copy-on-write", "the table's type in the stream suite")
 	flags.DurationVar(&s.duration, "duration", 2*time.Minute, "how long the stream suite sends messages")
 	flags.BoolVar(&s.minio, "minio", false, "keep tables on a MinIO started on loopback")
-	flags.BoolVar(
-		&s.loadByUpsert,
-		"load-by-upsert",
-		false,
-		"Weir loads with Upsert, which resolves repeated keys, in place of Insert",
-	)
+	flags.BoolVar(&s.link, "link", false, "as -minio, behind a link of 100 MiB/s each way and 30 ms a request")
+	flags.BoolVar(&s.loadByUpsert, "load-by-upsert", false,
+		"Weir loads with Upsert, which resolves repeated keys, in place of Insert")
 	flags.StringVar(&s.dir, "dir", os.TempDir(), "where scratch tables go")
 	flags.StringVar(&s.json, "json", "", "save every timed operation to this `file`")
 	flags.StringVar(&s.profiles, "profiles", "", "save CPU profiles of Weir's writes in this `directory`")
@@ -149,6 +147,7 @@ func parseFlags(args []string) (s settings, err error) {
 	case !slices.Contains([]string{"zstd", "snappy", "gzip", "none"}, s.codec):
 		return s, fmt.Errorf("no codec is named %q: see -help", s.codec)
 	}
+	s.minio = s.minio || s.link
 	s.dir, err = filepath.Abs(s.dir)
 	if err != nil {
 		return s, err
@@ -178,28 +177,6 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 		return b.startMinIO(ctx)
 	}
 	return nil
-}
-
-// startMinIO points this process and its children at a new server, and at nothing else.
-func (b *bench) startMinIO(ctx context.Context) error {
-	server, err := start(ctx, b.python("scripts/services.py"), "TMPDIR="+b.scratch)
-	if err != nil {
-		return fmt.Errorf("%w: run scripts/install python minio", err)
-	}
-	b.running["minio"], b.root = server, "s3://weir"
-	var environment map[string]string
-	if err := server.receive(&environment); err != nil {
-		return err
-	}
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
-			err = errors.Join(err, os.Unsetenv(name))
-		}
-	}
-	for name, value := range environment {
-		err = errors.Join(err, os.Setenv(name, value))
-	}
-	return err
 }
 
 func (b *bench) finish() (err error) {
