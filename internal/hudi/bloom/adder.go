@@ -2,6 +2,8 @@ package bloom
 
 import (
 	"encoding/binary"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
 const (
@@ -57,16 +59,21 @@ func (a *Adder) hashWaiting() {
 		for i := range b0 {
 			h0, h1, h2, h3 = h0*multiplier^b0[i], h1*multiplier^b1[i], h2*multiplier^b2[i], h3*multiplier^b3[i]
 		}
-		h = [lanes]uint32{h0, h1, h2, h3}
-		for lane := range a.waiting {
-			for _, block := range k[lane].blocks[common:] {
-				h[lane] = h[lane]*multiplier ^ block
-			}
-			h[lane] = finish(h[lane], k[lane].length, k[lane].tail)
-			a.pending = append(a.pending, a.filter.position(h[lane]))
-		}
+		h[0], h[1] = k[0].finish(h0, common), k[1].finish(h1, common)
+		h[2], h[3] = k[2].finish(h2, common), k[3].finish(h3, common)
+		f := a.filter
+		a.pending = append(a.pending, f.position(h[0]), f.position(h[1]), f.position(h[2]), f.position(h[3]))
+		a.pending = a.pending[:len(a.pending)-(lanes-a.waiting)] // idle lanes hold no key
 	}
 	a.waiting = 0
+}
+
+// finish completes a hash that has taken in the key's first blocks.
+func (k *mixedKey) finish(h uint32, hashed int) uint32 {
+	for _, block := range k.blocks[hashed:] {
+		h = h*multiplier ^ block
+	}
+	return finish(h, k.length, k.tail)
 }
 
 // mixedKey is the part of a key's hash that does not depend on the seed.
@@ -82,7 +89,7 @@ func (k *mixedKey) set(key []byte) {
 	}
 	blocks := k.blocks[:n]
 	k.blocks, k.length, k.tail = blocks, uint32(len(key)), tailOf(key[4*n:])
-	for i := 0; i < len(blocks) && len(key) >= 4; i, key = i+1, key[4:] {
-		blocks[i] = mix(binary.LittleEndian.Uint32(key))
+	for i, word := range unsafecast.Slice[[4]byte](key)[:n] {
+		blocks[i] = mix(binary.LittleEndian.Uint32(word[:]))
 	}
 }

@@ -48,6 +48,7 @@ type Filter struct {
 func New(keys int) *Filter {
 	size := uint32(min(max(int64(keys)*bitsPerKey, minBits), math.MaxInt32))
 	raw := make([]byte, headerBytes+rowBytes(size))
+	clear(raw) // a fresh page that is read before it is written faults twice
 	binary.BigEndian.PutUint32(raw, version)
 	binary.BigEndian.PutUint32(raw[4:], newHashes)
 	raw[8] = murmurHash
