@@ -1,4 +1,4 @@
-// Package table upserts Arrow batches into Apache Hudi copy-on-write tables.
+// Package table upserts Arrow batches into Apache Hudi tables.
 //
 // A table is named by a URL: a plain path, file://, mem://name, or s3:// and
 // gs:// once package store/s3 or store/gcs is imported.

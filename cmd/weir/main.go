@@ -1,5 +1,4 @@
-// Weir upserts files into Apache Hudi copy-on-write tables, and reads and
-// maintains those tables.
+// Weir upserts files into Apache Hudi tables, and reads and maintains those tables.
 package main
 
 import (
@@ -57,7 +56,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "weir",
 		Short: "Upsert into Apache Hudi tables",
-		Long: `Weir upserts rows into Apache Hudi copy-on-write tables.
+		Long: `Weir upserts rows into Apache Hudi tables.
 
 A TABLE is a directory, s3://bucket/path, gs://bucket/path or azblob://container/path.`,
 		Example: `  weir upsert ./orders orders.csv --key id --order-by updated_at
