@@ -150,6 +150,14 @@ type builder struct {
 	rowGroups int
 }
 
+// chooseKeyIndexes leaves out the small files, which are searched about as fast as they are opened.
+func (b *builder) chooseKeyIndexes() {
+	const leastFileShare = 8
+	for _, t := range b.plan.Tasks {
+		t.KeyIndex = b.plan.StoredBytes(t) >= float64(b.request.Sizes.FileBytes/leastFileShare)
+	}
+}
+
 // rewrite returns the task that changes a stored group, and adds it if need be.
 func (b *builder) rewrite(group int32) *Task {
 	if b.rewrites[group] != nil {
