@@ -100,3 +100,11 @@ func TestTheKeyIndexFollowsEditsAndIsSafeToLose(t *testing.T) {
 		})
 	}
 }
+
+func TestATableOfOneLargeFileHasAKeyIndex(t *testing.T) {
+	f := create(t, table.Config{}, table.Options{FileBytes: 4 << 20, PageBytes: 4 << 10, Compression: "none"})
+	f.upsert(changes(0, 30_000, 1)...)
+	if indexed := f.damageKeyIndexes(); indexed != 1 {
+		t.Errorf("%d files have an index, want the only one", indexed)
+	}
+}
