@@ -87,7 +87,7 @@ func (b *bench) loadedBySpark(ctx context.Context, h history) (string, error) {
 
 func (t *trial) runOnCopy(ctx context.Context, seed string) (_ []sample, err error) {
 	if t.minio {
-		return nil, errors.New("this suite runs on disk: leave out -minio")
+		return nil, errors.New("this suite runs on disk: leave out -minio and -link")
 	}
 	defer func() { err = errors.Join(err, t.discard()) }()
 	if err := os.CopyFS(t.url, os.DirFS(seed)); err != nil {
